@@ -1,0 +1,17 @@
+workspace(name = "pmcsdk")
+
+# Bazel's built-in rules would download these. Every real dependency is a system package, so the
+# build needs no network.
+[
+    local_repository(
+        name = name,
+        path = "tools/bazel/stand_ins/" + folder,
+    )
+    for name, folder in [
+        ("bazel_skylib", "empty"),
+        ("remote_coverage_tools", "empty"),
+        ("rules_cc", "rules_cc"),
+        ("rules_java", "rules_java"),
+        ("rules_python", "empty"),
+    ]
+]

@@ -1,0 +1,24 @@
+# A folder may be used by those after it in this list, and by the tests and benchmarks.
+LAYERS = [
+    "base",
+    "arch",
+    "kern_iface",
+    "modules",
+    "unwind",
+    "capture",
+    "profile",
+    "export",
+    "runtime",
+    "cli",
+]
+
+[
+    package_group(
+        name = "above_" + layer,
+        packages = ["//src/" + user for user in LAYERS[position + 1:]] + [
+            "//bench/...",
+            "//tests/...",
+        ],
+    )
+    for position, layer in enumerate(LAYERS)
+]

@@ -1,0 +1,39 @@
+"""The project's compiler flags, and macros that apply them."""
+
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+WARNINGS = [
+    "-Wall",
+    "-Wextra",
+    "-Wpedantic",
+    "-Wshadow",
+]
+
+C_FLAGS = WARNINGS + [
+    "-std=c11",
+    "-D_GNU_SOURCE",
+    "-g",
+    "-Wmissing-prototypes",
+    "-Wstrict-prototypes",
+    "-Wvla",
+]
+
+def c_library(name, signal_safe = False, copts = [], **attributes):
+    """A part of the library.
+
+    Args:
+      name: the target's name.
+      signal_safe: whether the sampling handler can reach it. The compiler then turns no loop into a
+        call of libc, and a test checks its undefined symbols.
+      copts: more compiler flags.
+      **attributes: passed to cc_library.
+    """
+    cc_library(
+        name = name,
+        copts = C_FLAGS + ["-fvisibility=hidden"] + (["-fno-builtin"] if signal_safe else []) + copts,
+        linkstatic = True,
+        **attributes
+    )
+
+def c_binary(name, copts = [], **attributes):
+    cc_binary(name = name, copts = C_FLAGS + copts, **attributes)

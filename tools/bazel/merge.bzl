@@ -1,0 +1,46 @@
+"""Merges libraries into one object, and one archive."""
+
+def _merged_library(ctx):
+    toolchain = ctx.attr._cc_toolchain[cc_common.CcToolchainInfo]
+    objects = depset([
+        object
+        for dep in ctx.attr.deps
+        for linker_input in dep[CcInfo].linking_context.linker_inputs.to_list()
+        for library in linker_input.libraries
+        for object in library.pic_objects or library.objects
+    ])
+    merged = ctx.actions.declare_file(ctx.label.name + ".o")
+    archive = ctx.actions.declare_file(ctx.attr.archive)
+    ctx.actions.run_shell(
+        inputs = depset(transitive = [objects, toolchain.all_files]),
+        outputs = [merged, archive],
+        command = """
+            cc="$1" objcopy="$2" ar="$3" merged="$4" archive="$5"; shift 5
+            "$cc" -r -nostdlib -o "$merged" "$@" &&
+            "$objcopy" --localize-hidden "$merged" &&
+            "$ar" rcsD "$archive" "$merged"
+        """,
+        arguments = [
+            toolchain.compiler_executable,
+            toolchain.objcopy_executable,
+            toolchain.ar_executable,
+            merged.path,
+            archive.path,
+        ] + [object.path for object in objects.to_list()],
+        use_default_shell_env = True,
+        mnemonic = "MergeLibrary",
+    )
+    return [DefaultInfo(files = depset([archive]))]
+
+merged_library = rule(
+    doc = """An archive with one member, in which only the exported symbols are global.
+
+    A program that uses any of it then gets all of it, the wrappers of libc included, and no
+    internal name can clash with its own.""",
+    implementation = _merged_library,
+    attrs = {
+        "archive": attr.string(mandatory = True),
+        "deps": attr.label_list(providers = [CcInfo]),
+        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+    },
+)

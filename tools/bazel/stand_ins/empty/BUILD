@@ -1,0 +1,4 @@
+filegroup(
+    name = "coverage_report_generator",
+    visibility = ["//visibility:public"],
+)
