@@ -1,0 +1,102 @@
+/* pmcsdk: a sampling profiler that a server links in and leaves on.
+ *
+ * Every call returns 0 or a negative errno, leaves errno alone, and may be made from any thread,
+ * though not from a signal handler. With -DPMCSDK_DISABLE, every call and macro compiles to
+ * nothing and there is no library to link. */
+#ifndef PMCSDK_PMCSDK_H
+#define PMCSDK_PMCSDK_H
+
+#include <pmcsdk/scope.h>
+#include <stddef.h>
+
+#define PMCSDK_VERSION "0.1.0"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    PMCSDK_BACKEND_AUTO,  /* CPU timers, and a perf counter for each thread that rarely switches */
+    PMCSDK_BACKEND_PERF,  /* a perf counter for every thread; start fails if they are refused */
+    PMCSDK_BACKEND_TIMER, /* CPU timers alone */
+    PMCSDK_SIGNAL_NONE = -1
+};
+
+/* Start from PMCSDK_OPTIONS_INIT. Zero means the default. The environment variable of the same name
+ * (PMCSDK_HZ for `hz`) overrides a field. pmcsdk_start() copies the strings. */
+struct pmcsdk_options {
+    size_t size;            /* lets the struct grow without breaking programs already built */
+    const char *events;     /* what to sample: "cpu" */
+    const char *output;     /* comma-separated paths, written by a dump, by stop and at exit */
+    size_t memory;          /* cap on collected data, in bytes: 64 MiB */
+    int hz;                 /* samples per second of each thread's CPU time, 1 to 10000: 99 */
+    int dump_signal;        /* SIGUSR2; or PMCSDK_SIGNAL_NONE */
+    int sample_signal;      /* the first of SIGURG, SIGPROF and SIGVTALRM that is free */
+    int backend;            /* PMCSDK_BACKEND_AUTO */
+    int ignore_environment; /* nonzero: read no PMCSDK_ variable */
+    int reserved;           /* must be zero */
+};
+
+#define PMCSDK_OPTIONS_INIT                                                                        \
+    {                                                                                              \
+        sizeof(struct pmcsdk_options), NULL, NULL, 0, 0, 0, 0, 0, 0, 0                             \
+    }
+
+#ifndef PMCSDK_DISABLE
+
+/* Begins a fresh profile of every thread, present and future. NULL means the defaults.
+ * -EALREADY if one is running, except under `pmcsdk record`, where it joins that one. */
+PMCSDK_API int pmcsdk_start(const struct pmcsdk_options *options);
+
+/* Stops sampling, ends the profiler's thread, and writes the configured outputs, if any. The
+ * profile can still be dumped afterwards, also if writing failed. Does nothing if none is running.
+ */
+PMCSDK_API int pmcsdk_stop(void);
+
+/* Writes everything collected so far to `path`, or to several separated by commas. The extension
+ * picks the format. NULL means the configured outputs. Other threads run on meanwhile. */
+PMCSDK_API int pmcsdk_dump(const char *path);
+
+/* Forgets what was collected. A running profiler keeps running. */
+PMCSDK_API int pmcsdk_reset(void);
+
+/* The cause of this thread's last failure, and the remedy; "" if there was none. The text lasts
+ * until the thread's next failure. */
+PMCSDK_API const char *pmcsdk_last_error(void);
+
+#else
+
+PMCSDK_INLINE int pmcsdk_start(const struct pmcsdk_options *options)
+{
+    (void)options;
+    return 0;
+}
+
+PMCSDK_INLINE int pmcsdk_stop(void)
+{
+    return 0;
+}
+
+PMCSDK_INLINE int pmcsdk_dump(const char *path)
+{
+    (void)path;
+    return 0;
+}
+
+PMCSDK_INLINE int pmcsdk_reset(void)
+{
+    return 0;
+}
+
+PMCSDK_INLINE const char *pmcsdk_last_error(void)
+{
+    return "";
+}
+
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,169 @@
+/* The fast path of PMC_SCOPE. Nothing here is API: include <pmcsdk/pmcsdk.h>.
+ *
+ * Each thread has a call tree that only it writes. Entering a known child and leaving it again
+ * take no lock, no atomic read-modify-write and no call. Everything else goes to the library, and
+ * so does every scope if the library's layout is not the one that this header describes. */
+#ifndef PMCSDK_SCOPE_INLINE_H
+#define PMCSDK_SCOPE_INLINE_H
+
+#include <pmcsdk/scope.h>
+#include <pmcsdk/ticks.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    /* Changes whenever the structs below do. It is also the `state` of an open scope, so it is a
+     * number that a stack is unlikely to hold by chance: C lets `goto` skip the entry and still
+     * run the exit. */
+    PMCSDK_INLINE_LAYOUT = 0x5c09e001,
+    /* The latency histogram has a row of 16 equal buckets for each power of two. */
+    PMCSDK_INLINE_ROW_BITS = 4,
+    PMCSDK_INLINE_ROW_BUCKETS = 1 << PMCSDK_INLINE_ROW_BITS,
+    PMCSDK_INLINE_ROWS = 64 - PMCSDK_INLINE_ROW_BITS + 1
+};
+
+/* Where a call's block is on the stack. It lets the library notice that longjmp has left it. */
+struct pmcsdk_inline_place {
+    const struct pmcsdk_scope *scope;
+    const void *frame;
+    const void *return_address;
+};
+
+/* One path of scopes on one thread. Times are of finished calls. */
+struct pmcsdk_inline_node {
+    uint32_t name;
+    uint32_t child_mask;
+    struct pmcsdk_inline_node **children; /* hashed by name; no slot is null */
+    struct pmcsdk_inline_node *parent;
+    struct pmcsdk_inline_place place;
+    uint64_t total_ticks;
+    uint64_t self_ticks;
+    uint64_t off_cpu_ticks;
+    uint64_t max_ticks;
+    uint64_t *rows[PMCSDK_INLINE_ROWS]; /* null until first needed */
+};
+
+struct pmcsdk_inline_tree {
+    struct pmcsdk_inline_node *current;
+    uint64_t deadline_ticks; /* a boundary after this reads the CPU clock, in the library */
+    uint64_t epoch_ticks;    /* a call that began before this belongs to an earlier profile */
+    uint64_t boundary_ticks; /* the latest entry or exit */
+    uint64_t inner_ticks;    /* running sums, of which a call takes the difference: */
+    uint64_t off_cpu_ticks;  /* time in finished children, and time off the CPU */
+};
+
+/* The library's layout while it runs, and 0 while it is stopped. */
+PMCSDK_API extern uint32_t pmcsdk_inline_gate;
+PMCSDK_API extern __thread struct pmcsdk_inline_tree *pmcsdk_inline_this_tree
+    __attribute__((tls_model("initial-exec")));
+
+PMCSDK_API void pmcsdk_inline_enter_slowly(struct pmcsdk_scope *scope, const char *name,
+                                           uint32_t *name_cache, const void *frame,
+                                           const void *return_address);
+
+/* A report reads while the owner writes, so words must not tear; no order is needed. */
+#define PMCSDK_LOAD_(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#define PMCSDK_STORE_(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELAXED)
+#define PMCSDK_ADD_(word, amount) PMCSDK_STORE_(word, PMCSDK_LOAD_(word) + (amount))
+#define PMCSDK_LIKELY_(condition) __builtin_expect(!!(condition), 1)
+
+PMCSDK_INLINE uint64_t pmcsdk_inline_bucket(uint64_t ticks)
+{
+    const uint64_t top_bit = (__builtin_clzll(ticks | PMCSDK_INLINE_ROW_BUCKETS) ^ 63) & 63;
+    const uint64_t shift = top_bit - PMCSDK_INLINE_ROW_BITS;
+    return (shift << PMCSDK_INLINE_ROW_BITS) + (ticks >> shift);
+}
+
+PMCSDK_INLINE void pmcsdk_inline_open(struct pmcsdk_inline_tree *tree,
+                                      struct pmcsdk_inline_node *node, struct pmcsdk_scope *scope,
+                                      uint64_t now)
+{
+    scope->state = PMCSDK_INLINE_LAYOUT;
+    scope->in.node = node;
+    scope->start_ticks = now;
+    scope->inner_ticks = tree->inner_ticks;
+    scope->off_cpu_ticks = tree->off_cpu_ticks;
+    tree->boundary_ticks = now;
+    /* A sample on this thread that sees the node must see its place too. */
+    __atomic_signal_fence(__ATOMIC_RELEASE);
+    PMCSDK_STORE_(tree->current, node);
+}
+
+PMCSDK_INLINE void pmcsdk_inline_add_times(struct pmcsdk_inline_node *node, uint64_t ticks,
+                                           uint64_t inner_ticks, uint64_t off_cpu_ticks)
+{
+    PMCSDK_ADD_(node->total_ticks, ticks);
+    PMCSDK_ADD_(node->self_ticks, ticks - inner_ticks);
+    if (!PMCSDK_LIKELY_(off_cpu_ticks == 0))
+        PMCSDK_ADD_(node->off_cpu_ticks, off_cpu_ticks);
+    if (!PMCSDK_LIKELY_(ticks <= PMCSDK_LOAD_(node->max_ticks)))
+        PMCSDK_STORE_(node->max_ticks, ticks);
+}
+
+PMCSDK_INLINE void pmcsdk_inline_enter(struct pmcsdk_scope *scope, const char *name,
+                                       uint32_t *name_cache)
+{
+    const uint32_t gate = PMCSDK_LOAD_(pmcsdk_inline_gate);
+    if (gate == 0) {
+        scope->state = 0;
+        return;
+    }
+    struct pmcsdk_inline_tree *const tree = pmcsdk_inline_this_tree;
+    if (PMCSDK_LIKELY_(gate == PMCSDK_INLINE_LAYOUT && tree)) {
+        const struct pmcsdk_inline_node *const parent = PMCSDK_LOAD_(tree->current);
+        const uint32_t id = PMCSDK_LOAD_(*name_cache);
+        const uint32_t slot = id & parent->child_mask;
+        /* A scope in a signal handler may grow the table here; an old mask fits a new table. */
+        __atomic_signal_fence(__ATOMIC_ACQUIRE);
+        struct pmcsdk_inline_node *const node = parent->children[slot];
+        if (PMCSDK_LIKELY_(node->name == id)) {
+            const uint64_t now = pmcsdk_inline_ticks();
+            if (PMCSDK_LIKELY_(now < PMCSDK_LOAD_(tree->deadline_ticks))) {
+                node->place.scope = scope;
+                node->place.frame = __builtin_dwarf_cfa();
+                node->place.return_address = __builtin_return_address(0);
+                pmcsdk_inline_open(tree, node, scope, now);
+                return;
+            }
+        }
+    }
+    pmcsdk_inline_enter_slowly(scope, name, name_cache, __builtin_dwarf_cfa(),
+                               __builtin_return_address(0));
+}
+
+PMCSDK_INLINE void pmcsdk_inline_leave(struct pmcsdk_scope *scope)
+{
+    if (scope->state == 0)
+        return;
+    struct pmcsdk_inline_tree *const tree = pmcsdk_inline_this_tree;
+    if (PMCSDK_LIKELY_(scope->state == PMCSDK_INLINE_LAYOUT && tree)) {
+        struct pmcsdk_inline_node *const node = scope->in.node;
+        const uint64_t now = pmcsdk_inline_ticks();
+        if (PMCSDK_LIKELY_(PMCSDK_LOAD_(tree->current) == node &&
+                           now < PMCSDK_LOAD_(tree->deadline_ticks) &&
+                           scope->start_ticks >= tree->epoch_ticks)) {
+            const uint64_t ticks = now - scope->start_ticks;
+            const uint64_t bucket = pmcsdk_inline_bucket(ticks);
+            uint64_t *const row = PMCSDK_LOAD_(node->rows[bucket >> PMCSDK_INLINE_ROW_BITS]);
+            if (PMCSDK_LIKELY_(row)) {
+                PMCSDK_ADD_(row[bucket & (PMCSDK_INLINE_ROW_BUCKETS - 1)], 1);
+                pmcsdk_inline_add_times(node, ticks, tree->inner_ticks - scope->inner_ticks,
+                                        tree->off_cpu_ticks - scope->off_cpu_ticks);
+                tree->inner_ticks = scope->inner_ticks + ticks;
+                tree->boundary_ticks = now;
+                PMCSDK_STORE_(tree->current, node->parent);
+                PMCSDK_STORE_(scope->state, 0);
+                return;
+            }
+        }
+    }
+    pmcsdk_scope_leave(scope);
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
