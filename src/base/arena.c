@@ -1,0 +1,104 @@
+#include "src/base/arena.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+struct arena_chunk {
+    struct arena_chunk *next;
+    size_t bytes;
+};
+
+static bool take_from_budget(const struct arena *arena, size_t bytes)
+{
+    struct budget *budget = arena->budget;
+
+    if (budget == NULL)
+        return true;
+    const size_t allowed = LOAD(budget->limit_bytes, RELAXED) / 8 * arena->eighths;
+    size_t used = LOAD(budget->used_bytes, RELAXED);
+    do {
+        if (used + bytes > allowed)
+            return false;
+    } while (!COMPARE_AND_SWAP(budget->used_bytes, &used, used + bytes));
+    return true;
+}
+
+static void return_to_budget(const struct arena *arena, size_t bytes)
+{
+    if (arena->budget != NULL)
+        FETCH_SUB(arena->budget->used_bytes, bytes, RELAXED);
+}
+
+/* Chunks grow with the arena, so that it makes few system calls and wastes a bounded share. */
+static void *alloc_in_new_chunk(struct arena *arena, size_t bytes)
+{
+    const size_t usual = min_u64(max_u64(arena->mapped_bytes / 4, 16 * KIB), MIB);
+    const size_t size =
+        round_up(max_u64(bytes + sizeof(struct arena_chunk), usual), MIN_PAGE_BYTES);
+
+    if (!take_from_budget(arena, size))
+        return NULL;
+    struct arena_chunk *chunk =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (chunk == MAP_FAILED) {
+        return_to_budget(arena, size);
+        return NULL;
+    }
+    *chunk = (struct arena_chunk){arena->chunks, size};
+    arena->chunks = chunk;
+    arena->mapped_bytes += size;
+
+    char *rest = (char *)(chunk + 1) + bytes, *end = (char *)chunk + size;
+    if (end - rest > arena->end - arena->next) {
+        arena->next = rest;
+        arena->end = end;
+    }
+    return chunk + 1;
+}
+
+void *pmcsdk_arena_alloc(struct arena *arena, size_t bytes)
+{
+    void *memory = NULL;
+
+    if (bytes < SIZE_MAX / 2) {
+        bytes = round_up(max_u64(bytes, 1), 8);
+        if (bytes <= (size_t)(arena->end - arena->next)) {
+            memory = arena->next;
+            arena->next += bytes;
+        } else {
+            memory = alloc_in_new_chunk(arena, bytes);
+        }
+    }
+    arena->failed |= memory == NULL;
+    return memory;
+}
+
+void pmcsdk_arena_seed(struct arena *arena, void *memory, size_t bytes)
+{
+    arena->next = memory;
+    arena->end = arena->next + bytes;
+}
+
+char *pmcsdk_arena_text(struct arena *arena, const char *text, size_t length)
+{
+    char *copy = pmcsdk_arena_alloc(arena, length + 1);
+    return copy != NULL ? memcpy(copy, text, length) : NULL;
+}
+
+bool pmcsdk_arena_owns(const struct arena *arena, const void *pointer)
+{
+    for (const struct arena_chunk *chunk = arena->chunks; chunk != NULL; chunk = chunk->next)
+        if ((uintptr_t)pointer - (uintptr_t)chunk < chunk->bytes)
+            return true;
+    return false;
+}
+
+void pmcsdk_arena_clear(struct arena *arena)
+{
+    for (struct arena_chunk *chunk = arena->chunks, *next; chunk != NULL; chunk = next) {
+        next = chunk->next;
+        munmap(chunk, chunk->bytes);
+    }
+    return_to_budget(arena, arena->mapped_bytes);
+    *arena = (struct arena){.budget = arena->budget, .eighths = arena->eighths};
+}

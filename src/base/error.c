@@ -1,0 +1,25 @@
+#include "src/base/error.h"
+
+#include "src/base/utf8.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+int pmcsdk_fail(struct error *error, int code, const char *format, ...)
+{
+    char raw[sizeof error->text];
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void)vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    pmcsdk_utf8_escape(error->text, sizeof error->text, raw, ESCAPE_CONTROLS);
+    return -code;
+}
+
+const char *pmcsdk_errno_text(int code)
+{
+    const char *text = strerrordesc_np(code);
+    return text != NULL ? text : "Unknown error";
+}

@@ -1,0 +1,45 @@
+#include "src/base/warnings.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum state { EMPTY, BEING_WRITTEN, UNSAID, SAID };
+
+static struct {
+    int state;
+    char text[320];
+} warnings[WARN_KINDS];
+
+void pmcsdk_warn(enum warning kind, const char *format, ...)
+{
+    int empty = EMPTY;
+    va_list arguments;
+
+    if (!COMPARE_AND_SWAP(warnings[kind].state, &empty, BEING_WRITTEN))
+        return;
+    va_start(arguments, format);
+    (void)vsnprintf(warnings[kind].text, sizeof warnings[kind].text, format, arguments);
+    va_end(arguments);
+    STORE(warnings[kind].state, UNSAID, RELEASE); /* pairs with both readers below */
+}
+
+const char *pmcsdk_warning(enum warning kind)
+{
+    return LOAD(warnings[kind].state, ACQUIRE) >= UNSAID ? warnings[kind].text : NULL;
+}
+
+const char *pmcsdk_warning_unsaid(void)
+{
+    for (size_t kind = 0; kind < WARN_KINDS; kind++) {
+        int unsaid = UNSAID;
+        if (COMPARE_AND_SWAP(warnings[kind].state, &unsaid, SAID))
+            return warnings[kind].text;
+    }
+    return NULL;
+}
+
+void pmcsdk_warnings_clear(void)
+{
+    for (size_t kind = 0; kind < WARN_KINDS; kind++)
+        STORE(warnings[kind].state, EMPTY, RELAXED);
+}

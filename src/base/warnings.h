@@ -1,0 +1,29 @@
+/* What the profiler could not do as asked. Each kind is said once: in every report, and on stderr
+ * by the service thread, so that no thread of the host ever blocks on it. */
+#pragma once
+
+#include "src/base/util.h"
+
+enum warning {
+    WARN_UNKNOWN_SETTING,
+    WARN_DUMP_SIGNAL,
+    WARN_SAMPLE_SIGNAL,
+    WARN_NO_COUNTERS,
+    WARN_NO_TIMER,
+    WARN_THREAD_MEMORY,
+    WARN_NO_PROC,
+    WARN_NO_SERVICE,
+    WARN_KINDS
+};
+
+/* Thread-safe and lock-free. Only the first warning of a kind is kept. */
+void pmcsdk_warn(enum warning kind, const char *format, ...) PRINTF_LIKE(2);
+
+/* NULL if there is none of that kind. */
+const char *pmcsdk_warning(enum warning kind);
+
+/* A warning that no earlier call has returned, or NULL. */
+const char *pmcsdk_warning_unsaid(void);
+
+/* No other thread may be using the warnings. */
+void pmcsdk_warnings_clear(void);

@@ -1,0 +1,91 @@
+#include "src/kern_iface/files.h"
+
+#include "src/kern_iface/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pmcsdk/ticks.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static uint64_t stderr_device, stderr_inode;
+
+static int write_all(long fd, const char *data, size_t size)
+{
+    while (size > 0) {
+        const long written = SYS(write, fd, data, size);
+
+        if (written == -EINTR)
+            continue;
+        if (written <= 0)
+            return written < 0 ? (int)written : -EIO;
+        data += written;
+        size -= (size_t)written;
+    }
+    return 0;
+}
+
+int pmcsdk_replace_file(const char *path, const void *data, size_t size)
+{
+    const char *slash = strrchr(path, '/');
+    const int folder_length = slash != NULL ? (int)(slash + 1 - path) : 0;
+    char draft[PATH_MAX];
+
+    if (snprintf(draft, sizeof draft, "%.*s.pmcsdk-%016llx", folder_length, path,
+                 (unsigned long long)mix_bits(pmcsdk_inline_ticks() + (uint64_t)sys_gettid())) >=
+        (int)sizeof draft)
+        return -ENAMETOOLONG;
+    const long fd = SYS(openat, AT_FDCWD, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return (int)fd;
+
+    int result = write_all(fd, data, size);
+    const long closed = SYS(close, fd);
+    if (result == 0)
+        result = (int)closed;
+    if (result == 0 && rename(draft, path) != 0)
+        result = -errno;
+    if (result != 0)
+        unlink(draft);
+    return result;
+}
+
+void pmcsdk_stderr_remember(void)
+{
+    struct stat file;
+    const bool open = fstat(STDERR_FILENO, &file) == 0;
+
+    STORE(stderr_device, open ? file.st_dev : 0, RELAXED);
+    STORE(stderr_inode, open ? file.st_ino : 0, RELAXED);
+}
+
+/* A daemon that closes descriptor 2 may get it back for a socket or a database. */
+static bool stderr_is_for_messages(void)
+{
+    struct stat file;
+
+    if (fstat(STDERR_FILENO, &file) != 0)
+        return false;
+    if (file.st_dev == LOAD(stderr_device, RELAXED) && file.st_ino == LOAD(stderr_inode, RELAXED))
+        return true;
+    /* One put there on purpose, by dup2(), is not closed on exec. */
+    const bool is_log = S_ISREG(file.st_mode) && (fcntl(STDERR_FILENO, F_GETFL) & O_APPEND) != 0;
+    return fcntl(STDERR_FILENO, F_GETFD) == 0 &&
+           (is_log || (S_ISCHR(file.st_mode) && isatty(STDERR_FILENO)));
+}
+
+int pmcsdk_stderr_write(const void *data, size_t size)
+{
+    return stderr_is_for_messages() ? write_all(STDERR_FILENO, data, size) : -EBADF;
+}
+
+void pmcsdk_say(const char *text)
+{
+    char line[1024];
+    const int length = snprintf(line, sizeof line, "pmcsdk: %.1000s\n", text);
+
+    pmcsdk_stderr_write(line, (size_t)length);
+}

@@ -1,0 +1,18 @@
+/* Writing to files and to stderr. Call these with every signal blocked, on a thread of our own: a
+ * write can raise SIGPIPE or SIGXFSZ, and can block. */
+#pragma once
+
+#include "src/base/util.h"
+
+/* Creates or replaces `path`, so that a reader sees all of it or none. Returns 0 or -errno. */
+int pmcsdk_replace_file(const char *path, const void *data, size_t size);
+
+/* Notes what descriptor 2 is now. Any thread may call this. */
+void pmcsdk_stderr_remember(void);
+
+/* Writes to descriptor 2, unless the host has since given that number to something that is not a
+ * log or a terminal. Returns 0 or -errno. */
+int pmcsdk_stderr_write(const void *data, size_t size);
+
+/* Writes "pmcsdk: TEXT" as one line. */
+void pmcsdk_say(const char *text);

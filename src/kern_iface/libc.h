@@ -1,0 +1,26 @@
+/* The functions that our wrappers stand in front of. */
+#pragma once
+
+#include "src/base/util.h"
+
+#define WRAPPED_FUNCTIONS(X)                                                                       \
+    X(pthread_create)                                                                              \
+    X(thrd_create) X(dlclose) X(pthread_sigmask) X(sigaction) X(signal) X(__sysv_signal)           \
+        X(sigaltstack) X(sigwait) X(sigwaitinfo) X(sigtimedwait) X(signalfd) X(sigprocmask)        \
+            X(_exit) X(_Fork) X(unshare) X(setns) X(setuid) X(setgid) X(seteuid) X(setegid)        \
+                X(setreuid) X(setregid) X(setresuid) X(setresgid) X(setgroups) X(initgroups)
+
+#define AS_ENUMERATOR(name) LIBC_##name,
+enum libc_function { WRAPPED_FUNCTIONS(AS_ENUMERATOR) LIBC_FUNCTIONS };
+#undef AS_ENUMERATOR
+
+typedef void any_function(void);
+
+/* The next definition after ours. Signal-safe once pmcsdk_libc_resolve() has run. */
+any_function *pmcsdk_libc_next(enum libc_function function);
+void pmcsdk_libc_resolve(void);
+
+#define NEXT(name) ((__typeof__(&(name)))pmcsdk_libc_next(LIBC_##name))
+
+/* dlsym() for a function, which ISO C has no cast for. */
+any_function *pmcsdk_find_function(void *library, const char *name);

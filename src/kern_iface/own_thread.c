@@ -1,0 +1,142 @@
+#include "src/kern_iface/own_thread.h"
+
+#include <errno.h>
+#include <linux/close_range.h>
+#include <sys/prctl.h>
+
+enum { SLOTS = 8, SLOT_FREE = 0, SLOT_STARTING = -1 };
+
+/* libdw and the demangler recurse, and glibc takes the host's static TLS out of this too. */
+#define STACK_BYTES (4 * MIB)
+
+extern void __tsan_init(void) __attribute__((weak));
+
+static pid_t tids[SLOTS];
+static bool has_ended[SLOTS];
+static uint64_t ended_cpu_ns;
+static THREAD_LOCAL bool is_own;
+
+static void *run(void *argument)
+{
+    struct own_thread *thread = argument;
+    const int slot = thread->slot;
+    sigset_t all;
+
+    is_own = true;
+    sigfillset(&all); /* leaves out the signals that glibc needs for setuid() */
+    sys_mask(SIG_SETMASK, signals_in(&all));
+    SYS(prctl, PR_SET_NAME, thread->name);
+    thread->tid = sys_gettid();
+    STORE(tids[slot], thread->tid, RELAXED);
+
+    /* ThreadSanitizer knows one table only, and would report races on equal numbers. Where the call
+     * is refused, we share the host's table. */
+    if (thread->private_descriptors && __tsan_init == NULL)
+        SYS(close_range, 3, ~0U, CLOSE_RANGE_UNSHARE);
+    thread->body(thread->argument);
+
+    STORE(has_ended[slot], true, RELAXED);
+    FETCH_ADD(ended_cpu_ns, sys_clock_ns(CLOCK_THREAD_CPUTIME_ID), RELAXED);
+    return NULL;
+}
+
+static int take_slot(void)
+{
+    for (int slot = 0; slot < SLOTS; slot++) {
+        pid_t free = SLOT_FREE;
+        if (COMPARE_AND_SWAP(tids[slot], &free, SLOT_STARTING)) {
+            STORE(has_ended[slot], false, RELAXED);
+            return slot;
+        }
+    }
+    return -1;
+}
+
+int pmcsdk_own_thread_start(struct own_thread *thread)
+{
+    pthread_attr_t attributes;
+
+    thread->slot = take_slot();
+    if (thread->slot < 0)
+        return -EAGAIN;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+
+    /* It inherits this mask, so that it takes no signal even before its first instruction. The call
+     * goes through every wrapper, because a sanitizer must know each thread; ours sees `is_own`. */
+    const bool was_own = is_own;
+    const signal_set mask = sys_mask(SIG_BLOCK, ALL_SIGNALS);
+    is_own = true;
+    const int result = pthread_create(&thread->handle, &attributes, run, thread);
+    is_own = was_own;
+    sys_mask(SIG_SETMASK, mask);
+
+    pthread_attr_destroy(&attributes);
+    if (result != 0)
+        STORE(tids[thread->slot], SLOT_FREE, RELAXED);
+    return -result;
+}
+
+void pmcsdk_own_thread_join(struct own_thread *thread)
+{
+    pthread_join(thread->handle, NULL);
+    /* pthread_join() returns a little before the kernel stops counting the thread, which unshare()
+     * and setns() would notice. A debugger may keep it longer, so the wait has an end. */
+    for (int i = 0; i < 2000 && SYS(tgkill, sys_getpid(), thread->tid, 0) == 0; i++)
+        sys_sleep_ns(20 * NS_PER_US);
+    STORE(tids[thread->slot], SLOT_FREE, RELAXED);
+}
+
+int pmcsdk_own_thread_run(const char *name, void (*body)(void *argument), void *argument)
+{
+    struct own_thread thread = {
+        .name = name, .body = body, .argument = argument, .private_descriptors = true};
+    const int result = pmcsdk_own_thread_start(&thread);
+
+    if (result == 0)
+        pmcsdk_own_thread_join(&thread);
+    return result;
+}
+
+bool pmcsdk_own_thread_is_caller(void)
+{
+    return is_own;
+}
+
+bool pmcsdk_own_thread_may_be(pid_t tid)
+{
+    for (int slot = 0; slot < SLOTS; slot++) {
+        const pid_t own = LOAD(tids[slot], RELAXED);
+        if (own == tid || own == SLOT_STARTING)
+            return true;
+    }
+    return false;
+}
+
+unsigned pmcsdk_own_thread_count(void)
+{
+    unsigned count = 0;
+
+    for (int slot = 0; slot < SLOTS; slot++)
+        count += LOAD(tids[slot], RELAXED) != SLOT_FREE && !LOAD(has_ended[slot], RELAXED);
+    return count;
+}
+
+uint64_t pmcsdk_own_threads_cpu_ns(void)
+{
+    uint64_t ns = LOAD(ended_cpu_ns, RELAXED);
+
+    for (int slot = 0; slot < SLOTS; slot++) {
+        const pid_t tid = LOAD(tids[slot], RELAXED);
+        if (tid > 0 && !LOAD(has_ended[slot], RELAXED))
+            ns += sys_clock_ns(thread_cpu_clock(tid));
+    }
+    return ns;
+}
+
+void pmcsdk_own_threads_forget(void)
+{
+    for (int slot = 0; slot < SLOTS; slot++)
+        tids[slot] = SLOT_FREE;
+    ended_cpu_ns = 0;
+}

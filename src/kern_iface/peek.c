@@ -1,0 +1,60 @@
+#include "src/kern_iface/peek.h"
+
+#include "src/kern_iface/sys.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+
+static bool avoid_process_vm_readv;
+
+bool pmcsdk_page_is_readable(uintptr_t address)
+{
+    /* Told to wake and requeue nobody, the kernel does nothing but read the word. */
+    static uint32_t nowhere;
+    const long result = SYS(futex, round_down(address, sizeof nowhere), FUTEX_CMP_REQUEUE_PRIVATE,
+                            0, 0, &nowhere, 0);
+
+    return result == 0 || result == -EAGAIN;
+}
+
+/* Second best, because another thread could unmap a page between the test and the copy. */
+READS_HOST_MEMORY static size_t test_then_copy(char *out, uintptr_t address, size_t bytes)
+{
+    typedef uint64_t __attribute__((may_alias, aligned(1))) any_word;
+    size_t done = 0;
+
+    while (done < bytes && pmcsdk_page_is_readable(address + done)) {
+        const size_t end = min_u64(bytes, round_up(address + done + 1, MIN_PAGE_BYTES) - address);
+
+        /* Volatile, or the compiler would call a memcpy() that the host may have replaced. */
+        for (; done + sizeof(any_word) <= end; done += sizeof(any_word))
+            *(any_word *)(out + done) = *(const volatile any_word *)(address + done);
+        for (; done < end; done++)
+            out[done] = *(const volatile char *)(address + done);
+    }
+    return done;
+}
+
+size_t pmcsdk_peek(void *out, uintptr_t address, size_t bytes)
+{
+    if (!LOAD(avoid_process_vm_readv, RELAXED) && !pmcsdk_seccomp_is_on()) {
+        const struct iovec to = {out, bytes}, from = {(void *)address, bytes};
+        const long copied = SYS(process_vm_readv, sys_gettid(), &to, 1, &from, 1, 0);
+
+        if (copied != -ENOSYS && copied != -EPERM)
+            return copied > 0 ? (size_t)copied : 0;
+        STORE(avoid_process_vm_readv, true, RELAXED);
+    }
+    return test_then_copy(out, address, bytes);
+}
+
+bool pmcsdk_seccomp_is_on(void)
+{
+    const long mode = SYS(prctl, PR_GET_SECCOMP);
+    const bool on = mode != 0 && mode != -EINVAL; /* EINVAL: a kernel without seccomp */
+
+    if (on)
+        STORE(avoid_process_vm_readv, true, RELAXED);
+    return on;
+}

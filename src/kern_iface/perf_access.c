@@ -1,0 +1,80 @@
+#include "src/kern_iface/perf_access.h"
+
+#include "src/kern_iface/peek.h"
+#include "src/kern_iface/proc.h"
+#include "src/kern_iface/source.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+static int try_counter(void)
+{
+    struct source counter = {0};
+    const int result = pmcsdk_perf_clock_source.open(&counter, sys_gettid(), SIGURG, NS_PER_S);
+
+    pmcsdk_perf_clock_source.close(&counter);
+    return result;
+}
+
+/* The child sends no SIGCHLD, runs no fork handler, and leaves no core file. It does not share our
+ * memory, because before Linux 5.16 a fatal signal would then end us too. */
+static int try_counter_in_child(void)
+{
+    const signal_set mask = sys_mask(SIG_BLOCK, ALL_SIGNALS);
+    const long child = SYS(clone, 0);
+    int status = 0;
+
+    if (child == 0) {
+        SYS(prctl, PR_SET_DUMPABLE, 0);
+        SYS(exit_group, -try_counter());
+    }
+    const long result = child > 0 ? SYS(wait4, child, &status, __WCLONE) : child;
+    sys_mask(SIG_SETMASK, mask);
+    if (result < 0)
+        return (int)result;
+    return WIFEXITED(status) ? -WEXITSTATUS(status) : -EPERM;
+}
+
+int pmcsdk_perf_check(bool insist, struct error *error)
+{
+    if (!pmcsdk_seccomp_is_on())
+        return pmcsdk_perf_explain(try_counter(), error);
+    if (insist)
+        return pmcsdk_perf_explain(try_counter_in_child(), error);
+    return pmcsdk_fail(error, EPERM,
+                       "the seccomp filter might kill the process for opening one; if it allows "
+                       "perf_event_open, set PMCSDK_BACKEND=perf");
+}
+
+int pmcsdk_perf_explain(int result, struct error *error)
+{
+    const bool refused = result == -EPERM || result == -EACCES;
+    char level[16];
+
+    if (result == 0)
+        return 0;
+    if (refused && pmcsdk_read_file("/proc/sys/kernel/perf_event_paranoid", level, sizeof level) &&
+        strtol(level, NULL, 10) > 2)
+        return pmcsdk_fail(error, -result,
+                           "kernel.perf_event_paranoid is %ld; run 'sysctl "
+                           "kernel.perf_event_paranoid=2', or grant CAP_PERFMON",
+                           strtol(level, NULL, 10));
+    if (refused && pmcsdk_seccomp_is_on())
+        return pmcsdk_fail(error, -result,
+                           "the seccomp filter forbids perf_event_open; allow that call");
+    if (result == -EMFILE || result == -ENFILE)
+        return pmcsdk_fail(error, -result,
+                           "the process is short of descriptors; raise its limit (ulimit -n)");
+    return pmcsdk_fail(error, -result, "perf_event_open failed: %s", pmcsdk_errno_text(-result));
+}
+
+bool pmcsdk_perf_leaves_headroom(unsigned counters, int fd)
+{
+    struct rlimit64 limit = {0, 0};
+
+    return SYS(prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) == 0 && counters <= limit.rlim_cur / 4 &&
+           (rlim64_t)fd < limit.rlim_cur / 2;
+}

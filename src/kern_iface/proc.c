@@ -1,0 +1,132 @@
+#include "src/kern_iface/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { PROC_PATH_BYTES = 64 };
+
+static long open_for_reading(const char *path)
+{
+    return SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+}
+
+bool pmcsdk_read_file(const char *path, char *text, size_t size)
+{
+    const long fd = open_for_reading(path);
+
+    if (fd < 0)
+        return false;
+    const long length = SYS(read, fd, text, size - 1);
+    SYS(close, fd);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+static bool read_thread_file(pid_t tid, const char *name, char *text, size_t size)
+{
+    char path[PROC_PATH_BYTES];
+
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, name);
+    return pmcsdk_read_file(path, text, size);
+}
+
+/* Field `number`, from 3 up, of a `stat` file. The name before them may hold spaces and ')'. */
+static uint64_t stat_field(const char *text, int number)
+{
+    const char *field = strrchr(text, ')');
+
+    for (int i = 2; field != NULL && i < number; i++)
+        field = strchr(field + 1, ' ');
+    return field != NULL ? strtoull(field, NULL, 10) : 0;
+}
+
+unsigned pmcsdk_proc_thread_count(void)
+{
+    struct stat folder;
+
+    /* It has a link for each thread, besides "." and its own name. */
+    return stat("/proc/self/task", &folder) == 0 ? (unsigned)excess(folder.st_nlink, 2) : 0;
+}
+
+bool pmcsdk_proc_each_thread(void (*visit)(pid_t tid, void *argument), void *argument)
+{
+    const long fd = open_for_reading("/proc/self/task");
+    _Alignas(struct dirent64) char entries[1024] = {0};
+    long bytes = fd;
+
+    while (fd >= 0 && (bytes = SYS(getdents64, fd, entries, sizeof entries)) > 0) {
+        for (long at = 0; at < bytes;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+            const pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+            if (tid > 0)
+                visit(tid, argument);
+            at += entry->d_reclen;
+        }
+    }
+    if (fd >= 0)
+        SYS(close, fd);
+    return bytes == 0;
+}
+
+bool pmcsdk_proc_thread_name(pid_t tid, char name[THREAD_NAME_BYTES])
+{
+    char line[THREAD_NAME_BYTES + 1] = {0};
+
+    if (!read_thread_file(tid, "comm", line, sizeof line))
+        return false;
+    line[strlen(line) - 1] = '\0';
+    memcpy(name, line, THREAD_NAME_BYTES);
+    return true;
+}
+
+signal_set pmcsdk_proc_blocked_signals(pid_t tid)
+{
+    static const char label[] = "\nSigBlk:";
+    char text[2048];
+    const char *line =
+        read_thread_file(tid, "status", text, sizeof text) ? strstr(text, label) : NULL;
+
+    return line != NULL ? strtoull(line + strlen(label), NULL, 16) : 0;
+}
+
+bool pmcsdk_proc_main_has_ended(void)
+{
+    char byte;
+
+    /* "self" is the main thread, which has no executable once it has ended. */
+    return SYS(readlinkat, AT_FDCWD, "/proc/self/exe", &byte, 1) == -ENOENT &&
+           pmcsdk_proc_thread_count() != 0;
+}
+
+pid_t pmcsdk_proc_parent(pid_t pid)
+{
+    char path[PROC_PATH_BYTES], text[256];
+
+    (void)snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    return pmcsdk_read_file(path, text, sizeof text) ? (pid_t)stat_field(text, 4) : 0;
+}
+
+bool pmcsdk_proc_maps_mention(pid_t pid, const char *text)
+{
+    enum { OVERLAP = 64 }; /* the text may straddle two reads */
+    char path[PROC_PATH_BYTES], window[OVERLAP + 2048] = {0};
+    bool found = false;
+    long bytes;
+
+    (void)snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    const long fd = open_for_reading(path);
+    if (fd < 0)
+        return false;
+    while (!found && (bytes = SYS(read, fd, window + OVERLAP, sizeof window - OVERLAP)) > 0) {
+        found = memmem(window, OVERLAP + (size_t)bytes, text, strlen(text)) != NULL;
+        memmove(window, window + bytes, OVERLAP);
+    }
+    SYS(close, fd);
+    return found;
+}

@@ -1,0 +1,30 @@
+/* What /proc says about this process. It may be missing, as in a chroot, so everything can fail.
+ * Nothing here allocates or is a cancellation point. */
+#pragma once
+
+#include "src/kern_iface/sys.h"
+
+enum { THREAD_NAME_BYTES = 16 };
+
+/* Reads the start of a file as a string. */
+bool pmcsdk_read_file(const char *path, char *text, size_t size);
+
+/* How many threads there are, or 0. Opens no descriptor. */
+unsigned pmcsdk_proc_thread_count(void);
+
+bool pmcsdk_proc_each_thread(void (*visit)(pid_t tid, void *argument), void *argument);
+
+/* Leaves `name` alone on failure. */
+bool pmcsdk_proc_thread_name(pid_t tid, char name[THREAD_NAME_BYTES]);
+
+/* The signals that a thread blocks; none on failure. */
+signal_set pmcsdk_proc_blocked_signals(pid_t tid);
+
+/* Whether main() has called pthread_exit(). Its thread is then still counted and listed. */
+bool pmcsdk_proc_main_has_ended(void);
+
+/* The parent of a process, or 0. */
+pid_t pmcsdk_proc_parent(pid_t pid);
+
+/* Whether the name of some mapping of a process holds `text`, which is under 64 bytes long. */
+bool pmcsdk_proc_maps_mention(pid_t pid, const char *text);

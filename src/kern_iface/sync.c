@@ -1,0 +1,64 @@
+#include "src/kern_iface/sync.h"
+
+enum { UNLOCKED, LOCKED, CONTENDED };
+
+static uint32_t doorbell;
+
+static bool is_held_for_our_fork(const struct masked_lock *lock)
+{
+    return LOAD(lock->forking_thread, RELAXED) == arch_thread_pointer();
+}
+
+static void release(struct masked_lock *lock)
+{
+    if (EXCHANGE(lock->state, UNLOCKED, RELEASE) == CONTENDED)
+        sys_wake(&lock->state, 1);
+}
+
+void pmcsdk_lock(struct masked_lock *lock)
+{
+    const signal_set mask = sys_mask(SIG_BLOCK, ALL_SIGNALS);
+    uint32_t unlocked = UNLOCKED;
+
+    if (!is_held_for_our_fork(lock) && !COMPARE_AND_SWAP(lock->state, &unlocked, LOCKED))
+        while (EXCHANGE(lock->state, CONTENDED, ACQUIRE) != UNLOCKED) /* pairs with release() */
+            sys_wait(&lock->state, CONTENDED, NS_PER_S);
+    lock->holder_mask = mask;
+}
+
+void pmcsdk_unlock(struct masked_lock *lock)
+{
+    const signal_set mask = lock->holder_mask;
+
+    if (!is_held_for_our_fork(lock))
+        release(lock);
+    sys_mask(SIG_SETMASK, mask);
+}
+
+void pmcsdk_lock_for_fork(struct masked_lock *lock)
+{
+    pmcsdk_lock(lock);
+    STORE(lock->forking_thread, arch_thread_pointer(), RELAXED);
+    sys_mask(SIG_SETMASK, lock->holder_mask);
+}
+
+void pmcsdk_unlock_after_fork(struct masked_lock *lock)
+{
+    const signal_set mask = sys_mask(SIG_BLOCK, ALL_SIGNALS);
+
+    STORE(lock->forking_thread, 0, RELAXED);
+    release(lock);
+    sys_mask(SIG_SETMASK, mask);
+}
+
+void pmcsdk_doorbell_ring(void)
+{
+    if (EXCHANGE(doorbell, 1, RELEASE) == 0) /* pairs with the wait */
+        sys_wake(&doorbell, 1);
+}
+
+void pmcsdk_doorbell_wait(uint64_t timeout_ns)
+{
+    sys_wait(&doorbell, 0, timeout_ns);
+    (void)EXCHANGE(doorbell, 0, ACQUIRE);
+}

@@ -1,0 +1,103 @@
+/* System calls made directly. They are signal-safe, leave errno alone, are no cancellation points,
+ * and pass by whatever the host or a sanitizer has put in front of libc. They return -errno. */
+#pragma once
+
+#include "src/arch/arch.h"
+
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
+#include <time.h>
+
+#define SYS(name, ...) SYS_(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define SYS_(number, a, b, c, d, e, f, ...)                                                        \
+    arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+static inline pid_t sys_getpid(void)
+{
+    return (pid_t)SYS(getpid, 0);
+}
+
+static inline pid_t sys_gettid(void)
+{
+    return (pid_t)SYS(gettid, 0);
+}
+
+static inline struct timespec timespec_of(uint64_t ns)
+{
+    const struct timespec time = {(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
+    return time;
+}
+
+static inline uint64_t ns_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+/* The CPU clock of a thread of this process, as pthread_getcpuclockid() would encode it. */
+static inline clockid_t thread_cpu_clock(pid_t tid)
+{
+    const unsigned per_thread = 4, scheduler_clock = 2;
+    return (clockid_t)(~(unsigned)tid << 3 | per_thread | scheduler_clock);
+}
+
+/* 0 if the clock cannot be read, as when its thread has ended. */
+static inline uint64_t sys_clock_ns(clockid_t clock)
+{
+    struct timespec time = {0, 0};
+
+    SYS(clock_gettime, clock, &time);
+    return ns_of(time);
+}
+
+static inline void sys_sleep_ns(uint64_t ns)
+{
+    const struct timespec time = timespec_of(ns);
+    SYS(clock_nanosleep, CLOCK_MONOTONIC, 0, &time);
+}
+
+/* Sleeps while *word == value, for at most `timeout_ns`; may return early. */
+static inline void sys_wait(const uint32_t *word, uint32_t value, uint64_t timeout_ns)
+{
+    const struct timespec timeout = timespec_of(timeout_ns);
+    SYS(futex, word, FUTEX_WAIT_PRIVATE, value, &timeout);
+}
+
+static inline void sys_wake(const uint32_t *word, int waiters)
+{
+    SYS(futex, word, FUTEX_WAKE_PRIVATE, waiters);
+}
+
+/* The kernel's form of a set of signals, which is also how every sigset_t begins. */
+typedef uint64_t signal_set;
+
+#define ALL_SIGNALS (~(signal_set)0)
+
+/* Signal 0 stands for none. */
+static inline signal_set signal_bit(int signo)
+{
+    return signo > 0 && signo <= 64 ? (signal_set)1 << (signo - 1) : 0;
+}
+
+static inline signal_set signals_in(const sigset_t *set)
+{
+    signal_set signals;
+
+    __builtin_memcpy(&signals, set, sizeof signals);
+    return signals;
+}
+
+static inline void set_signals_in(sigset_t *set, signal_set signals)
+{
+    __builtin_memcpy(set, &signals, sizeof signals);
+}
+
+/* Returns the mask as it was. */
+static inline signal_set sys_mask(int how, signal_set signals)
+{
+    signal_set before = 0;
+
+    SYS(rt_sigprocmask, how, &signals, &before, sizeof signals);
+    return before;
+}
