@@ -1,0 +1,181 @@
+#include "src/modules/elf_file.h"
+
+#include "src/kern_iface/peek.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define DEBUG_ROOT "/usr/lib/debug"
+#define NO_FILE ((struct elf_file){.fd = -1})
+
+void pmcsdk_elf_close(struct elf_file *file)
+{
+    elf_end(file->elf);
+    if (file->fd >= 0)
+        close(file->fd);
+    pmcsdk_buffer_free(&file->image);
+    *file = NO_FILE;
+}
+
+static struct elf_file open_path(const char *path)
+{
+    /* Not blocking, in case a FIFO has taken the path. */
+    struct elf_file file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    struct stat status;
+
+    if (file.fd >= 0 && fstat(file.fd, &status) == 0 && S_ISREG(status.st_mode))
+        file.elf = elf_begin(file.fd, ELF_C_READ_MMAP, NULL);
+    if (file.elf == NULL || elf_kind(file.elf) != ELF_K_ELF)
+        pmcsdk_elf_close(&file);
+    return file;
+}
+
+static struct elf_file open_vdso(void)
+{
+    const uintptr_t base = getauxval(AT_SYSINFO_EHDR);
+    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)base;
+    const size_t bytes = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    struct elf_file file = NO_FILE;
+    char *image = pmcsdk_buffer_extend(&file.image, bytes);
+
+    if (image != NULL && pmcsdk_peek(image, base, bytes) == bytes)
+        file.elf = elf_memory(image, bytes);
+    return file;
+}
+
+static bool has_build_id(const struct elf_file *file, const struct module *module)
+{
+    const void *id = NULL;
+    const ssize_t bytes = file->elf != NULL ? dwelf_elf_gnu_build_id(file->elf, &id) : 0;
+
+    return bytes > 0 &&
+           min_u64((size_t)bytes, MAX_BUILD_ID_BYTES) == module->identity.build_id_bytes &&
+           memcmp(id, module->identity.build_id, module->identity.build_id_bytes) == 0;
+}
+
+static bool is_module(const struct elf_file *file, const struct module *module)
+{
+    GElf_Ehdr header;
+    struct stat status;
+    size_t bytes = 0;
+
+    if (file->elf == NULL || module->identity.build_id_bytes != 0)
+        return has_build_id(file, module);
+
+    const char *image = elf_rawfile(file->elf, &bytes);
+    if (image == NULL || gelf_getehdr(file->elf, &header) == NULL || fstat(file->fd, &status) != 0)
+        return false;
+    const size_t table_bytes = header.e_phnum * sizeof(ElfW(Phdr));
+    return table_bytes <= excess(bytes, header.e_phoff) &&
+           hash_bytes(image + header.e_phoff, table_bytes) == module->identity.headers_hash &&
+           pmcsdk_module_file_hash(&status) == module->identity.file_hash;
+}
+
+struct elf_file pmcsdk_elf_open_module(const struct module *module)
+{
+    char mapping[MAPPING_LINK_BYTES];
+
+    elf_version(EV_CURRENT);
+    if (module->is_vdso)
+        return open_vdso();
+
+    /* The links in /proc still lead to a deleted file, though a library's needs privilege. */
+    pmcsdk_module_mapping_link(module, module->first_bias, mapping);
+    const char *const paths[] = {module->path,
+                                 module->is_executable ? "/proc/thread-self/exe" : mapping};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        struct elf_file file = open_path(paths[i]);
+        if (is_module(&file, module))
+            return file;
+        pmcsdk_elf_close(&file);
+    }
+    return NO_FILE;
+}
+
+void pmcsdk_build_id_text(const struct module *module, char text[2 * MAX_BUILD_ID_BYTES + 1])
+{
+    text[0] = '\0';
+    for (size_t i = 0; i < module->identity.build_id_bytes; i++)
+        (void)snprintf(text + 2 * i, 3, "%02x", module->identity.build_id[i]);
+}
+
+static bool has_checksum(const struct elf_file *file, uint32_t checksum)
+{
+    size_t bytes = 0;
+    const char *image = file->elf != NULL ? elf_rawfile(file->elf, &bytes) : NULL;
+
+    return image != NULL && crc32_z(0, (const Bytef *)image, bytes) == checksum;
+}
+
+static struct elf_file follow_debug_link(const struct module *module, Elf *binary)
+{
+    static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
+    GElf_Word checksum = 0;
+    const char *name = dwelf_elf_gnu_debuglink(binary, &checksum);
+    char real[PATH_MAX], path[2 * PATH_MAX];
+
+    if (name == NULL || realpath(module->path, real) == NULL)
+        return NO_FILE;
+    strrchr(real, '/')[1] = '\0';
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        (void)snprintf(path, sizeof path, "%s%s%s%s", places[i][0], real, places[i][1], name);
+        struct elf_file file = open_path(path);
+        if (module->identity.build_id_bytes != 0 ? has_build_id(&file, module)
+                                                 : has_checksum(&file, checksum))
+            return file;
+        pmcsdk_elf_close(&file);
+    }
+    return NO_FILE;
+}
+
+struct elf_file pmcsdk_elf_open_debug(const struct module *module, const struct elf_file *binary)
+{
+    char id[2 * MAX_BUILD_ID_BYTES + 1], path[sizeof id + 64];
+
+    if (module->identity.build_id_bytes != 0) {
+        pmcsdk_build_id_text(module, id);
+        (void)snprintf(path, sizeof path, DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2);
+        struct elf_file file = open_path(path);
+        if (has_build_id(&file, module))
+            return file;
+        pmcsdk_elf_close(&file);
+    }
+    return binary->elf != NULL ? follow_debug_link(module, binary->elf) : NO_FILE;
+}
+
+static bool read_at_address(void *elf, uintptr_t address, void *out, size_t bytes)
+{
+    size_t file_bytes = 0;
+    const char *image = elf_rawfile(elf, &file_bytes);
+    GElf_Phdr header;
+
+    for (int i = 0; image != NULL && gelf_getphdr(elf, i, &header) != NULL; i++) {
+        const uint64_t into = address - header.p_vaddr;
+
+        if (header.p_type == PT_LOAD && bytes <= excess(header.p_filesz, into) &&
+            header.p_filesz <= excess(file_bytes, header.p_offset)) {
+            memcpy(out, image + header.p_offset + into, bytes);
+            return true;
+        }
+    }
+    return false;
+}
+
+struct eh_index pmcsdk_elf_eh_index(const struct elf_file *file)
+{
+    uintptr_t address = 0;
+    GElf_Phdr header;
+
+    for (int i = 0; file->elf != NULL && gelf_getphdr(file->elf, i, &header) != NULL; i++)
+        if (header.p_type == PT_GNU_EH_FRAME)
+            address = header.p_vaddr;
+    return pmcsdk_eh_index_open(read_at_address, file->elf, address);
+}

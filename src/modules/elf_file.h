@@ -1,0 +1,28 @@
+/* Finding the files that describe a module, and making sure that they are the right ones. */
+#pragma once
+
+#include "src/base/buffer.h"
+#include "src/modules/eh_index.h"
+#include "src/modules/module.h"
+
+#include <libelf.h>
+
+/* `elf` is NULL if there is no such file. */
+struct elf_file {
+    Elf *elf;
+    int fd;
+    struct buffer image; /* for the vDSO, which is in no file */
+};
+
+/* The very file that was loaded, even if another has taken its path since. */
+struct elf_file pmcsdk_elf_open_module(const struct module *module);
+
+/* Its separate debug file, by build id or by .gnu_debuglink, in the places where gdb looks. */
+struct elf_file pmcsdk_elf_open_debug(const struct module *module, const struct elf_file *binary);
+
+struct eh_index pmcsdk_elf_eh_index(const struct elf_file *file);
+
+void pmcsdk_elf_close(struct elf_file *file);
+
+/* As lower-case hexadecimal; "" if there is none. */
+void pmcsdk_build_id_text(const struct module *module, char text[2 * MAX_BUILD_ID_BYTES + 1]);

@@ -1,0 +1,73 @@
+#include "src/modules/module.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+static const void *find_in_segment(const void *notes, const ElfW(Phdr) * header, const char *owner,
+                                   uint32_t type, size_t *bytes)
+{
+    const size_t unit = header->p_align == 8 ? 8 : 4, owner_bytes = strlen(owner) + 1;
+    ElfW(Nhdr) note;
+
+    for (uint64_t at = 0; at + sizeof note <= header->p_filesz;) {
+        memcpy(&note, (const char *)notes + at, sizeof note);
+        const uint64_t name = at + sizeof note, data = round_up(name + note.n_namesz, unit);
+
+        if (data + note.n_descsz > header->p_filesz)
+            break;
+        if (note.n_type == type && note.n_namesz == owner_bytes &&
+            memcmp((const char *)notes + name, owner, owner_bytes) == 0) {
+            *bytes = note.n_descsz;
+            return (const char *)notes + data;
+        }
+        at = round_up(data + note.n_descsz, unit);
+    }
+    return NULL;
+}
+
+const void *pmcsdk_find_note(const struct dl_phdr_info *object, const char *owner, uint32_t type,
+                             size_t *bytes)
+{
+    const void *data = NULL;
+
+    for (size_t i = 0; i < object->dlpi_phnum && data == NULL; i++) {
+        const ElfW(Phdr) *header = &object->dlpi_phdr[i];
+
+        if (header->p_type == PT_NOTE)
+            data = find_in_segment((const void *)(object->dlpi_addr + header->p_vaddr), header,
+                                   owner, type, bytes);
+    }
+    return data;
+}
+
+struct module_identity pmcsdk_module_identify(const struct dl_phdr_info *object)
+{
+    struct module_identity identity = {
+        .headers_hash = hash_bytes(object->dlpi_phdr, object->dlpi_phnum * sizeof(ElfW(Phdr)))};
+    size_t bytes = 0;
+    const void *id = pmcsdk_find_note(object, "GNU", NT_GNU_BUILD_ID, &bytes);
+
+    if (id != NULL) {
+        identity.build_id_bytes = min_u64(bytes, MAX_BUILD_ID_BYTES);
+        memcpy(identity.build_id, id, identity.build_id_bytes);
+    }
+    return identity;
+}
+
+void pmcsdk_module_mapping_link(const struct module *module, uintptr_t bias,
+                                char link[MAPPING_LINK_BYTES])
+{
+    const uintptr_t page = getauxval(AT_PAGESZ);
+
+    (void)snprintf(link, MAPPING_LINK_BYTES, "/proc/self/map_files/%lx-%lx",
+                   (unsigned long)round_down(bias + module->code_start, page),
+                   (unsigned long)round_up(bias + module->code_end, page));
+}
+
+uint64_t pmcsdk_module_file_hash(const struct stat *file)
+{
+    const uint64_t facts[] = {file->st_ino, (uint64_t)file->st_size, (uint64_t)file->st_mtim.tv_sec,
+                              (uint64_t)file->st_mtim.tv_nsec};
+    return hash_bytes(facts, sizeof facts);
+}

@@ -1,0 +1,41 @@
+/* Names, files, lines and inlined calls for addresses in a module. */
+#pragma once
+
+#include "src/base/arena.h"
+#include "src/modules/module.h"
+
+/* A function that is active at an address. */
+struct source_frame {
+    struct source_frame *caller; /* what it was inlined into, or NULL */
+    const char *name;            /* as the linker knows it; NULL if it has none */
+    const char *file;            /* of `line`, or NULL */
+    uint32_t line;               /* or 0 */
+};
+
+struct symbol_query {
+    uintptr_t address;
+    uintptr_t function_start;       /* answer: of the enclosing function; 0 if unknown */
+    struct source_frame function;   /* answer: the enclosing function */
+    struct source_frame *innermost; /* answer: `function`, or the last one inlined into it */
+};
+
+/* Answers queries that are sorted by address, from the module's own file and its debug file. What
+ * cannot be found is left unknown; the answers live in `arena`. Slow, and needs a large stack. */
+void pmcsdk_symbolize(const struct module *module, struct symbol_query *queries, size_t count,
+                      struct arena *arena);
+
+/* The index of the first query at or after `address`. */
+static inline size_t first_query_from(const struct symbol_query *queries, size_t count,
+                                      uintptr_t address)
+{
+    size_t low = 0;
+
+    while (low < count) {
+        const size_t middle = low + (count - low) / 2;
+        if (queries[middle].address < address)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}

@@ -1,0 +1,34 @@
+load("//tools/bazel:defs.bzl", "c_library")
+
+package(default_visibility = ["//src:above_unwind"])
+
+c_library(
+    name = "signal_safe",
+    srcs = [
+        "rule_cache.c",
+        "walk.c",
+    ],
+    hdrs = [
+        "rule.h",
+        "rule_cache.h",
+        "walk.h",
+    ],
+    signal_safe = True,
+    deps = ["//src/arch"],
+)
+
+c_library(
+    name = "unwind",
+    srcs = [
+        "learn.c",
+        "libunwind.c",
+    ],
+    hdrs = [
+        "learn.h",
+        "libunwind.h",
+    ],
+    deps = [
+        ":signal_safe",
+        "//src/modules",
+    ],
+)
