@@ -1,0 +1,52 @@
+load("//tools/bazel:defs.bzl", "c_library")
+
+package(default_visibility = ["//src:above_capture"])
+
+c_library(
+    name = "signal_safe",
+    srcs = [
+        "deferred.c",
+        "live_stack.c",
+        "masks.c",
+        "overflow.c",
+        "scope_names.c",
+        "thread.c",
+    ],
+    hdrs = [
+        "deferred.h",
+        "live_stack.h",
+        "masks.h",
+        "overflow.h",
+        "ring.h",
+        "sample.h",
+        "scope_names.h",
+        "scope_tree.h",
+        "thread.h",
+    ],
+    signal_safe = True,
+    deps = [
+        "//src/kern_iface",
+        "//src/unwind:signal_safe",
+    ],
+)
+
+c_library(
+    name = "capture",
+    srcs = [
+        "arming.c",
+        "registry.c",
+        "scope_api.c",
+        "scope_tree.c",
+        "thread_pool.c",
+    ],
+    hdrs = [
+        "arming.h",
+        "registry.h",
+        "thread_pool.h",
+    ],
+    alwayslink = True,
+    deps = [
+        ":signal_safe",
+        "//src/unwind",
+    ],
+)

@@ -1,0 +1,34 @@
+/* Samples that the handler could not unwind to the end. It copies the registers and the stack into
+ * a slot of a fixed pool, and the service thread finishes the work. */
+#pragma once
+
+#include "src/capture/sample.h"
+#include "src/unwind/walk.h"
+
+enum { DEFERRED_SLOTS = 64, DEFERRED_STACK_BYTES = 64 * 1024 };
+
+struct thread_state;
+
+struct deferred_sample {
+    struct thread_state *thread;
+    struct sample sample;
+    struct stack stack; /* the frames below the one that `registers` describe */
+    struct registers registers;
+    uintptr_t copy_start;
+    size_t copy_bytes;
+    uintptr_t copy[DEFERRED_STACK_BYTES / sizeof(uintptr_t)];
+};
+
+/* A free slot, or NULL. Signal-safe and lock-free, as is publishing. */
+struct deferred_sample *pmcsdk_deferred_claim(void);
+
+/* Returns a lower bound on how many slots were in use when it was claimed. */
+unsigned pmcsdk_deferred_publish(struct deferred_sample *deferred);
+
+/* For the one reader: the published slots, a bit for each, which are then its own until freed. */
+uint64_t pmcsdk_deferred_take(void);
+struct deferred_sample *pmcsdk_deferred_slot(unsigned number);
+void pmcsdk_deferred_free(unsigned number);
+
+/* In a forked child. */
+void pmcsdk_deferred_forget(void);

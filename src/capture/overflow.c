@@ -1,0 +1,237 @@
+#include "src/capture/overflow.h"
+
+#include "src/capture/deferred.h"
+#include "src/capture/thread.h"
+#include "src/kern_iface/peek.h"
+#include "src/kern_iface/sync.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+/* A counter adds a microsecond or two to each context switch, so a thread gets one only if it runs
+ * this long between switches, and loses it again at half of that. */
+#define COUNTER_MIN_RUN_NS (400 * NS_PER_US)
+#define FIRST_REVIEW_NS (6 * NS_PER_MS)
+#define REVIEW_INTERVAL_NS (50 * NS_PER_MS)
+#define NAME_INTERVAL_NS (4 * NS_PER_MS)
+
+/* So many timer signals in user mode, with none from the counter: the host has closed it. */
+enum { COUNTER_SILENCE = 16 };
+
+/* ---- Which signals count ---- */
+
+static void request_counter_change(void)
+{
+    STORE(pmcsdk_capture.counter_requests, true,
+          RELEASE); /* pairs with the service thread's take */
+    pmcsdk_doorbell_ring();
+}
+
+static uint64_t ns_in(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
+}
+
+static void review_counter(struct thread_state *self, uint64_t weight_ns)
+{
+    struct rusage usage;
+
+    self->ns_to_review = excess(self->ns_to_review, weight_ns);
+    if (self->ns_to_review != 0 || pmcsdk_capture.backend != PMCSDK_BACKEND_AUTO ||
+        !LOAD(pmcsdk_capture.counters_allowed, RELAXED) ||
+        SYS(getrusage, RUSAGE_THREAD, &usage) != 0)
+        return;
+
+    const uint64_t cpu_ns = ns_in(usage.ru_utime) + ns_in(usage.ru_stime);
+    const uint64_t switches = (uint64_t)usage.ru_nvcsw + (uint64_t)usage.ru_nivcsw;
+    if (cpu_ns - self->review_cpu_ns < FIRST_REVIEW_NS)
+        return;
+    const uint64_t run_ns = (cpu_ns - self->review_cpu_ns) / (switches - self->review_switches + 1);
+    const bool wants = run_ns > (self->counting ? COUNTER_MIN_RUN_NS / 2 : COUNTER_MIN_RUN_NS);
+
+    /* The first verdict may rest on a long life before we started, so the second comes soon. */
+    self->ns_to_review = self->review_cpu_ns == 0 ? FIRST_REVIEW_NS : REVIEW_INTERVAL_NS;
+    self->review_cpu_ns = cpu_ns;
+    self->review_switches = switches;
+    if (EXCHANGE(self->wants_counter, wants, RELAXED) != wants)
+        request_counter_change();
+}
+
+/* The counter sees only user mode, and the timer sees everything. With both, each counts for its
+ * own half, so that no time is counted twice. Returns the weight, or 0. */
+static uint64_t weigh(struct thread_state *self, const siginfo_t *info, const ucontext_t *context,
+                      enum sample_source *source)
+{
+    const uint64_t period_ns = pmcsdk_capture.period_ns;
+    const bool from_kernel = arch_came_from_kernel(context);
+    const uint64_t timer_periods = pmcsdk_cpu_timer_source.periods_in(&self->timer, info);
+
+    *source = timer_periods != 0 ? FROM_TIMER : FROM_COUNTER;
+    if (*source == FROM_COUNTER) {
+        if (!self->counting)
+            return 0;
+        /* A fixed period would lock on to periodic work, and see the same part of it each time. */
+        pmcsdk_perf_clock_set_period(&self->counter, period_ns - period_ns / 4 +
+                                                         thread_random(self, period_ns / 2));
+        self->counter_misses = 0;
+        return from_kernel && self->timer.open ? 0 : period_ns;
+    }
+
+    review_counter(self, timer_periods * period_ns);
+    if (self->counting && !from_kernel) {
+        if (++self->counter_misses < COUNTER_SILENCE)
+            return 0;
+        STORE(self->counting, false, RELAXED);
+        request_counter_change();
+    }
+    return timer_periods * period_ns;
+}
+
+/* ---- Handing a sample on ---- */
+
+static void copy_frames(uintptr_t *to, const uintptr_t *from, uint32_t depth)
+{
+    for (uint32_t i = 0; i < depth; i++)
+        to[i] = from[i];
+}
+
+static bool queue(struct thread_state *self, const struct sample *sample)
+{
+    struct sample *record =
+        ring_reserve(&self->ring, sizeof *sample + self->stack.depth * sizeof(uintptr_t));
+
+    if (record != NULL) {
+        *record = *sample;
+        record->depth = (uint16_t)self->stack.depth;
+        copy_frames((uintptr_t *)(record + 1), self->stack.frames, self->stack.depth);
+        ring_commit(&self->ring);
+    }
+    /* Pairs with the collector, which clears `pending` and only then looks for the ring's end. */
+    if (!EXCHANGE(self->pending, true, SEQ_CST)) {
+        self->next_pending = LOAD(pmcsdk_capture.pending, RELAXED);
+        while (!COMPARE_AND_SWAP(pmcsdk_capture.pending, &self->next_pending, self))
+            continue;
+    }
+    if (ring_used(&self->ring) > self->ring.capacity / 4)
+        pmcsdk_doorbell_ring();
+    return record != NULL;
+}
+
+/* Starting again from the leaf keeps every register known. If the walk stopped too far from there
+ * for the copy to reach, it goes on from `cursor` instead. */
+static bool defer(struct thread_state *self, const struct sample *sample, const ucontext_t *context,
+                  const struct unwind_cursor *cursor)
+{
+    struct deferred_sample *deferred = pmcsdk_deferred_claim();
+
+    if (deferred == NULL)
+        return false;
+    deferred->thread = self;
+    deferred->sample = *sample;
+    deferred->stack.depth = 0;
+    deferred->registers.known = UINT64_MAX;
+    uintptr_t *registers = deferred->registers.value;
+    for (int i = 0; i < ARCH_REGISTERS; i++)
+        registers[i] = arch_context_register(context, i);
+
+    if (cursor->sp - registers[ARCH_SP] > DEFERRED_STACK_BYTES / 2) {
+        deferred->stack.depth = self->stack.depth - 1;
+        copy_frames(deferred->stack.frames, self->stack.frames, deferred->stack.depth);
+        registers_from_cursor(&deferred->registers, cursor);
+    }
+
+    const uintptr_t sp = registers[ARCH_SP];
+    /* An epilogue's rules still point at what it has popped. */
+    const uintptr_t start =
+        pmcsdk_page_is_readable(sp - ARCH_RED_ZONE_BYTES) ? sp - ARCH_RED_ZONE_BYTES : sp;
+    const bool on_own_stack = sp >= self->bounds.tested && sp < self->bounds.top;
+    deferred->copy_start = start;
+    deferred->copy_bytes = pmcsdk_peek(
+        deferred->copy, start,
+        min_u64(on_own_stack ? self->bounds.top - start : SIZE_MAX, DEFERRED_STACK_BYTES));
+
+    /* Each sample is slow until the page is learnt; a complex frame stays slow, so it can wait. */
+    if (pmcsdk_deferred_publish(deferred) > DEFERRED_SLOTS / 4 || sample->stop == UNWIND_UNLEARNT)
+        pmcsdk_doorbell_ring();
+    return true;
+}
+
+static bool take_sample(struct thread_state *self, const siginfo_t *info, const ucontext_t *context)
+{
+    enum sample_source source;
+    const uint64_t weight_ns = weigh(self, info, context, &source);
+
+    if (weight_ns == 0)
+        return true;
+    self->ns_to_name = excess(self->ns_to_name, weight_ns);
+    if (self->ns_to_name == 0) {
+        SYS(prctl, PR_GET_NAME, self->name.text);
+        self->ns_to_name = NAME_INTERVAL_NS;
+    }
+
+    struct unwind_cursor cursor = {arch_context_register(context, ARCH_PC),
+                                   arch_context_register(context, ARCH_SP),
+                                   arch_context_register(context, ARCH_FP)};
+    pmcsdk_live_view_open(&self->live, &self->bounds, cursor.sp);
+    struct sample sample = {
+        .ticks = pmcsdk_inline_ticks(),
+        .weight_ns = weight_ns,
+        .thread_name = self->name,
+        .scope_path = scope_tree_path_at(&self->scopes, cursor.sp),
+        .source = (uint8_t)source,
+    };
+    self->stack.depth = 0;
+    sample.stop = (uint8_t)pmcsdk_unwind(&pmcsdk_rules, &self->live.view, &cursor, &self->stack);
+
+    const bool unfinished = sample.stop == UNWIND_UNLEARNT || sample.stop == UNWIND_COMPLEX;
+    return (unfinished && defer(self, &sample, context, &cursor)) || queue(self, &sample);
+}
+
+/* ---- The handler ---- */
+
+static struct thread_state *find_self(void)
+{
+    return this_thread() != NULL || pmcsdk_thread_has_left ? this_thread()
+                                                           : pmcsdk_thread_find(sys_gettid());
+}
+
+static bool is_overflow(const siginfo_t *info)
+{
+    if (info->si_code == SI_TIMER)
+        return pmcsdk_cpu_timer_source.periods_in(NULL, info) != 0;
+    if (info->si_code != POLL_IN)
+        return false;
+    const struct thread_state *self = find_self();
+    return self != NULL ? pmcsdk_perf_clock_source.periods_in(&self->counter, info) != 0
+                        : pmcsdk_thread_has_left;
+}
+
+static void on_overflow(const siginfo_t *info, ucontext_t *context)
+{
+    struct thread_state *self = find_self();
+
+    if (self == NULL)
+        return;
+    /* The kernel installs `uc_stack` as the handler returns. */
+    if (this_thread() == NULL)
+        pmcsdk_thread_adopt(self, &context->uc_stack);
+
+    STORE(self->in_handler, true, SEQ_CST); /* pairs with whoever clears `armed` */
+    if (LOAD(self->armed, SEQ_CST) && !take_sample(self, info, context))
+        PMCSDK_ADD_(self->dropped, 1);
+    STORE(self->in_handler, false, RELEASE);
+}
+
+void (*pmcsdk_on_other_signal)(int signo, siginfo_t *info, ucontext_t *context, bool is_overflow);
+
+void pmcsdk_on_signal(int signo, siginfo_t *info, void *context)
+{
+    if (info == NULL || context == NULL)
+        return; /* the host has passed a signal on to the handler that it replaced */
+    const bool overflow = is_overflow(info);
+
+    if (overflow && signo == LOAD(pmcsdk_capture.signo, RELAXED))
+        on_overflow(info, context);
+    else
+        pmcsdk_on_other_signal(signo, info, context, overflow);
+}

@@ -1,0 +1,56 @@
+/* The host's threads: finding them, attaching to them, and letting them go.
+ *
+ * A thread that our pthread_create() makes attaches itself before its first instruction, and
+ * reports its own end. Any other is found in /proc, attaches at its first sample or scope, and is
+ * watched for its end. Ended threads wait for the collector, which alone frees them. */
+#pragma once
+
+#include "src/base/error.h"
+#include "src/capture/thread.h"
+
+/* Checks what can fail, and changes nothing that a thread could notice. Returns 0 or -errno. */
+int pmcsdk_threads_prepare(int backend, struct error *error);
+
+void pmcsdk_threads_configure(uint64_t period_ns, size_t memory_bytes);
+
+/* Arms every thread, on pmcsdk_capture.signo. */
+void pmcsdk_threads_start(void);
+void pmcsdk_threads_stop(void);
+
+/* The service thread's round: finds new threads and ended ones, and moves counters. */
+void pmcsdk_threads_tend(void);
+
+/* Whether every thread of the host has ended, so that ours alone keep the process alive. */
+bool pmcsdk_threads_all_ended(void);
+
+/* The state for a thread that is about to be created; NULL if there is no memory for one. Follow it
+ * with pmcsdk_threads_attach() on that thread, or with pmcsdk_threads_cancel(). */
+struct thread_state *pmcsdk_threads_reserve(void *(*routine)(void *), void *argument,
+                                            size_t stack_bytes);
+void pmcsdk_threads_cancel(struct thread_state *thread);
+
+/* Attaches the calling thread to the state that was reserved for it, or with NULL to the one that
+ * it has or to a new one. Returns that, or NULL. */
+struct thread_state *pmcsdk_threads_attach(struct thread_state *reserved);
+
+/* Moves the calling thread, or all, to the current signal. The first is signal-safe. */
+void pmcsdk_threads_rearm_caller(void);
+void pmcsdk_threads_rearm_all(void);
+
+/* For the collector. The next live or ended thread from *cursor, which starts at 0. */
+struct thread_state *pmcsdk_threads_next(uint32_t *cursor);
+
+/* For the collector. The ended threads, linked by `next_ended`; it must free each. */
+struct thread_state *pmcsdk_threads_take_ended(void);
+void pmcsdk_threads_free(struct thread_state *thread);
+
+/* A thread's CPU clock and its name, now or at its end. */
+uint64_t pmcsdk_thread_cpu_ns(const struct thread_state *thread);
+struct thread_name pmcsdk_thread_last_name(const struct thread_state *thread);
+
+void pmcsdk_threads_before_fork(void);
+void pmcsdk_threads_after_fork(void);
+
+/* In a forked child: drops all threads but the caller, which is left disarmed. Unless `was_locked`,
+ * the fork may have caught any of them half changed, and their memory is left alone. */
+void pmcsdk_threads_forget(bool was_locked);

@@ -1,0 +1,45 @@
+/* The exported functions of <pmcsdk/scope.h>. */
+#include "src/capture/registry.h"
+
+#include <errno.h>
+
+static struct thread_state *attach(void)
+{
+    const int host_errno = errno;
+    struct thread_state *self = pmcsdk_threads_attach(NULL);
+
+    errno = host_errno;
+    return self;
+}
+
+void pmcsdk_inline_enter_slowly(struct pmcsdk_scope *scope, const char *name, uint32_t *name_cache,
+                                const void *frame, const void *return_address)
+{
+    scope->state = 0;
+    if (LOAD(pmcsdk_inline_gate, ACQUIRE) == 0) /* pairs with the start that opened it */
+        return;
+    struct thread_state *self = this_thread() != NULL ? this_thread() : attach();
+    if (self == NULL)
+        return;
+
+    uint32_t id = name_cache != NULL ? LOAD(*name_cache, ACQUIRE) : 0;
+    if (id == 0 || id >= MAX_SCOPE_NAMES) {
+        id = pmcsdk_scope_name_id(name != NULL ? name : "[unnamed]");
+        if (name_cache != NULL)
+            STORE(*name_cache, id, RELEASE);
+    }
+    pmcsdk_scope_tree_enter(&self->scopes, scope, id,
+                            (struct pmcsdk_inline_place){scope, frame, return_address});
+}
+
+void pmcsdk_scope_enter(struct pmcsdk_scope *scope, const char *name, uint32_t *name_cache)
+{
+    if (scope != NULL)
+        pmcsdk_inline_enter_slowly(scope, name, name_cache, NULL, NULL);
+}
+
+void pmcsdk_scope_leave(struct pmcsdk_scope *scope)
+{
+    if (scope != NULL && this_thread() != NULL)
+        pmcsdk_scope_tree_leave(&this_thread()->scopes, scope);
+}

@@ -1,0 +1,23 @@
+/* Small numbers for the names of scopes and for their paths, the same on every thread. They last as
+ * long as the process, because call sites keep them. Lock-free and signal-safe. */
+#pragma once
+
+#include "src/base/util.h"
+
+enum {
+    MAX_SCOPE_NAMES = 16384,
+    MAX_SCOPE_NAME_BYTES = 255,
+    MAX_SCOPE_PATHS = 24576,
+    MAX_SCOPE_DEPTH = 64,
+    OTHER_NAME = 1, /* "[other]", which takes whatever is past a limit */
+    NO_PATH = 0,    /* outside every scope */
+};
+
+/* Copies the name, or as much of it as is allowed. Never 0. */
+uint32_t pmcsdk_scope_name_id(const char *name);
+const char *pmcsdk_scope_name(uint32_t id);
+
+/* NO_PATH if there are too many, which never happens for OTHER_NAME. */
+uint32_t pmcsdk_scope_path_id(uint32_t parent, uint32_t name);
+uint32_t pmcsdk_scope_path_parent(uint32_t path);
+uint32_t pmcsdk_scope_path_name(uint32_t path);

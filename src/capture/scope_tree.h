@@ -1,0 +1,68 @@
+/* A thread's tree of scopes: the slow paths behind <pmcsdk/scope_inline.h>.
+ *
+ * Only its thread writes a tree, and that may be from a signal handler of the host's. A reset does
+ * not touch the counts: it begins a new generation, and each thread clears its own tree at its next
+ * scope. Until then, readers leave that tree out. */
+#pragma once
+
+#include "src/base/arena.h"
+#include "src/capture/live_stack.h"
+#include "src/capture/scope_names.h"
+
+#include <pmcsdk/scope.h>
+
+struct scope_node {
+    struct pmcsdk_inline_node shared;
+    struct scope_node *next; /* of all in the tree */
+    uint32_t path;
+    uint32_t depth;
+    uint32_t child_count;
+    uint64_t untimed_calls; /* not in the histogram: recursive ones, and those it had no room for */
+    uint64_t abandoned_calls;
+};
+
+struct scope_tree {
+    struct pmcsdk_inline_tree shared;
+    struct scope_node *nodes;
+    uint64_t generation;
+    uint64_t lost_calls;                /* that found no memory even for "[other]" */
+    uint64_t clock_ticks, clock_cpu_ns; /* the last reading of the thread's CPU clock */
+    uintptr_t busy_frame;               /* of a slow path in progress */
+    struct stack_bounds *bounds;
+    struct arena arena;
+    struct scope_node root;
+};
+
+/* `tree` and `memory` are zeroed; the first nodes go in `memory`. */
+void pmcsdk_scope_tree_init(struct scope_tree *tree, struct stack_bounds *bounds,
+                            struct budget *budget, void *memory, size_t bytes);
+
+/* `place.frame` is NULL for a region that is not a block. */
+void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope, uint32_t name,
+                             struct pmcsdk_inline_place place);
+void pmcsdk_scope_tree_leave(struct scope_tree *tree, struct pmcsdk_scope *scope);
+
+/* The thread is ending, and leaves its open scopes behind. */
+void pmcsdk_scope_tree_abandon(struct scope_tree *tree);
+
+/* Begins a new generation. Follow it with pmcsdk_scope_tree_notify() on every tree. */
+void pmcsdk_scope_trees_reset(void);
+void pmcsdk_scope_tree_notify(struct scope_tree *tree);
+
+/* Whether the tree's counts belong to this generation. Any thread may then read them. */
+bool pmcsdk_scope_tree_is_current(const struct scope_tree *tree);
+
+void pmcsdk_scope_trees_calibrate(double ns_per_tick);
+
+/* The path for a sample whose stack pointer is `sp`. Signal-safe. */
+static inline uint32_t scope_tree_path_at(const struct scope_tree *tree, uintptr_t sp)
+{
+    const struct pmcsdk_inline_node *node = LOAD(tree->shared.current, RELAXED);
+    const struct stack_bounds *bounds = tree->bounds;
+
+    /* A block whose frame is below the stack pointer was left by longjmp. */
+    while (sp < bounds->top && (uintptr_t)node->place.frame >= bounds->tested &&
+           (uintptr_t)node->place.frame <= sp)
+        node = node->parent;
+    return ((const struct scope_node *)node)->path;
+}

@@ -1,0 +1,39 @@
+#include "src/capture/thread.h"
+
+struct capture pmcsdk_capture;
+struct rule_cache pmcsdk_rules;
+size_t pmcsdk_least_altstack_bytes;
+THREAD_LOCAL bool pmcsdk_thread_has_left;
+
+uint32_t pmcsdk_inline_gate;
+THREAD_LOCAL struct pmcsdk_inline_tree *pmcsdk_inline_this_tree;
+
+struct thread_state *pmcsdk_thread_find(pid_t tid)
+{
+    const uint32_t used = LOAD(pmcsdk_capture.slots_used, RELAXED);
+
+    for (uint32_t i = 0; i < used; i++)
+        if (LOAD(pmcsdk_capture.tids[i], ACQUIRE) == tid) /* pairs with the registry's store */
+            return LOAD(pmcsdk_capture.threads[i], RELAXED);
+    return NULL;
+}
+
+bool pmcsdk_thread_choose_altstack(struct thread_state *thread, stack_t *altstack)
+{
+    const bool missing = (altstack->ss_flags & SS_DISABLE) != 0 || altstack->ss_size == 0;
+
+    if (!missing && altstack->ss_size >= pmcsdk_least_altstack_bytes)
+        return false;
+    thread->hidden_altstack = missing ? (stack_t){.ss_flags = SS_DISABLE} : *altstack;
+    *altstack = thread->own_altstack;
+    return true;
+}
+
+bool pmcsdk_thread_adopt(struct thread_state *thread, stack_t *altstack)
+{
+    thread->bounds = pmcsdk_stack_bounds(
+        thread->start_routine == NULL && thread->tid == sys_getpid(), thread->stack_bytes);
+    STORE(thread->attached, true, RELAXED);
+    pmcsdk_inline_this_tree = &thread->scopes.shared;
+    return pmcsdk_thread_choose_altstack(thread, altstack);
+}

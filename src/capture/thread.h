@@ -1,0 +1,116 @@
+/* What the profiler keeps for each thread of the host, and for all of them. */
+#pragma once
+
+#include "src/capture/ring.h"
+#include "src/capture/sample.h"
+#include "src/capture/scope_tree.h"
+#include "src/kern_iface/source.h"
+
+#include <pmcsdk/pmcsdk.h>
+
+enum { MAX_THREADS = 65536 };
+
+enum thread_life { THREAD_FREE, THREAD_STARTING, THREAD_LIVE, THREAD_ENDED };
+
+/* The collector's account of a thread, since the last reset. */
+struct thread_tally {
+    uint64_t cpu_base_ns;
+    uint64_t dropped_base;
+    uint64_t sampled_ns;
+    uint64_t samples[SAMPLE_SOURCES];
+    uint64_t drain_end;
+    struct thread_state *next_to_drain;
+};
+
+/* Lives as long as its thread, across stops and starts: the thread's alternate signal stack and its
+ * open scopes are in here. */
+struct thread_state {
+    struct scope_tree scopes; /* first, so that one thread-local pointer leads to both */
+
+    /* Guarded by the registry's lock. */
+    uint32_t index;
+    int life; /* enum thread_life */
+    pid_t tid;
+    bool attached;         /* the thread has a pointer to this; it may set that in the handler */
+    bool reports_exit;     /* otherwise the service thread must notice it */
+    uint64_t cpu_ns;       /* at its end, or when last seen */
+    uint64_t seen_name[2]; /* likewise; words, because a dump may read them meanwhile */
+    struct thread_state *next_ended;
+    void *(*start_routine)(void *); /* NULL unless we saw it being created */
+    void *start_argument;
+    size_t stack_bytes;
+
+    /* The handler's while `armed`; others clear that and wait for `in_handler` to fall. */
+    bool armed, in_handler;
+    int signo;
+    struct source timer, counter;
+    bool counting; /* user time is the counter's to sample, and no longer the timer's */
+    bool wants_counter;
+
+    /* The handler's own. */
+    uint64_t random;
+    uint64_t dropped;
+    unsigned counter_misses;
+    uint64_t ns_to_review, review_cpu_ns, review_switches;
+    uint64_t ns_to_name;
+    struct thread_name name;
+    struct stack_bounds bounds;
+
+    struct ring ring;
+    bool pending; /* on the list of rings to drain */
+    struct thread_state *next_pending;
+    struct thread_tally tally;
+
+    stack_t own_altstack;
+    stack_t hidden_altstack; /* the host's, if it was too small to use and ours stands in */
+
+    /* Not cleared on reuse. */
+    struct stack stack;
+    struct live_view live;
+};
+
+struct capture {
+    bool running;
+    int backend; /* PMCSDK_BACKEND_ */
+    int signo;   /* 0 while the host has left us none */
+    uint64_t period_ns;
+    bool counters_allowed;
+    bool counter_requests;        /* some thread's counter is not as it wants it */
+    struct thread_state *pending; /* a stack that handlers push and the collector takes whole */
+    struct budget memory;
+
+    /* A thread that has no pointer to its state finds it here, without a lock. */
+    uint32_t slots_used;
+    pid_t tids[MAX_THREADS];
+    struct thread_state *threads[MAX_THREADS];
+};
+
+extern struct capture pmcsdk_capture;
+extern struct rule_cache pmcsdk_rules;
+
+/* Set once a thread has reported its exit; it is never attached again. */
+extern THREAD_LOCAL bool pmcsdk_thread_has_left;
+
+static inline struct thread_state *this_thread(void)
+{
+    return (struct thread_state *)pmcsdk_inline_this_tree;
+}
+
+/* The live thread with that id, or NULL. Signal-safe. */
+struct thread_state *pmcsdk_thread_find(pid_t tid);
+
+/* Makes `thread` the calling thread's. `altstack` is the one that it has; returns whether that was
+ * changed and must be installed. Signal-safe. */
+bool pmcsdk_thread_adopt(struct thread_state *thread, stack_t *altstack);
+
+/* Puts ours in place of an alternate stack that is missing, or too small for even one signal. */
+bool pmcsdk_thread_choose_altstack(struct thread_state *thread, stack_t *altstack);
+
+/* The least that an alternate stack needs for our signal; set before any thread is armed. */
+extern size_t pmcsdk_least_altstack_bytes;
+
+/* The next number of the thread's own random sequence, below `bound`. */
+static inline uint64_t thread_random(struct thread_state *thread, uint64_t bound)
+{
+    return mix_bits(++thread->random) % bound;
+}
