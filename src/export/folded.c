@@ -1,0 +1,72 @@
+/* Folded stacks, for flame graph tools: "root;...;leaf N", with N in sampling periods. */
+#include "src/base/table.h"
+#include "src/export/formats.h"
+#include "src/export/words.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char **clean_names(const struct profile *profile, struct arena *scratch,
+                                struct buffer *line)
+{
+    const char **names = ARENA_NEW(scratch, const char *, profile->function_count);
+
+    for (uint32_t i = 0; names != NULL && i < profile->function_count; i++) {
+        line->size = 0;
+        pmcsdk_add_escaped(line, profile->functions[i].name, ESCAPE_CONTROLS);
+        for (size_t at = 0; at < line->size; at++)
+            if (line->data[at] == ';')
+                line->data[at] = ':';
+        names[i] = pmcsdk_arena_text(scratch, pmcsdk_buffer_string(line), line->size);
+    }
+    return names;
+}
+
+static void spell_stack(const struct profile *profile, const struct profile_stack *stack,
+                        const char **names, struct buffer *line)
+{
+    line->size = 0;
+    for (uint32_t l = stack->depth; l-- > 0;) {
+        const struct profile_location *location = &profile->locations[stack->locations[l]];
+
+        for (uint32_t f = location->frame_count; f-- > 0;) {
+            pmcsdk_buffer_text(line, names[location->frames[f].function]);
+            pmcsdk_buffer_text(line, l + f > 0 ? ";" : "");
+        }
+    }
+}
+
+static int alphabetically(const void *a, const void *b)
+{
+    return strcmp(entry_key(*(struct table_entry *const *)a),
+                  entry_key(*(struct table_entry *const *)b));
+}
+
+void pmcsdk_render_folded(const struct profile *profile, struct arena *scratch, struct buffer *out)
+{
+    struct table lines = table_in(scratch, sizeof(uint64_t));
+    struct buffer line = {0};
+    const char **names = clean_names(profile, scratch, &line);
+
+    for (uint32_t i = 0; i < profile->stack_count && !scratch->failed && !line.failed; i++) {
+        spell_stack(profile, &profile->stacks[i], names, &line);
+        struct table_entry *entry =
+            pmcsdk_table_intern(&lines, pmcsdk_buffer_string(&line), line.size);
+        if (entry != NULL)
+            *(uint64_t *)entry_value(entry) += profile->stacks[i].weight_ns;
+    }
+    out->failed |= line.failed;
+    pmcsdk_buffer_free(&line);
+
+    if (lines.count != 0)
+        qsort(lines.entries, lines.count, sizeof(struct table_entry *), alphabetically);
+    for (uint32_t i = 0; i < lines.count; i++) {
+        const uint64_t ns = *(uint64_t *)entry_value(lines.entries[i]);
+        const uint64_t periods = (ns + profile->period_ns / 2) / profile->period_ns;
+
+        if (periods != 0) {
+            pmcsdk_buffer_text(out, entry_key(lines.entries[i]));
+            pmcsdk_buffer_printf(out, " %llu\n", (unsigned long long)periods);
+        }
+    }
+}

@@ -1,0 +1,281 @@
+/* pprof's profile.proto, gzipped. The few messages are encoded here, because a protobuf runtime
+ * would be the largest thing that we put in the host. */
+#include "src/base/table.h"
+#include "src/export/formats.h"
+#include "src/export/words.h"
+#include "src/profile/summary.h"
+
+#include <limits.h>
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+/* Field numbers. */
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE,
+    PROFILE_MAPPING,
+    PROFILE_LOCATION,
+    PROFILE_FUNCTION,
+    PROFILE_STRING,
+    PROFILE_TIME = 9,
+    PROFILE_DURATION,
+    PROFILE_PERIOD_TYPE,
+    PROFILE_PERIOD,
+    PROFILE_COMMENT,
+    PROFILE_DEFAULT_TYPE
+};
+enum { TYPE_NAME = 1, TYPE_UNIT };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_TEXT };
+enum {
+    MAPPING_ID = 1,
+    MAPPING_START,
+    MAPPING_LIMIT,
+    MAPPING_OFFSET,
+    MAPPING_FILE,
+    MAPPING_BUILD_ID,
+    MAPPING_HAS_FUNCTIONS,
+    MAPPING_HAS_FILES,
+    MAPPING_HAS_LINES,
+    MAPPING_HAS_INLINES
+};
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
+
+struct encoder {
+    const struct profile *profile;
+    struct table strings;
+    struct table functions; /* in pprof a function has one file, so these are pairs */
+    struct buffer top, message, part, text;
+};
+
+static void put_varint(struct buffer *out, uint64_t value)
+{
+    uint8_t bytes[10];
+    size_t count = 0;
+
+    for (; value >= 0x80; value >>= 7)
+        bytes[count++] = (uint8_t)(value | 0x80);
+    bytes[count++] = (uint8_t)value;
+    pmcsdk_buffer_add(out, bytes, count);
+}
+
+static void put_number(struct buffer *out, unsigned field, uint64_t value)
+{
+    if (value != 0) {
+        put_varint(out, field << 3);
+        put_varint(out, value);
+    }
+}
+
+static void put_bytes(struct buffer *out, unsigned field, const void *data, size_t size)
+{
+    put_varint(out, field << 3 | 2);
+    put_varint(out, size);
+    pmcsdk_buffer_add(out, data, size);
+}
+
+/* Moves what `inner` holds into a field of `out`. */
+static void put_inner(struct buffer *out, unsigned field, struct buffer *inner)
+{
+    put_bytes(out, field, inner->data, inner->size);
+    out->failed |= inner->failed;
+    inner->size = 0;
+}
+
+/* Numbers the string in encoder->text, and empties that. */
+static uint32_t take_string(struct encoder *encoder)
+{
+    struct buffer *text = &encoder->text;
+    const char *string = pmcsdk_buffer_string(text);
+    const struct table_entry *entry =
+        pmcsdk_table_intern(&encoder->strings, string, strlen(string));
+
+    encoder->top.failed |= text->failed;
+    text->size = 0;
+    return entry != NULL ? entry->index : 0;
+}
+
+/* pprof prints these on a terminal as they are, and Pyroscope refuses invalid UTF-8. */
+static uint32_t string_id(struct encoder *encoder, const char *string)
+{
+    pmcsdk_add_escaped(&encoder->text, string != NULL ? string : "", ESCAPE_CONTROLS);
+    return take_string(encoder);
+}
+
+static void put_type(struct encoder *encoder, unsigned field, const char *name, const char *unit)
+{
+    put_number(&encoder->message, TYPE_NAME, string_id(encoder, name));
+    put_number(&encoder->message, TYPE_UNIT, string_id(encoder, unit));
+    put_inner(&encoder->top, field, &encoder->message);
+}
+
+static void put_label(struct encoder *encoder, uint32_t key, uint32_t text)
+{
+    if (text == 0)
+        return;
+    put_number(&encoder->part, LABEL_KEY, key);
+    put_number(&encoder->part, LABEL_TEXT, text);
+    put_inner(&encoder->message, SAMPLE_LABEL, &encoder->part);
+}
+
+static uint32_t scope_path_id(struct encoder *encoder, uint32_t scope)
+{
+    uint32_t lineage[MAX_SCOPE_LINEAGE];
+    const size_t depth = pmcsdk_scope_lineage(encoder->profile, scope, lineage);
+
+    for (size_t i = 0; i < depth; i++) {
+        pmcsdk_buffer_text(&encoder->text, i > 0 ? "/" : "");
+        pmcsdk_add_escaped(&encoder->text, encoder->profile->scopes[lineage[i]].name,
+                           ESCAPE_CONTROLS);
+    }
+    return take_string(encoder);
+}
+
+static void put_samples(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+    const uint32_t thread = string_id(encoder, "thread"), scope = string_id(encoder, "scope");
+
+    for (const struct profile_stack *stack = profile->stacks;
+         stack < profile->stacks + profile->stack_count; stack++) {
+        for (uint32_t i = 0; i < stack->depth; i++)
+            put_varint(&encoder->part, stack->locations[i] + 1);
+        put_inner(&encoder->message, SAMPLE_LOCATIONS, &encoder->part);
+        put_varint(&encoder->part, stack->samples);
+        put_varint(&encoder->part, stack->weight_ns);
+        put_inner(&encoder->message, SAMPLE_VALUES, &encoder->part);
+        put_label(encoder, thread, string_id(encoder, stack->thread));
+        put_label(encoder, scope, scope_path_id(encoder, stack->scope));
+        put_inner(&encoder->top, PROFILE_SAMPLE, &encoder->message);
+    }
+}
+
+/* Where we claim less, pprof looks for the names itself. */
+static void put_mapping(struct encoder *encoder, uint32_t index)
+{
+    const struct profile_module *module = &encoder->profile->modules[index];
+    const uint64_t slack = module->code_start % MIN_PAGE_BYTES;
+    struct buffer *message = &encoder->message;
+
+    put_number(message, MAPPING_ID, index + 1);
+    put_number(message, MAPPING_START, module->bias + module->code_start - slack);
+    put_number(message, MAPPING_LIMIT, round_up(module->bias + module->code_end, MIN_PAGE_BYTES));
+    put_number(message, MAPPING_OFFSET, module->code_file_offset - slack);
+    put_number(message, MAPPING_FILE, string_id(encoder, module->path));
+    put_number(message, MAPPING_BUILD_ID, string_id(encoder, module->build_id));
+    put_number(message, MAPPING_HAS_FUNCTIONS, module->all_named || module->has_lines);
+    put_number(message, MAPPING_HAS_FILES, module->has_lines);
+    put_number(message, MAPPING_HAS_LINES, module->has_lines);
+    put_number(message, MAPPING_HAS_INLINES, module->has_lines);
+    put_inner(&encoder->top, PROFILE_MAPPING, message);
+}
+
+static void put_location(struct encoder *encoder, uint32_t index)
+{
+    const struct profile_location *location = &encoder->profile->locations[index];
+
+    put_number(&encoder->message, LOCATION_ID, index + 1);
+    if (location->module != NO_INDEX) {
+        put_number(&encoder->message, LOCATION_MAPPING, location->module + 1);
+        put_number(&encoder->message, LOCATION_ADDRESS,
+                   encoder->profile->modules[location->module].bias + location->address);
+    }
+    for (uint32_t i = 0; i < location->frame_count; i++) {
+        const struct profile_frame *frame = &location->frames[i];
+        const uint32_t pair[] = {frame->function, string_id(encoder, frame->file)};
+        const struct table_entry *function =
+            pmcsdk_table_intern(&encoder->functions, pair, sizeof pair);
+
+        put_number(&encoder->part, LINE_FUNCTION, function != NULL ? function->index + 1 : 0);
+        put_number(&encoder->part, LINE_NUMBER, frame->line);
+        put_inner(&encoder->message, LOCATION_LINE, &encoder->part);
+    }
+    put_inner(&encoder->top, PROFILE_LOCATION, &encoder->message);
+}
+
+static void put_function(struct encoder *encoder, const struct table_entry *entry)
+{
+    const uint32_t *pair = entry_key(entry);
+    const struct profile_function *function = &encoder->profile->functions[pair[0]];
+
+    put_number(&encoder->message, FUNCTION_ID, entry->index + 1);
+    put_number(&encoder->message, FUNCTION_NAME, string_id(encoder, function->name));
+    put_number(&encoder->message, FUNCTION_SYSTEM_NAME, string_id(encoder, function->linker_name));
+    put_number(&encoder->message, FUNCTION_FILE, pair[1]);
+    put_inner(&encoder->top, PROFILE_FUNCTION, &encoder->message);
+}
+
+static void put_comments(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+
+    pmcsdk_buffer_printf(
+        &encoder->text, "pmcsdk: %s of %s of CPU time sampled; %llu dropped, %llu cut short",
+        pmcsdk_duration_word(profile->counts.sampled_ns).text,
+        pmcsdk_duration_word(profile->counts.cpu_ns).text,
+        (unsigned long long)profile->counts.dropped, (unsigned long long)profile->truncated);
+    put_number(&encoder->top, PROFILE_COMMENT, take_string(encoder));
+    for (uint32_t i = 0; i < profile->warning_count; i++)
+        put_number(&encoder->top, PROFILE_COMMENT, string_id(encoder, profile->warnings[i]));
+}
+
+static void put_profile(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+
+    string_id(encoder, "");
+    put_type(encoder, PROFILE_SAMPLE_TYPE, "samples", "count");
+    put_type(encoder, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
+    put_samples(encoder);
+    for (uint32_t i = 0; i < profile->module_count; i++)
+        put_mapping(encoder, i);
+    for (uint32_t i = 0; i < profile->location_count; i++)
+        put_location(encoder, i);
+    for (uint32_t i = 0; i < encoder->functions.count; i++)
+        put_function(encoder, encoder->functions.entries[i]);
+    put_number(&encoder->top, PROFILE_TIME, profile->start_unix_ns);
+    put_number(&encoder->top, PROFILE_DURATION, profile->duration_ns);
+    put_type(encoder, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
+    put_number(&encoder->top, PROFILE_PERIOD, profile->period_ns);
+    put_comments(encoder);
+    put_number(&encoder->top, PROFILE_DEFAULT_TYPE, string_id(encoder, "cpu"));
+    for (uint32_t i = 0; i < encoder->strings.count; i++)
+        put_bytes(&encoder->top, PROFILE_STRING, entry_key(encoder->strings.entries[i]),
+                  encoder->strings.entries[i]->key_bytes);
+}
+
+static void add_gzipped(struct buffer *out, const struct buffer *plain)
+{
+    const int gzip_window = MAX_WBITS + 16, memory_level = 8;
+    z_stream stream = {.next_in = (const Bytef *)plain->data, .avail_in = (uInt)plain->size};
+
+    if (plain->failed || plain->size > INT_MAX ||
+        deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, gzip_window, memory_level,
+                     Z_DEFAULT_STRATEGY) != Z_OK) {
+        out->failed = true;
+        return;
+    }
+    stream.avail_out = (uInt)deflateBound(&stream, plain->size);
+    stream.next_out = pmcsdk_buffer_extend(out, stream.avail_out);
+    if (stream.next_out != NULL && deflate(&stream, Z_FINISH) == Z_STREAM_END)
+        out->size -= stream.avail_out;
+    else
+        out->failed = true;
+    deflateEnd(&stream);
+}
+
+void pmcsdk_render_pprof(const struct profile *profile, struct arena *scratch, struct buffer *out)
+{
+    struct encoder encoder = {
+        .profile = profile, .strings = table_in(scratch, 0), .functions = table_in(scratch, 0)};
+
+    put_profile(&encoder);
+    add_gzipped(out, &encoder.top);
+    pmcsdk_buffer_free(&encoder.top);
+    pmcsdk_buffer_free(&encoder.message);
+    pmcsdk_buffer_free(&encoder.part);
+    pmcsdk_buffer_free(&encoder.text);
+}

@@ -1,0 +1,27 @@
+/* Names and numbers as text. Nothing here depends on the host's locale. */
+#pragma once
+
+#include "src/base/buffer.h"
+#include "src/base/utf8.h"
+
+/* Appends `text` as valid UTF-8, with \xNN for what `mode` rules out. */
+void pmcsdk_add_escaped(struct buffer *out, const char *text, enum escape_mode mode);
+
+/* How many columns of a terminal valid UTF-8 takes. */
+size_t pmcsdk_columns_of(const char *text);
+
+/* Appends `text`, made safe for a terminal, in at most `columns`: "..." stands for its middle.
+ * Returns how many it took. */
+size_t pmcsdk_add_fitted(struct buffer *out, const char *text, size_t columns);
+
+/* The same for a function, which gives up its C++ parameters and template arguments first. */
+size_t pmcsdk_add_function(struct buffer *out, const char *name, size_t columns);
+
+struct word {
+    char text[32];
+};
+
+struct word pmcsdk_duration_word(uint64_t ns);                  /* "1.23 ms", at most 8 columns */
+struct word pmcsdk_count_word(uint64_t count);                  /* "12345" or "12.3M", at most 7 */
+struct word pmcsdk_utc_word(uint64_t unix_ns, bool compact);    /* "2026-01-31 23:59:00" */
+struct word pmcsdk_percent_word(uint64_t part, uint64_t whole); /* "12.3%" */
