@@ -1,0 +1,37 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//tools/bazel:merge.bzl", "merged_library")
+
+package(default_visibility = ["//visibility:public"])
+
+exports_files([
+    "LICENSE",
+    "README.md",
+])
+
+# What a Bazel program depends on.
+cc_library(
+    name = "pmcsdk",
+    deps = [
+        "//include:headers",
+        "//src/runtime",
+    ],
+)
+
+cc_binary(
+    name = "libpmcsdk.so",
+    additional_linker_inputs = ["//packaging:exports.map"],
+    linkopts = [
+        "-Wl,-soname,libpmcsdk.so.1",
+        "-Wl,--version-script=$(location //packaging:exports.map)",
+        "-Wl,--build-id",
+        "-Wl,-z,now,-z,nodelete",
+    ],
+    linkshared = True,
+    deps = [":pmcsdk"],
+)
+
+merged_library(
+    name = "archive",
+    archive = "static/libpmcsdk.a",
+    deps = [":pmcsdk"],
+)

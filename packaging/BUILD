@@ -1,0 +1,29 @@
+exports_files(["exports.map"])
+
+filegroup(
+    name = "manual",
+    srcs = glob(["man/*"]),
+    visibility = ["//tests:__subpackages__"],
+)
+
+TREE = [
+    "pmcsdk.pc",
+    "pmcsdk-config.cmake",
+    "pmcsdk-config-version.cmake",
+    ":manual",
+    "//:LICENSE",
+    "//:archive",
+    "//:libpmcsdk.so",
+    "//include:files",
+    "//src/cli:pmcsdk",
+]
+
+# The installed tree. It holds no absolute path, so it can be unpacked or moved anywhere.
+genrule(
+    name = "tree",
+    srcs = TREE,
+    outs = ["pmcsdk.tar"],
+    cmd = "$(location lay_out.sh) $@ $(SRCS)",
+    tools = ["lay_out.sh"],
+    visibility = ["//tests:__subpackages__"],
+)

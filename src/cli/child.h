@@ -1,0 +1,16 @@
+/* Running the user's command as if the tool were not there. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct child {
+    pid_t pid;
+    bool ran;   /* otherwise the cause has been printed */
+    int signal; /* that ended it, or 0 */
+    int status; /* as a shell would give it */
+};
+
+/* Runs `command`, passes on the signals that are sent to us, and waits for it to end.
+ * `pid_variable` is set to its pid in its environment. */
+struct child run_child(char **command, const char *pid_variable);

@@ -1,0 +1,205 @@
+/* pmcsdk record: runs a command with the library preloaded. */
+#include "src/cli/child.h"
+#include "src/cli/commands.h"
+#include "src/cli/spool.h"
+#include "src/runtime/record_protocol.h"
+#include "src/runtime/settings.h"
+
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LIBRARY "libpmcsdk.so"
+
+enum { FIRST_LONG_FLAG = 256, RUN_COMMAND = -1 };
+
+struct flags {
+    char names[SETTING_COUNT][32];
+    struct option long_forms[SETTING_COUNT + 2];
+    char short_forms[2 * SETTING_COUNT + 4];
+};
+
+static void describe_flags(struct flags *flags)
+{
+    char *letters = stpcpy(flags->short_forms, "+:h"); /* the command's own flags are not ours */
+
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        const struct setting *setting = &pmcsdk_settings[i];
+
+        (void)snprintf(flags->names[i], sizeof flags->names[i], "%s", setting->field);
+        for (char *bar; (bar = strchr(flags->names[i], '_')) != NULL;)
+            *bar = '-';
+        flags->long_forms[i] =
+            (struct option){flags->names[i], required_argument, NULL, FIRST_LONG_FLAG + i};
+        if (setting->flag != 0) {
+            *letters++ = setting->flag;
+            *letters++ = ':';
+        }
+    }
+    flags->long_forms[SETTING_COUNT] = (struct option){"help", no_argument, NULL, 'h'};
+}
+
+static void print_help(const struct flags *flags)
+{
+    puts("usage: pmcsdk record [FLAG...] [--] COMMAND [ARGUMENT...]\n\n"
+         "Profiles a dynamically linked program as it is, and exits with its status.\n"
+         "Without -o, prints the report on stderr when it ends.\n");
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        const struct setting *setting = &pmcsdk_settings[i];
+        const char short_form[] = {'-', setting->flag, ',', '\0'};
+
+        printf("  %-3s --%s %s  (%s%s%s)\n        %s\n", setting->flag != 0 ? short_form : "",
+               flags->names[i], setting->argument, setting->variable,
+               setting->fallback[0] != '\0' ? "; default " : "", setting->fallback, setting->help);
+    }
+    puts("\nIn a path, %p is the pid, %n the number of the dump, and %t the time in UTC.\n\n"
+         "examples:\n"
+         "  pmcsdk record -- ./server --port 8080\n"
+         "  pmcsdk record -F 1000 -o report.txt,cpu.pb.gz -- python3 job.py");
+}
+
+/* Flags beat the environment by replacing it. Returns an exit status, or RUN_COMMAND. */
+static int apply_flags(int count, char **arguments, struct settings *settings)
+{
+    struct flags flags = {0};
+    struct buffer outputs = {0};
+    struct error error;
+    int status = RUN_COMMAND;
+
+    describe_flags(&flags);
+    for (int flag; status == RUN_COMMAND && (flag = getopt_long(count, arguments, flags.short_forms,
+                                                                flags.long_forms, NULL)) != -1;) {
+        const struct setting *setting = NULL;
+        char origin[40] = {'-', (char)flag};
+
+        for (int i = 0; i < SETTING_COUNT; i++)
+            if (flag == FIRST_LONG_FLAG + i || flag == pmcsdk_settings[i].flag)
+                setting = &pmcsdk_settings[i];
+        if (flag >= FIRST_LONG_FLAG)
+            (void)snprintf(origin, sizeof origin, "--%s", flags.names[flag - FIRST_LONG_FLAG]);
+
+        if (flag == 'h') {
+            print_help(&flags);
+            status = 0;
+        } else if (setting == NULL) {
+            const char letter[] = {'-', (char)optopt, '\0'};
+            complain(flag == ':' ? "%s needs a value; see 'pmcsdk record --help'"
+                                 : "there is no flag '%s'; see 'pmcsdk record --help'",
+                     flag == '?' && optopt != 0 ? letter : arguments[optind - 1]);
+            status = EXIT_USAGE;
+        } else if (pmcsdk_setting_parse(setting, origin, optarg, settings, &error) != 0) {
+            complain("%s", error.text);
+            status = EXIT_USAGE;
+        } else if (setting->flag == 'o') { /* may be repeated */
+            pmcsdk_buffer_printf(&outputs, "%s%s", outputs.size != 0 ? "," : "", optarg);
+            setenv(setting->variable, pmcsdk_buffer_string(&outputs), 1);
+        } else {
+            setenv(setting->variable, optarg, 1);
+        }
+    }
+    pmcsdk_buffer_free(&outputs);
+    return status;
+}
+
+static bool prepend_to_variable(const char *variable, const char *item)
+{
+    const char *rest = getenv(variable);
+    struct buffer value = {0};
+
+    pmcsdk_buffer_printf(&value, rest != NULL && rest[0] != '\0' ? "%s:%s" : "%s", item, rest);
+    const bool done = setenv(variable, pmcsdk_buffer_string(&value), 1) == 0 && !value.failed;
+    pmcsdk_buffer_free(&value);
+    return done;
+}
+
+/* In an installed tree it is in ../lib; in Bazel's output, two folders up. */
+static bool find_library(char library[PATH_MAX])
+{
+    static const char *const places[] = {"../lib", "../.."};
+    char tool[PATH_MAX], candidate[2 * PATH_MAX];
+
+    if (realpath("/proc/self/exe", tool) == NULL)
+        return false;
+    *strrchr(tool, '/') = '\0';
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        (void)snprintf(candidate, sizeof candidate, "%s/%s/" LIBRARY, tool, places[i]);
+        if (realpath(candidate, library) != NULL)
+            return true;
+    }
+    return false;
+}
+
+static bool preload_library(void)
+{
+    char library[PATH_MAX];
+
+    if (!find_library(library)) {
+        complain("cannot find " LIBRARY "; it belongs in ../lib, beside this tool's folder");
+        return false;
+    }
+    if (strpbrk(library, ":;") != NULL) {
+        complain("the loader cannot preload '%s', because of the ':' or ';' in it; move the tree",
+                 library);
+        return false;
+    }
+    /* AddressSanitizer would refuse to run behind us, though we replace nothing that it needs. */
+    if (!prepend_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0"))
+        return false;
+    if (strchr(library, ' ') == NULL)
+        return prepend_to_variable("LD_PRELOAD", library);
+    /* LD_PRELOAD splits at a space too, but the search path does not. */
+    char *slash = strrchr(library, '/');
+    *slash = '\0';
+    return prepend_to_variable("LD_LIBRARY_PATH", library) &&
+           prepend_to_variable("LD_PRELOAD", slash + 1);
+}
+
+static void report(const struct spool *spool, const struct child *child, const char *command,
+                   bool has_outputs)
+{
+    const bool caught =
+        child->signal == SIGINT || child->signal == SIGTERM || child->signal == SIGHUP;
+
+    if (!spool_was_reached(spool))
+        complain("'%s' was not profiled: a static or set-uid program cannot be preloaded", command);
+    else if (child->signal != 0 && !caught)
+        complain("'%s' was ended by %s before it could write its profile", command,
+                 pmcsdk_signal_name(child->signal).text);
+    if (spool_print_reports(spool) == 0 && !has_outputs && spool_was_reached(spool) &&
+        (child->signal == 0 || caught))
+        complain("'%s' left no report: it may have executed a program without the library",
+                 command);
+}
+
+int record_command(int count, char **arguments)
+{
+    static struct settings settings;
+    struct spool spool;
+    struct error error;
+
+    pmcsdk_outputs_start_here(&settings.outputs);
+    const int status = apply_flags(count, arguments, &settings);
+    if (status != RUN_COMMAND)
+        return status;
+    if (optind == count) {
+        complain("record needs a command to run, as in 'pmcsdk record -- ./server'");
+        return EXIT_USAGE;
+    }
+    if (pmcsdk_settings_read(NULL, &settings, &error) != 0) {
+        complain("%s", error.text);
+        return EXIT_USAGE;
+    }
+    if (!preload_library() || !spool_create(&spool))
+        return EXIT_OWN_FAILURE;
+
+    setenv(RECORD_DIRECTORY_VARIABLE, settings.outputs.directory, 1);
+    setenv(RECORD_SPOOL_VARIABLE, spool.path, 1);
+    const struct child child = run_child(arguments + optind, RECORD_PID_VARIABLE);
+    if (child.ran)
+        report(&spool, &child, arguments[optind], settings.outputs.list[0] != '\0');
+    spool_remove(&spool);
+    return child.status;
+}

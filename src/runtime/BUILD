@@ -1,0 +1,50 @@
+load("//tools/bazel:defs.bzl", "c_library")
+
+package(default_visibility = ["//src:above_runtime"])
+
+c_library(
+    name = "settings",
+    srcs = [
+        "outputs.c",
+        "settings.c",
+    ],
+    hdrs = [
+        "outputs.h",
+        "record_protocol.h",
+        "settings.h",
+    ],
+    deps = [
+        "//include:headers",
+        "//src/export",
+    ],
+)
+
+c_library(
+    name = "runtime",
+    srcs = [
+        "api.c",
+        "dump.c",
+        "life_cycle.c",
+        "lineage.c",
+        "loading.c",
+        "service.c",
+        "signals.c",
+        "wrap_process.c",
+        "wrap_signals.c",
+        "wrap_threads.c",
+    ],
+    hdrs = [
+        "dump.h",
+        "life_cycle.h",
+        "lineage.h",
+        "loading.h",
+        "service.h",
+        "signals.h",
+    ],
+    visibility = ["//:__pkg__"],
+    alwayslink = True,
+    deps = [
+        ":settings",
+        "//src/profile:collector",
+    ],
+)

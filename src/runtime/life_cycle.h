@@ -1,0 +1,38 @@
+/* Starting, stopping, forking and exiting. */
+#pragma once
+
+#include "src/base/error.h"
+
+#include <pmcsdk/pmcsdk.h>
+#include <sys/types.h>
+
+/* What `pmcsdk record` tells the library that it preloads. */
+struct recording {
+    pid_t command;         /* any other process is a child */
+    const char *directory; /* where the tool was run */
+    const char *spool;     /* the outputs for the tool to print, if the user gave none */
+};
+
+/* `recording` is NULL for the program's own start. These return 0 or -errno. */
+int pmcsdk_life_start(const struct pmcsdk_options *options, const struct recording *recording,
+                      struct error *error);
+int pmcsdk_life_stop(struct error *error);
+int pmcsdk_life_reset(struct error *error);
+
+/* Whether the profiler is running in this very process, and not in the one that it was copied from.
+ * Signal-safe. */
+bool pmcsdk_life_is_running(void);
+
+/* In a child that skipped the fork handlers, does their work now. Not for a vfork() child. */
+void pmcsdk_life_catch_up(void);
+
+/* Under `pmcsdk record`, writes the outputs of a process that ends without exit(). Signal-safe. */
+void pmcsdk_life_end_abruptly(void);
+
+/* Leaves the process without our thread until it is resumed, which the caller must do if this
+ * returns true. The new thread has the caller's credentials and namespaces. */
+bool pmcsdk_life_pause(void);
+void pmcsdk_life_resume(void);
+
+/* In its place, in a child that was made during the pause. */
+void pmcsdk_life_resume_in_child(bool catch_up);

@@ -1,0 +1,12 @@
+/* Whether an ancestor process is already writing to the same outputs.
+ *
+ * A program that the host executes inherits PMCSDK_OUTPUT, and must not overwrite the host's files.
+ * A library cannot safely change the environment to tell it so. Instead, a process that uses the
+ * plain paths maps an empty page whose name holds their hash, which its descendants see in /proc.
+ */
+#pragma once
+
+#include "src/runtime/outputs.h"
+
+/* Returns true if an ancestor has these outputs; otherwise marks this process as having them. */
+bool pmcsdk_lineage_claim(const struct outputs *outputs);

@@ -1,0 +1,72 @@
+#include "src/runtime/loading.h"
+
+#include "src/kern_iface/files.h"
+#include "src/kern_iface/libc.h"
+#include "src/kern_iface/own_thread.h"
+#include "src/modules/module.h"
+#include "src/runtime/life_cycle.h"
+#include "src/runtime/record_protocol.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { COPY_NOTE_TYPE = 1 };
+
+/* Marks every object that holds the library. */
+static const struct {
+    ElfW(Nhdr) header;
+    char owner[8];
+} copy_note __attribute__((used, section(".note.pmcsdk"), aligned(4))) = {
+    {sizeof "pmcsdk", 0, COPY_NOTE_TYPE}, "pmcsdk"};
+
+static bool is_spare_copy;
+
+bool pmcsdk_wrappers_stand_by(void)
+{
+    return is_spare_copy || pmcsdk_own_thread_is_caller();
+}
+
+/* The first object is the executable. Its copy is the one that the program's scopes report to. */
+static int check_executable(struct dl_phdr_info *executable, size_t size, void *unused)
+{
+    size_t bytes = 0;
+    const void *end_of_note = pmcsdk_find_note(executable, "pmcsdk", COPY_NOTE_TYPE, &bytes);
+
+    (void)size, (void)unused;
+    is_spare_copy =
+        end_of_note != NULL && (uintptr_t)end_of_note != (uintptr_t)&copy_note + sizeof copy_note;
+    return 1;
+}
+
+static void start_recording(const char *pid, const char *directory, const char *folder)
+{
+    static char spool[PATH_MAX];
+    const struct recording recording = {(pid_t)strtol(pid, NULL, 10), directory, spool};
+    struct error error;
+
+    (void)snprintf(spool, sizeof spool, "%s/" RECORD_LOADED_MARK, folder);
+    mkdir(spool, 0700);
+    (void)snprintf(spool, sizeof spool, "%s/%%p.folded,%s/%%p.txt", folder, folder);
+    if (pmcsdk_life_start(NULL, &recording, &error) != 0) {
+        pmcsdk_stderr_remember();
+        pmcsdk_say(error.text);
+    }
+}
+
+__attribute__((constructor(101))) static void on_load(void)
+{
+    const int host_errno = errno;
+    const char *pid = secure_getenv(RECORD_PID_VARIABLE);
+    const char *directory = secure_getenv(RECORD_DIRECTORY_VARIABLE);
+    const char *folder = secure_getenv(RECORD_SPOOL_VARIABLE);
+
+    pmcsdk_libc_resolve();
+    if (pid != NULL && directory != NULL && folder != NULL) {
+        dl_iterate_phdr(check_executable, NULL);
+        if (!is_spare_copy)
+            start_recording(pid, directory, folder);
+    }
+    errno = host_errno;
+}

@@ -1,0 +1,44 @@
+/* Lists of output paths: checking them, and filling in %p, %n and %t. */
+#pragma once
+
+#include "src/export/formats.h"
+
+#include <limits.h>
+
+/* An item of a comma-separated list, without the space around it. Start from {list, 0}. */
+struct list_item {
+    const char *text;
+    size_t length;
+};
+
+/* Moves to the next item that is not empty; false at the end. */
+bool pmcsdk_list_next(struct list_item *item);
+
+struct outputs {
+    char directory[PATH_MAX]; /* what relative paths start from; "" if that is unknown */
+    char list[PATH_MAX];      /* "" if there are none */
+    bool add_pid;             /* to the paths that have no %p, as a child does */
+};
+
+/* Sets the directory to the current one. */
+void pmcsdk_outputs_start_here(struct outputs *outputs);
+
+/* Sets the list, if every path in it has a known format and valid fields. Returns 0 or -errno. */
+int pmcsdk_outputs_set(struct outputs *outputs, const char *list, struct error *error);
+
+/* Fails if a path could not be written now, so that a mistake shows at start and not hours later.
+ */
+int pmcsdk_outputs_check_folders(const struct outputs *outputs, struct error *error);
+
+/* Whether some file's path lacks %p, and so would be the same in another process. */
+bool pmcsdk_outputs_can_clash(const struct outputs *outputs);
+
+struct output_fields {
+    unsigned dump_number;
+    uint64_t unix_ns;
+};
+
+/* Appends the path that `item` stands for, and returns its format. "-" stays as it is. */
+const struct format *pmcsdk_output_path(const struct outputs *outputs, struct list_item item,
+                                        struct output_fields fields, struct buffer *path,
+                                        struct error *error);

@@ -1,0 +1,182 @@
+#include "src/runtime/service.h"
+
+#include "src/base/warnings.h"
+#include "src/capture/registry.h"
+#include "src/kern_iface/files.h"
+#include "src/kern_iface/own_thread.h"
+#include "src/kern_iface/sync.h"
+#include "src/profile/collector.h"
+#include "src/runtime/dump.h"
+#include "src/runtime/signals.h"
+
+#include <limits.h>
+
+#define ROUND_NS (100 * NS_PER_MS)
+#define PATIENCE_NS (5 * NS_PER_S)
+
+enum order { ORDER_RUN, ORDER_PAUSE, ORDER_STOP };
+enum last_dump { LAST_DUMP_NOT_ASKED, LAST_DUMP_ASKED, LAST_DUMP_DONE };
+
+static struct {
+    struct own_thread thread;
+    bool joinable;
+    uint32_t serving;
+    int order;
+    uint32_t last_dump;
+
+    struct own_thread writer;
+    bool writing, written;
+} service;
+
+static void say_warnings(void)
+{
+    for (const char *warning; (warning = pmcsdk_warning_unsaid()) != NULL;)
+        pmcsdk_say(warning);
+}
+
+static void dump_or_complain(enum dump_occasion occasion)
+{
+    struct error error;
+
+    if (pmcsdk_dumps_write(NULL, occasion, &error) != 0)
+        pmcsdk_say(error.text);
+}
+
+static void write_signalled_dump(void *unused)
+{
+    (void)unused;
+    dump_or_complain(DUMP_SIGNALLED);
+    STORE(service.written, true, RELAXED);
+    pmcsdk_doorbell_ring();
+}
+
+static void await_writer(void)
+{
+    if (service.writing)
+        pmcsdk_own_thread_join(&service.writer);
+    service.writing = false;
+}
+
+/* A signal that comes during a dump is served after it. */
+static void serve_dump_signal(void)
+{
+    if (EXCHANGE(service.written, false, RELAXED))
+        await_writer();
+    if (service.writing || !pmcsdk_signals_take_dump_request())
+        return;
+    service.writer = (struct own_thread){
+        .name = "pmcsdk-dump", .body = write_signalled_dump, .private_descriptors = true};
+    service.writing = pmcsdk_own_thread_start(&service.writer) == 0;
+    if (!service.writing)
+        dump_or_complain(DUMP_SIGNALLED);
+}
+
+static void finish_signalled_dumps(void)
+{
+    await_writer();
+    serve_dump_signal();
+    await_writer();
+    STORE(service.written, false, RELAXED);
+}
+
+static void serve_last_dump(void)
+{
+    if (LOAD(service.last_dump, ACQUIRE) != LAST_DUMP_ASKED)
+        return;
+    finish_signalled_dumps();
+    dump_or_complain(DUMP_FINAL);
+    STORE(service.last_dump, LAST_DUMP_DONE, RELEASE);
+    sys_wake(&service.last_dump, INT_MAX);
+}
+
+static void close_profile(void *unused)
+{
+    (void)unused;
+    pmcsdk_collector_stop();
+    say_warnings();
+}
+
+static void serve(void *unused)
+{
+    STORE(service.serving, (uint32_t)sys_gettid(), RELAXED);
+    /* When the host's last thread has ended, so must we; glibc then calls exit() on this thread. */
+    while (LOAD(service.order, ACQUIRE) == ORDER_RUN && !pmcsdk_threads_all_ended()) {
+        pmcsdk_collector_drain();
+        pmcsdk_signals_tend();
+        pmcsdk_threads_tend();
+        say_warnings();
+        serve_dump_signal();
+        serve_last_dump();
+        pmcsdk_doorbell_wait(ROUND_NS);
+    }
+    finish_signalled_dumps();
+    serve_last_dump();
+    if (LOAD(service.order, ACQUIRE) == ORDER_STOP)
+        close_profile(unused);
+    STORE(service.serving, 0, RELAXED);
+    sys_wake(&service.last_dump, INT_MAX);
+}
+
+int pmcsdk_service_start(struct error *error)
+{
+    service.thread = (struct own_thread){.name = "pmcsdk", .body = serve};
+    STORE(service.order, ORDER_RUN, RELAXED);
+    STORE(service.last_dump, LAST_DUMP_NOT_ASKED, RELAXED);
+    STORE(service.serving, INT_MAX, RELAXED); /* until it knows its id */
+
+    const int result = pmcsdk_own_thread_start(&service.thread);
+    service.joinable = result == 0;
+    if (result == 0)
+        return 0;
+    STORE(service.serving, 0, RELAXED);
+    return pmcsdk_fail(error, -result,
+                       "cannot start the profiler's thread: %s; raise the limit on "
+                       "threads (ulimit -u) or on memory",
+                       pmcsdk_errno_text(-result));
+}
+
+void pmcsdk_service_stop(bool for_good)
+{
+    const bool was_serving = pmcsdk_service_tid() != 0;
+
+    STORE(service.order, for_good ? ORDER_STOP : ORDER_PAUSE, RELEASE);
+    pmcsdk_doorbell_ring();
+    if (service.joinable && !pthread_equal(service.thread.handle, pthread_self()))
+        pmcsdk_own_thread_join(&service.thread);
+    service.joinable = false;
+    if (for_good && !was_serving && pmcsdk_own_thread_run("pmcsdk", close_profile, NULL) != 0)
+        pmcsdk_collector_stop();
+}
+
+pid_t pmcsdk_service_tid(void)
+{
+    return (pid_t)LOAD(service.serving, RELAXED);
+}
+
+void pmcsdk_service_last_dump(void)
+{
+    uint32_t not_asked = LAST_DUMP_NOT_ASKED;
+    uint64_t progress_ns = pmcsdk_own_threads_cpu_ns(), since_ns = sys_clock_ns(CLOCK_MONOTONIC);
+
+    if (pmcsdk_service_tid() == 0 && pmcsdk_own_thread_is_caller()) {
+        dump_or_complain(DUMP_FINAL);
+        return;
+    }
+    COMPARE_AND_SWAP(service.last_dump, &not_asked, LAST_DUMP_ASKED);
+    pmcsdk_doorbell_ring();
+    while (LOAD(service.last_dump, ACQUIRE) == LAST_DUMP_ASKED && pmcsdk_service_tid() != 0 &&
+           sys_clock_ns(CLOCK_MONOTONIC) - since_ns < PATIENCE_NS) {
+        sys_wait(&service.last_dump, LAST_DUMP_ASKED, ROUND_NS);
+        if (pmcsdk_own_threads_cpu_ns() > progress_ns + NS_PER_MS) {
+            progress_ns = pmcsdk_own_threads_cpu_ns();
+            since_ns = sys_clock_ns(CLOCK_MONOTONIC);
+        }
+    }
+}
+
+void pmcsdk_service_forget(void)
+{
+    service.joinable = service.writing = service.written = false;
+    service.serving = 0;
+    pmcsdk_own_threads_forget();
+}

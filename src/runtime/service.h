@@ -1,0 +1,22 @@
+/* The service thread: drains the buffers, tends the threads and signals, and has dumps written.
+ * The caller of start and stop holds the life cycle's lock. */
+#pragma once
+
+#include "src/base/error.h"
+
+#include <sys/types.h>
+
+int pmcsdk_service_start(struct error *error);
+
+/* Waits for a dump in progress. With `for_good`, its last act is to close the profile. */
+void pmcsdk_service_stop(bool for_good);
+
+/* 0 if it is not running. Signal-safe. */
+pid_t pmcsdk_service_tid(void);
+
+/* Has the final outputs written, and waits for as long as that makes progress: the caller may be a
+ * signal handler that has interrupted the holder of a lock. Signal-safe. */
+void pmcsdk_service_last_dump(void);
+
+/* In a forked child. */
+void pmcsdk_service_forget(void);

@@ -1,0 +1,322 @@
+#include "src/runtime/settings.h"
+
+#include "src/base/warnings.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+static const char *const backends[] = {[PMCSDK_BACKEND_AUTO] = "auto",
+                                       [PMCSDK_BACKEND_PERF] = "perf",
+                                       [PMCSDK_BACKEND_TIMER] = "timer"};
+
+/* ---- Values, as people type them ---- */
+
+struct unit {
+    const char *suffix;
+    uint64_t size;
+};
+
+/* Such as "64", "1.5 GiB" or "2kHz". Not strtod(), whose point depends on the host's locale. */
+static bool parse_amount(const char *text, const struct unit *units, size_t count, uint64_t *amount)
+{
+    uint64_t digits = 0, divisor = 1;
+    size_t length = 0;
+
+    text += *text == '+';
+    for (bool after_point = false; (*text >= '0' && *text <= '9') || (*text == '.' && !after_point);
+         text++) {
+        if (*text == '.') {
+            after_point = true;
+            continue;
+        }
+        digits = digits * 10 + (uint64_t)(*text - '0');
+        divisor *= after_point ? 10 : 1;
+        if (++length > 18)
+            return false;
+    }
+    text += strspn(text, " ");
+    for (size_t i = 0; i < count && length > 0; i++) {
+        /* "1.000" is a thousand to some and one to others. */
+        if (strcasecmp(text, units[i].suffix) == 0 && (divisor == 1 || units[i].size > 1) &&
+            !__builtin_mul_overflow(digits, units[i].size, amount)) {
+            *amount /= divisor;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_count(const char *text, uint64_t most, uint64_t *count)
+{
+    static const struct unit bare = {"", 1};
+    return parse_amount(text, &bare, 1, count) && *count <= most;
+}
+
+struct signal_name pmcsdk_signal_name(int signo)
+{
+    struct signal_name name;
+
+    if (signo >= SIGRTMIN && signo <= SIGRTMAX)
+        (void)snprintf(name.text, sizeof name.text, "SIGRTMIN+%d", signo - SIGRTMIN);
+    else if (sigabbrev_np(signo) != NULL)
+        (void)snprintf(name.text, sizeof name.text, "SIG%s", sigabbrev_np(signo));
+    else
+        (void)snprintf(name.text, sizeof name.text, "%d", signo);
+    return name;
+}
+
+/* 0 if it names none. */
+static int signal_named(const char *text)
+{
+    const uint64_t real_time_span = (uint64_t)(SIGRTMAX - SIGRTMIN);
+    uint64_t number = 0;
+
+    if (parse_count(text, (uint64_t)SIGRTMAX, &number))
+        return (int)number;
+    text += strncasecmp(text, "SIG", 3) == 0 ? 3 : 0;
+    const bool from_min = strncasecmp(text, "RTMIN", 5) == 0;
+    if (from_min || strncasecmp(text, "RTMAX", 5) == 0) {
+        const char *sign = text + 5 + strspn(text + 5, " ");
+
+        number = 0;
+        if (*sign != '\0' &&
+            (*sign != (from_min ? '+' : '-') ||
+             !parse_count(sign + 1 + strspn(sign + 1, " "), real_time_span, &number)))
+            return 0;
+        return from_min ? SIGRTMIN + (int)number : SIGRTMAX - (int)number;
+    }
+    for (int signo = 1; signo < SIGRTMIN; signo++)
+        if (sigabbrev_np(signo) != NULL && strcasecmp(text, sigabbrev_np(signo)) == 0)
+            return signo;
+    return 0;
+}
+
+static int parse_signal(const char *text, const char *keyword, int *signo, struct error *why)
+{
+    static const int taken[] = {SIGKILL, SIGSTOP, SIGSEGV, SIGBUS,  SIGILL,
+                                SIGFPE,  SIGTRAP, SIGABRT, SIGSYS,  SIGCHLD,
+                                SIGCONT, SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU};
+
+    *signo = 0;
+    if (strcasecmp(text, keyword) == 0)
+        return 0;
+    *signo = signal_named(text);
+    if (*signo == 0)
+        return pmcsdk_fail(why, EINVAL, "expected '%s', or a signal such as USR2, 12 or RTMIN+3",
+                           keyword);
+    bool usable = *signo >= SIGRTMIN || sigabbrev_np(*signo) != NULL;
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        usable &= *signo != taken[i];
+    if (!usable)
+        return pmcsdk_fail(why, EINVAL,
+                           "the system has its own use for that signal; try USR1 or RTMIN+3");
+    return 0;
+}
+
+/* ---- The table ---- */
+
+static int parse_events(const char *text, struct settings *settings, struct error *why)
+{
+    struct list_item event = {text, 0};
+
+    (void)settings;
+    while (pmcsdk_list_next(&event))
+        if (event.length != 3 || strncasecmp(event.text, "cpu", 3) != 0)
+            return pmcsdk_fail(why, EINVAL, "there is no event '%.*s'; use 'cpu'",
+                               (int)event.length, event.text);
+    return 0;
+}
+
+static int parse_hz(const char *text, struct settings *settings, struct error *why)
+{
+    static const struct unit units[] = {{"", 1}, {"Hz", 1}, {"k", 1000}, {"kHz", 1000}};
+    uint64_t hz = 0;
+
+    if (!parse_amount(text, units, COUNT_OF(units), &hz) || hz < 1 || hz > 10000)
+        return pmcsdk_fail(why, EINVAL,
+                           "expected a whole number of samples per second, from 1 to 10000");
+    settings->hz = (int)hz;
+    return 0;
+}
+
+static int parse_output(const char *text, struct settings *settings, struct error *why)
+{
+    const int result = pmcsdk_outputs_set(&settings->outputs, text, why);
+    return result != 0 ? result : pmcsdk_outputs_check_folders(&settings->outputs, why);
+}
+
+static int parse_dump_signal(const char *text, struct settings *settings, struct error *why)
+{
+    return parse_signal(text, "none", &settings->dump_signal, why);
+}
+
+static int parse_sample_signal(const char *text, struct settings *settings, struct error *why)
+{
+    return parse_signal(text, "auto", &settings->sample_signal, why);
+}
+
+static int parse_backend(const char *text, struct settings *settings, struct error *why)
+{
+    for (settings->backend = 0; settings->backend < (int)COUNT_OF(backends); settings->backend++)
+        if (strcasecmp(text, backends[settings->backend]) == 0)
+            return 0;
+    return pmcsdk_fail(why, EINVAL, "expected 'auto', 'perf' or 'timer'");
+}
+
+static int parse_memory(const char *text, struct settings *settings, struct error *why)
+{
+    static const struct unit units[] = {
+        {"", 1},           {"B", 1},           {"K", KIB},          {"KB", KIB},       {"KiB", KIB},
+        {"Ki", KIB},       {"M", MIB},         {"MB", MIB},         {"MiB", MIB},      {"Mi", MIB},
+        {"G", 1024 * MIB}, {"GB", 1024 * MIB}, {"GiB", 1024 * MIB}, {"Gi", 1024 * MIB}};
+    uint64_t bytes = 0;
+
+    if (!parse_amount(text, units, COUNT_OF(units), &bytes) || bytes < 64 * KIB ||
+        bytes > SIZE_MAX / 2)
+        return pmcsdk_fail(why, EINVAL, "expected a size of at least 64K, such as 64M or 1GiB");
+    settings->memory_bytes = (size_t)bytes;
+    return 0;
+}
+
+#define FIELD(name, type) #name, offsetof(struct pmcsdk_options, name), type
+
+const struct setting pmcsdk_settings[SETTING_COUNT] = {
+    {"PMCSDK_EVENTS", FIELD(events, FIELD_TEXT), 'e', "EVENTS", "cpu",
+     "what to sample; cpu is user and kernel time", parse_events},
+    {"PMCSDK_HZ", FIELD(hz, FIELD_NUMBER), 'F', "HZ", "99",
+     "samples per second of a thread's CPU time, 1 to 10000", parse_hz},
+    {"PMCSDK_OUTPUT", FIELD(output, FIELD_TEXT), 'o', "PATHS", "",
+     "comma-separated paths: .txt, .json, .folded, .pb.gz, or - for stderr", parse_output},
+    {"PMCSDK_DUMP_SIGNAL", FIELD(dump_signal, FIELD_SIGNAL), 0, "SIGNAL", "USR2",
+     "the signal that asks for a dump, or none", parse_dump_signal},
+    {"PMCSDK_SAMPLE_SIGNAL", FIELD(sample_signal, FIELD_SIGNAL), 0, "SIGNAL", "auto",
+     "the signal that takes samples; auto is the first free of URG, PROF, VTALRM",
+     parse_sample_signal},
+    {"PMCSDK_BACKEND", FIELD(backend, FIELD_BACKEND), 0, "NAME", "auto",
+     "perf or timer, to insist on one for every thread", parse_backend},
+    {"PMCSDK_MEMORY", FIELD(memory, FIELD_BYTES), 0, "SIZE", "64M", "the cap on collected data",
+     parse_memory},
+};
+
+/* ---- Reading ---- */
+
+static const char spaces[] = " \t\r\n";
+
+static bool is_blank(const char *text)
+{
+    return text == NULL || text[strspn(text, spaces)] == '\0';
+}
+
+int pmcsdk_setting_parse(const struct setting *setting, const char *origin, const char *text,
+                         struct settings *settings, struct error *error)
+{
+    const char *start = is_blank(text) ? setting->fallback : text + strspn(text, spaces);
+    size_t length = strlen(start);
+    char trimmed[64];
+    struct error why;
+
+    while (length > 0 && strchr(spaces, start[length - 1]) != NULL)
+        length--;
+    /* A list trims its own items, and anything else that is this long is wrong anyway. */
+    (void)snprintf(trimmed, sizeof trimmed, "%.*s", (int)min_u64(length, sizeof trimmed), start);
+    const int result =
+        setting->parse(setting->type == FIELD_TEXT ? start : trimmed, settings, &why);
+    return result == 0 ? 0
+                       : pmcsdk_fail(error, -result, "%s is '%.200s': %s", origin, start, why.text);
+}
+
+/* A field as one would type it, so that it meets the same checks; NULL if it is zero. */
+static const char *field_text(const struct setting *setting, const struct pmcsdk_options *options,
+                              char digits[24])
+{
+    const void *field = (const char *)options + setting->offset;
+
+    if (setting->type == FIELD_TEXT)
+        return *(const char *const *)field;
+    if (setting->type == FIELD_BYTES) {
+        (void)snprintf(digits, 24, "%zu", *(const size_t *)field);
+    } else {
+        const int number = *(const int *)field;
+
+        if (setting->type == FIELD_SIGNAL && number == PMCSDK_SIGNAL_NONE)
+            return "none";
+        if (setting->type == FIELD_BACKEND && (unsigned)number < COUNT_OF(backends))
+            return backends[number];
+        (void)snprintf(digits, 24, "%d", number);
+    }
+    return strcmp(digits, "0") != 0 ? digits : NULL;
+}
+
+/* An older program's struct is shorter, and a newer one's may be longer if it leaves the rest zero.
+ */
+static int copy_options(const struct pmcsdk_options *given, struct pmcsdk_options *options,
+                        struct error *error)
+{
+    const size_t known = offsetof(struct pmcsdk_options, reserved);
+
+    if (given->size < sizeof given->size || given->size > 4096)
+        return pmcsdk_fail(error, EINVAL, "options.size is %zu; begin with PMCSDK_OPTIONS_INIT",
+                           given->size);
+    for (size_t at = known; at < given->size; at++)
+        if (((const char *)given)[at] != 0)
+            return pmcsdk_fail(error, E2BIG,
+                               "the options set a field that pmcsdk " PMCSDK_VERSION
+                               " does not have; upgrade the library");
+    memcpy(options, given, min_u64(given->size, known));
+    return 0;
+}
+
+static void warn_of_unknown_variables(void)
+{
+    for (char **entry = environ; entry != NULL && *entry != NULL; entry++) {
+        const size_t length = strcspn(*entry, "=");
+        bool known = strncmp(*entry, "PMCSDK_", 7) != 0 ||
+                     strncmp(*entry, "PMCSDK_RECORD_", 14) == 0 || (*entry)[length] == '\0' ||
+                     is_blank(*entry + length + 1);
+        struct error note;
+
+        for (size_t i = 0; i < SETTING_COUNT; i++)
+            known |= strlen(pmcsdk_settings[i].variable) == length &&
+                     strncmp(*entry, pmcsdk_settings[i].variable, length) == 0;
+        if (!known) {
+            pmcsdk_fail(&note, EINVAL, "%.*s is not a setting, and is ignored; see 'man 7 pmcsdk'",
+                        (int)min_u64(length, 100), *entry);
+            pmcsdk_warn(WARN_UNKNOWN_SETTING, "%s", note.text);
+        }
+    }
+}
+
+int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *settings,
+                         struct error *error)
+{
+    struct pmcsdk_options fields = PMCSDK_OPTIONS_INIT;
+    int result = options != NULL ? copy_options(options, &fields, error) : 0;
+    /* Or whoever runs a set-uid program could have it write any file. */
+    const bool use_environment = !fields.ignore_environment && getauxval(AT_SECURE) == 0;
+
+    for (size_t i = 0; i < SETTING_COUNT && result == 0; i++) {
+        const struct setting *setting = &pmcsdk_settings[i];
+        const char *text = use_environment ? getenv(setting->variable) : NULL;
+        char digits[24], origin[32];
+
+        (void)snprintf(origin, sizeof origin, "options.%s", setting->field);
+        result = is_blank(text)
+                     ? pmcsdk_setting_parse(setting, origin, field_text(setting, &fields, digits),
+                                            settings, error)
+                     : pmcsdk_setting_parse(setting, setting->variable, text, settings, error);
+    }
+    if (result == 0 && settings->dump_signal != 0 &&
+        settings->dump_signal == settings->sample_signal)
+        return pmcsdk_fail(error, EINVAL,
+                           "the dump signal and the sample signal are both %s; change one",
+                           pmcsdk_signal_name(settings->dump_signal).text);
+    if (result == 0 && use_environment)
+        warn_of_unknown_variables();
+    return result;
+}

@@ -1,0 +1,141 @@
+/* Wrappers for calls that change the whole process. */
+#include "src/kern_iface/libc.h"
+#include "src/kern_iface/proc.h"
+#include "src/modules/address_map.h"
+#include "src/runtime/life_cycle.h"
+#include "src/runtime/loading.h"
+#include "src/runtime/service.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static bool is_active(void)
+{
+    return !pmcsdk_wrappers_stand_by() && pmcsdk_life_is_running();
+}
+
+static void look_at_modules(void)
+{
+    const int host_errno = errno;
+
+    if (is_active())
+        pmcsdk_address_map_refresh();
+    errno = host_errno;
+}
+
+/* The look before gives the module's samples their names; the look after retires its rules.
+ * dlopen() is not wrapped, because it searches the run path of its caller. */
+PMCSDK_API int dlclose(void *handle)
+{
+    look_at_modules();
+    const int result = NEXT(dlclose)(handle);
+    look_at_modules();
+    return result;
+}
+
+/* Shells and forked workers end this way. */
+PMCSDK_API void _exit(int status)
+{
+    if (!pmcsdk_wrappers_stand_by())
+        pmcsdk_life_end_abruptly();
+    NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
+/* ---- Calls that our thread would get in the way of ---- */
+
+struct pause {
+    bool paused;
+    int cancel_state;
+};
+
+static struct pause pause_if(bool needed)
+{
+    const int host_errno = errno;
+    struct pause pause = {false, 0};
+
+    if (needed) {
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &pause.cancel_state);
+        pause.paused = pmcsdk_life_pause();
+        if (!pause.paused)
+            pthread_setcancelstate(pause.cancel_state, NULL);
+    }
+    errno = host_errno;
+    return pause;
+}
+
+static int resume(struct pause pause, int result)
+{
+    const int host_errno = errno;
+
+    if (pause.paused) {
+        pmcsdk_life_resume();
+        pthread_setcancelstate(pause.cancel_state, NULL);
+    }
+    errno = host_errno;
+    return result;
+}
+
+#define PAUSING_WRAPPER(needed, name, parameters, arguments)                                       \
+    PMCSDK_API int name parameters                                                                 \
+    {                                                                                              \
+        const struct pause pause = pause_if(is_active() && (needed));                              \
+        return resume(pause, NEXT(name) arguments);                                                \
+    }
+
+/* The kernel refuses some namespaces to a process that has more than one thread. */
+PAUSING_WRAPPER(true, unshare, (int flags), (flags))
+PAUSING_WRAPPER(true, setns, (int fd, int type), (fd, type))
+
+/* glibc repeats a change of ids on every thread, and aborts if they fare differently. They do if
+ * the host has changed the capabilities of its own thread alone, as setpriv and libcap-ng do. */
+static bool credentials_differ(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct hosts[2] = {{0}}, ours[2] = {{0}};
+
+    SYS(capget, &header, hosts);
+    header.pid = pmcsdk_service_tid();
+    return SYS(prctl, PR_GET_SECUREBITS) != 0 || SYS(capget, &header, ours) != 0 ||
+           memcmp(hosts, ours, sizeof hosts) != 0;
+}
+
+PAUSING_WRAPPER(credentials_differ(), setuid, (uid_t id), (id))
+PAUSING_WRAPPER(credentials_differ(), setgid, (gid_t id), (id))
+PAUSING_WRAPPER(credentials_differ(), seteuid, (uid_t id), (id))
+PAUSING_WRAPPER(credentials_differ(), setegid, (gid_t id), (id))
+PAUSING_WRAPPER(credentials_differ(), setreuid, (uid_t real, uid_t effective), (real, effective))
+PAUSING_WRAPPER(credentials_differ(), setregid, (gid_t real, gid_t effective), (real, effective))
+PAUSING_WRAPPER(credentials_differ(), setresuid, (uid_t real, uid_t effective, uid_t saved),
+                (real, effective, saved))
+PAUSING_WRAPPER(credentials_differ(), setresgid, (gid_t real, gid_t effective, gid_t saved),
+                (real, effective, saved))
+PAUSING_WRAPPER(credentials_differ(), setgroups, (size_t count, const gid_t *groups),
+                (count, groups))
+PAUSING_WRAPPER(credentials_differ(), initgroups, (const char *user, gid_t group), (user, group))
+
+/* _Fork() skips the fork handlers, so that it can be called from a signal handler; and the child of
+ * a process with threads may only make signal-safe calls, which creating our thread is not. So the
+ * child starts its own profile at once only if the host has one thread and no signal blocked, as it
+ * would have in a handler. Any other starts it at its first call of the API or of pthread_create().
+ */
+PMCSDK_API pid_t _Fork(void)
+{
+    const struct pause pause =
+        pause_if(is_active() && sys_mask(SIG_BLOCK, 0) == 0 && pmcsdk_proc_thread_count() <= 3);
+    const bool alone = pause.paused && pmcsdk_proc_thread_count() == 1;
+    const pid_t child = NEXT(_Fork)();
+
+    if (child != 0 || !pause.paused)
+        return resume(pause, child);
+    pmcsdk_life_resume_in_child(alone);
+    pthread_setcancelstate(pause.cancel_state, NULL);
+    return 0;
+}
