@@ -29,7 +29,7 @@ struct pmcsdk_scope {
     } in;
     uint64_t start_ticks;
     uint64_t inner_ticks;
-    uint64_t off_cpu_ticks;
+    uint64_t end_ticks;
     uint64_t reserved[3];
 };
 

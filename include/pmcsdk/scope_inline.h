@@ -18,10 +18,12 @@ enum {
      * number that a stack is unlikely to hold by chance: C lets `goto` skip the entry and still
      * run the exit. */
     PMCSDK_INLINE_LAYOUT = 0x5c09e001,
+    /* The `state` of one that has its `end_ticks`, and is left to the library to count. */
+    PMCSDK_INLINE_ENDED = PMCSDK_INLINE_LAYOUT + 0x10000,
     /* The latency histogram has a row of 16 equal buckets for each power of two. */
     PMCSDK_INLINE_ROW_BITS = 4,
     PMCSDK_INLINE_ROW_BUCKETS = 1 << PMCSDK_INLINE_ROW_BITS,
-    PMCSDK_INLINE_ROWS = 64 - PMCSDK_INLINE_ROW_BITS + 1
+    PMCSDK_INLINE_ROWS = 64
 };
 
 /* Where a call's block is on the stack. It lets the library notice that longjmp has left it. */
@@ -40,22 +42,27 @@ struct pmcsdk_inline_node {
     struct pmcsdk_inline_place place;
     uint64_t total_ticks;
     uint64_t self_ticks;
-    uint64_t off_cpu_ticks;
     uint64_t max_ticks;
+    /* The last call's bucket, which is one short until the next call ends. Where speculative store
+     * bypass is disabled, a store whose address depends on the clock holds up the next reading. */
+    uint64_t *owed_bucket;
     uint64_t *rows[PMCSDK_INLINE_ROWS]; /* null until first needed */
 };
 
+/* The library reads the thread's CPU clock at the first boundary after the deadline. A call that
+ * begins and ends between two readings needs nothing more from it. */
 struct pmcsdk_inline_tree {
     struct pmcsdk_inline_node *current;
-    uint64_t deadline_ticks; /* a boundary after this reads the CPU clock, in the library */
-    uint64_t epoch_ticks;    /* a call that began before this belongs to an earlier profile */
-    uint64_t boundary_ticks; /* the latest entry or exit */
-    uint64_t inner_ticks;    /* running sums, of which a call takes the difference: */
-    uint64_t off_cpu_ticks;  /* time in finished children, and time off the CPU */
+    uint64_t clock_ticks; /* the last reading */
+    uint64_t deadline_ticks;
+    uint64_t boundary_ticks; /* the last entry or exit */
+    uint64_t inner_ticks;    /* a running sum, which grows during a call by its children's time */
 };
 
 /* The library's layout while it runs, and 0 while it is stopped. */
 PMCSDK_API extern uint32_t pmcsdk_inline_gate;
+
+/* Never null: a thread that has no tree yet shares an empty one, where every lookup fails. */
 PMCSDK_API extern __thread struct pmcsdk_inline_tree *pmcsdk_inline_this_tree
     __attribute__((tls_model("initial-exec")));
 
@@ -68,12 +75,22 @@ PMCSDK_API void pmcsdk_inline_enter_slowly(struct pmcsdk_scope *scope, const cha
 #define PMCSDK_STORE_(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELAXED)
 #define PMCSDK_ADD_(word, amount) PMCSDK_STORE_(word, PMCSDK_LOAD_(word) + (amount))
 #define PMCSDK_LIKELY_(condition) __builtin_expect(!!(condition), 1)
+#ifdef __cplusplus
+#define PMCSDK_CAST_(type, value) static_cast<type>(value)
+#else
+#define PMCSDK_CAST_(type, value) ((type)(value))
+#endif
 
+/* The exponent of a double and the top of its mantissa are a row and a bucket, and cost less than
+ * finding the top bit does on some CPUs. They are those of ticks + 1, so that zero has a bucket. */
 PMCSDK_INLINE uint64_t pmcsdk_inline_bucket(uint64_t ticks)
 {
-    const uint64_t top_bit = (__builtin_clzll(ticks | PMCSDK_INLINE_ROW_BUCKETS) ^ 63) & 63;
-    const uint64_t shift = top_bit - PMCSDK_INLINE_ROW_BITS;
-    return (shift << PMCSDK_INLINE_ROW_BITS) + (ticks >> shift);
+    const double real = PMCSDK_CAST_(double, PMCSDK_CAST_(int64_t, ticks + 1));
+    uint64_t bits;
+
+    __builtin_memcpy(&bits, &real, sizeof bits);
+    return ((bits >> (52 - PMCSDK_INLINE_ROW_BITS)) + PMCSDK_INLINE_ROW_BUCKETS) %
+           (UINT64_C(1) * PMCSDK_INLINE_ROWS * PMCSDK_INLINE_ROW_BUCKETS);
 }
 
 PMCSDK_INLINE void pmcsdk_inline_open(struct pmcsdk_inline_tree *tree,
@@ -83,21 +100,26 @@ PMCSDK_INLINE void pmcsdk_inline_open(struct pmcsdk_inline_tree *tree,
     scope->state = PMCSDK_INLINE_LAYOUT;
     scope->in.node = node;
     scope->start_ticks = now;
-    scope->inner_ticks = tree->inner_ticks;
-    scope->off_cpu_ticks = tree->off_cpu_ticks;
+    scope->inner_ticks = PMCSDK_LOAD_(tree->inner_ticks);
     tree->boundary_ticks = now;
     /* A sample on this thread that sees the node must see its place too. */
     __atomic_signal_fence(__ATOMIC_RELEASE);
     PMCSDK_STORE_(tree->current, node);
 }
 
+PMCSDK_INLINE void pmcsdk_inline_count(struct pmcsdk_inline_node *node, uint64_t *bucket)
+{
+    uint64_t *const owed = PMCSDK_LOAD_(node->owed_bucket);
+
+    PMCSDK_ADD_(*owed, 1);
+    PMCSDK_STORE_(node->owed_bucket, bucket);
+}
+
 PMCSDK_INLINE void pmcsdk_inline_add_times(struct pmcsdk_inline_node *node, uint64_t ticks,
-                                           uint64_t inner_ticks, uint64_t off_cpu_ticks)
+                                           uint64_t self_ticks)
 {
     PMCSDK_ADD_(node->total_ticks, ticks);
-    PMCSDK_ADD_(node->self_ticks, ticks - inner_ticks);
-    if (!PMCSDK_LIKELY_(off_cpu_ticks == 0))
-        PMCSDK_ADD_(node->off_cpu_ticks, off_cpu_ticks);
+    PMCSDK_ADD_(node->self_ticks, self_ticks);
     if (!PMCSDK_LIKELY_(ticks <= PMCSDK_LOAD_(node->max_ticks)))
         PMCSDK_STORE_(node->max_ticks, ticks);
 }
@@ -106,28 +128,25 @@ PMCSDK_INLINE void pmcsdk_inline_enter(struct pmcsdk_scope *scope, const char *n
                                        uint32_t *name_cache)
 {
     const uint32_t gate = PMCSDK_LOAD_(pmcsdk_inline_gate);
-    if (gate == 0) {
-        scope->state = 0;
-        return;
-    }
-    struct pmcsdk_inline_tree *const tree = pmcsdk_inline_this_tree;
-    if (PMCSDK_LIKELY_(gate == PMCSDK_INLINE_LAYOUT && tree)) {
+    if (gate == PMCSDK_INLINE_LAYOUT) {
+        struct pmcsdk_inline_tree *const tree = pmcsdk_inline_this_tree;
         const struct pmcsdk_inline_node *const parent = PMCSDK_LOAD_(tree->current);
         const uint32_t id = PMCSDK_LOAD_(*name_cache);
         const uint32_t slot = id & parent->child_mask;
         /* A scope in a signal handler may grow the table here; an old mask fits a new table. */
         __atomic_signal_fence(__ATOMIC_ACQUIRE);
         struct pmcsdk_inline_node *const node = parent->children[slot];
-        if (PMCSDK_LIKELY_(node->name == id)) {
-            const uint64_t now = pmcsdk_inline_ticks();
-            if (PMCSDK_LIKELY_(now < PMCSDK_LOAD_(tree->deadline_ticks))) {
-                node->place.scope = scope;
-                node->place.frame = __builtin_dwarf_cfa();
-                node->place.return_address = __builtin_return_address(0);
-                pmcsdk_inline_open(tree, node, scope, now);
-                return;
-            }
+        const uint64_t now = pmcsdk_inline_ticks();
+        if (PMCSDK_LIKELY_(node->name == id && now < PMCSDK_LOAD_(tree->deadline_ticks))) {
+            node->place.scope = scope;
+            node->place.frame = __builtin_dwarf_cfa();
+            node->place.return_address = __builtin_return_address(0);
+            pmcsdk_inline_open(tree, node, scope, now);
+            return;
         }
+    } else if (PMCSDK_LIKELY_(gate == 0)) {
+        scope->state = 0;
+        return;
     }
     pmcsdk_inline_enter_slowly(scope, name, name_cache, __builtin_dwarf_cfa(),
                                __builtin_return_address(0));
@@ -135,29 +154,29 @@ PMCSDK_INLINE void pmcsdk_inline_enter(struct pmcsdk_scope *scope, const char *n
 
 PMCSDK_INLINE void pmcsdk_inline_leave(struct pmcsdk_scope *scope)
 {
-    if (scope->state == 0)
-        return;
-    struct pmcsdk_inline_tree *const tree = pmcsdk_inline_this_tree;
-    if (PMCSDK_LIKELY_(scope->state == PMCSDK_INLINE_LAYOUT && tree)) {
+    if (scope->state == PMCSDK_INLINE_LAYOUT) {
+        struct pmcsdk_inline_tree *const tree = pmcsdk_inline_this_tree;
         struct pmcsdk_inline_node *const node = scope->in.node;
-        const uint64_t now = pmcsdk_inline_ticks();
-        if (PMCSDK_LIKELY_(PMCSDK_LOAD_(tree->current) == node &&
-                           now < PMCSDK_LOAD_(tree->deadline_ticks) &&
-                           scope->start_ticks >= tree->epoch_ticks)) {
-            const uint64_t ticks = now - scope->start_ticks;
-            const uint64_t bucket = pmcsdk_inline_bucket(ticks);
-            uint64_t *const row = PMCSDK_LOAD_(node->rows[bucket >> PMCSDK_INLINE_ROW_BITS]);
+        const uint64_t now = pmcsdk_inline_ticks(), start = scope->start_ticks;
+        if (PMCSDK_LIKELY_(PMCSDK_LOAD_(tree->current) == node && start >= tree->clock_ticks &&
+                           now >= start && now < PMCSDK_LOAD_(tree->deadline_ticks))) {
+            const uint64_t ticks = now - start, bucket = pmcsdk_inline_bucket(ticks);
+            uint64_t *const row = node->rows[bucket / PMCSDK_INLINE_ROW_BUCKETS];
             if (PMCSDK_LIKELY_(row)) {
-                PMCSDK_ADD_(row[bucket & (PMCSDK_INLINE_ROW_BUCKETS - 1)], 1);
-                pmcsdk_inline_add_times(node, ticks, tree->inner_ticks - scope->inner_ticks,
-                                        tree->off_cpu_ticks - scope->off_cpu_ticks);
-                tree->inner_ticks = scope->inner_ticks + ticks;
+                const uint64_t inner_ticks = scope->inner_ticks + ticks;
+                pmcsdk_inline_count(node, &row[bucket % PMCSDK_INLINE_ROW_BUCKETS]);
+                pmcsdk_inline_add_times(node, ticks, inner_ticks - tree->inner_ticks);
+                tree->inner_ticks = inner_ticks;
                 tree->boundary_ticks = now;
                 PMCSDK_STORE_(tree->current, node->parent);
                 PMCSDK_STORE_(scope->state, 0);
                 return;
             }
         }
+        scope->end_ticks = now;
+        scope->state = PMCSDK_INLINE_ENDED;
+    } else if (PMCSDK_LIKELY_(scope->state == 0)) {
+        return;
     }
     pmcsdk_scope_leave(scope);
 }

@@ -44,9 +44,9 @@ c_library(
         "registry.h",
         "thread_pool.h",
     ],
-    alwayslink = True,
     deps = [
         ":signal_safe",
         "//src/unwind",
     ],
+    alwayslink = True,
 )

@@ -151,7 +151,7 @@ static void on_thread_exit(void *state)
     STORE(self->cpu_ns, sys_clock_ns(CLOCK_THREAD_CPUTIME_ID), RELAXED);
     if (SYS(sigaltstack, NULL, &altstack) == 0 && altstack.ss_sp == self->own_altstack.ss_sp)
         SYS(sigaltstack, &none, NULL);
-    pmcsdk_inline_this_tree = NULL;
+    pmcsdk_inline_this_tree = &pmcsdk_no_tree;
     pmcsdk_thread_has_left = true;
     /* In a child that skipped the fork handlers, the counter is still the parent's. */
     if (self->tid != sys_gettid())

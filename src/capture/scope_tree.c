@@ -5,7 +5,7 @@
 #include <errno.h>
 
 /* The `state` of a call that is counted but not timed, because its node is already open. */
-enum { NESTED = PMCSDK_INLINE_LAYOUT ^ 0x00ff0000 };
+enum { NESTED = PMCSDK_INLINE_ENDED + 0x10000 };
 
 /* The CPU clock costs up to a microsecond, so it is read at most this often. */
 #define CLOCK_INTERVAL_NS (200 * NS_PER_US)
@@ -14,9 +14,6 @@ enum { NESTED = PMCSDK_INLINE_LAYOUT ^ 0x00ff0000 };
 
 static uint64_t generation = 1;
 static uint64_t ticks_per_ms = NS_PER_MS;
-
-static struct pmcsdk_inline_node no_node = {.name = UINT32_MAX};
-static struct pmcsdk_inline_node *no_children[] = {&no_node};
 
 static struct scope_node *node_of(struct pmcsdk_inline_node *shared)
 {
@@ -42,7 +39,7 @@ void pmcsdk_scope_trees_calibrate(double ns_per_tick)
 void pmcsdk_scope_tree_init(struct scope_tree *tree, struct stack_bounds *bounds,
                             struct budget *budget, void *memory, size_t bytes)
 {
-    tree->root.shared.children = no_children;
+    tree->root.shared.children = pmcsdk_no_children;
     tree->shared.current = &tree->root.shared;
     tree->bounds = bounds;
     tree->arena.budget = budget;
@@ -82,22 +79,31 @@ static void clear(struct scope_tree *tree, uint64_t now)
     const uint64_t newest = LOAD(generation, SEQ_CST);
 
     for (struct scope_node *node = tree->nodes; node != NULL; node = node->next) {
-        uint64_t *const counts[] = {&node->shared.total_ticks,   &node->shared.self_ticks,
-                                    &node->shared.off_cpu_ticks, &node->shared.max_ticks,
-                                    &node->untimed_calls,        &node->abandoned_calls};
+        uint64_t *const counts[] = {&node->shared.total_ticks, &node->shared.self_ticks,
+                                    &node->off_cpu_ticks,      &node->open_off_cpu_ticks,
+                                    &node->shared.max_ticks,   &node->untimed_calls,
+                                    &node->abandoned_calls};
 
         for (size_t i = 0; i < COUNT_OF(counts); i++)
             STORE(*counts[i], 0, RELAXED);
+        STORE(node->shared.owed_bucket, &node->no_bucket, RELAXED);
         for (size_t row = 0; row < PMCSDK_INLINE_ROWS; row++)
             for (size_t i = 0; node->shared.rows[row] != NULL && i < PMCSDK_INLINE_ROW_BUCKETS; i++)
                 STORE(node->shared.rows[row][i], 0, RELAXED);
     }
     STORE(tree->lost_calls, 0, RELAXED);
-    tree->shared.epoch_ticks = now;
+    tree->epoch_ticks = now;
     STORE(tree->generation, newest, RELEASE);
 }
 
 /* ---- Time off the CPU ---- */
+
+static void charge_off_cpu(struct scope_tree *tree, uint64_t ticks)
+{
+    for (struct scope_node *node = current_node(tree); ticks != 0 && node != &tree->root;
+         node = node_of(node->shared.parent))
+        node->open_off_cpu_ticks += ticks;
+}
 
 /* Charges the time that the thread has not run, since the last reading, to the stretch between the
  * last boundary and `now`. Returns how long it was then kept off the CPU by the reading itself,
@@ -108,17 +114,17 @@ static uint64_t read_clock(struct scope_tree *tree, uint64_t now)
     const uint64_t shortest = ticks_in(SHORTEST_WAIT_NS);
 
     if (pmcsdk_scope_tree_is_current(tree)) {
-        const uint64_t window = excess(now, tree->clock_ticks);
+        const uint64_t window = excess(now, tree->shared.clock_ticks);
         const uint64_t stretch = excess(now, tree->shared.boundary_ticks);
         const uint64_t off =
             min_u64(excess(window, ticks_in(cpu_ns - tree->clock_cpu_ns)), stretch);
 
         if (off >= shortest && stretch >= window / 8)
-            tree->shared.off_cpu_ticks += off;
+            charge_off_cpu(tree, off);
     } else {
         clear(tree, now);
     }
-    tree->clock_ticks = after;
+    tree->shared.clock_ticks = after;
     tree->clock_cpu_ns = cpu_ns;
 
     STORE(tree->shared.deadline_ticks, after + ticks_in(CLOCK_INTERVAL_NS), SEQ_CST);
@@ -139,7 +145,7 @@ static struct pmcsdk_inline_node **slot_for(struct pmcsdk_inline_node **children
 {
     uint32_t slot = name & mask;
 
-    while (children[slot] != &no_node && children[slot]->name != name)
+    while (children[slot] != &pmcsdk_no_node && children[slot]->name != name)
         slot = (slot + 1) & mask;
     return &children[slot];
 }
@@ -153,9 +159,9 @@ static bool double_children(struct scope_tree *tree, struct pmcsdk_inline_node *
     if (children == NULL)
         return false;
     for (uint32_t i = 0; i <= mask; i++)
-        children[i] = &no_node;
+        children[i] = &pmcsdk_no_node;
     for (uint32_t i = 0; i <= parent->child_mask; i++)
-        if (parent->children[i] != &no_node)
+        if (parent->children[i] != &pmcsdk_no_node)
             *slot_for(children, mask, parent->children[i]->name) = parent->children[i];
     parent->children = children;
     __atomic_signal_fence(__ATOMIC_RELEASE); /* pairs with pmcsdk_inline_enter() */
@@ -169,8 +175,9 @@ static bool make_room(struct scope_tree *tree, struct scope_node *parent, uint32
     struct pmcsdk_inline_node *shared = &parent->shared;
     const uint32_t count = parent->child_count + 1;
 
-    while (count > shared->child_mask || (shared->children[name & shared->child_mask] != &no_node &&
-                                          shared->child_mask < 8 * count))
+    while (count > shared->child_mask ||
+           (shared->children[name & shared->child_mask] != &pmcsdk_no_node &&
+            shared->child_mask < 8 * count))
         if (!double_children(tree, shared, name == OTHER_NAME))
             break;
     return count <= shared->child_mask;
@@ -189,7 +196,8 @@ static struct scope_node *add_child(struct scope_tree *tree, struct scope_node *
         return NULL;
 
     node->shared.name = name;
-    node->shared.children = no_children;
+    node->shared.owed_bucket = &node->no_bucket;
+    node->shared.children = pmcsdk_no_children;
     node->shared.parent = &parent->shared;
     node->path = path;
     node->depth = parent->depth + 1;
@@ -206,7 +214,7 @@ static struct scope_node *child_of(struct scope_tree *tree, struct scope_node *p
     struct pmcsdk_inline_node *found =
         *slot_for(parent->shared.children, parent->shared.child_mask, name);
 
-    return found != &no_node ? node_of(found) : add_child(tree, parent, name);
+    return found != &pmcsdk_no_node ? node_of(found) : add_child(tree, parent, name);
 }
 
 /* ---- Scopes that were never left ---- */
@@ -234,6 +242,7 @@ static void abandon_down_to(struct scope_tree *tree, struct scope_node *ancestor
 {
     for (struct scope_node *node; (node = current_node(tree)) != ancestor;) {
         PMCSDK_ADD_(node->abandoned_calls, 1);
+        node->open_off_cpu_ticks = 0;
         STORE(tree->shared.current, node->shared.parent, RELAXED);
     }
 }
@@ -283,10 +292,8 @@ void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope
     if (!begin_slow_path(tree))
         return;
     /* A recursive call is not timed, so it reads the clock only to join a new generation. */
-    if (current_node(tree)->shared.name != name || !pmcsdk_scope_tree_is_current(tree)) {
-        const uint64_t preempted = read_clock_if_due(tree, pmcsdk_inline_ticks());
-        tree->shared.off_cpu_ticks += preempted;
-    }
+    if (current_node(tree)->shared.name != name || !pmcsdk_scope_tree_is_current(tree))
+        charge_off_cpu(tree, read_clock_if_due(tree, pmcsdk_inline_ticks()));
     struct scope_node *parent = current_node(tree);
     while (is_gone(tree->bounds, parent, &place))
         parent = node_of(parent->shared.parent);
@@ -298,7 +305,7 @@ void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope
     } else if (node == parent) {
         scope->state = NESTED;
         scope->in.node = &node->shared;
-        scope->start_ticks = tree->shared.epoch_ticks;
+        scope->start_ticks = tree->epoch_ticks;
     } else {
         node->shared.place = place;
         pmcsdk_inline_open(&tree->shared, &node->shared, scope, pmcsdk_inline_ticks());
@@ -314,7 +321,7 @@ static void count_latency(struct scope_tree *tree, struct scope_node *node, uint
     if (*row == NULL) /* pairs with a reader's load of the row */
         STORE(*row, allocate(tree, PMCSDK_INLINE_ROW_BUCKETS * sizeof **row, true), RELEASE);
     if (*row != NULL)
-        PMCSDK_ADD_((*row)[bucket % PMCSDK_INLINE_ROW_BUCKETS], 1);
+        pmcsdk_inline_count(&node->shared, &(*row)[bucket % PMCSDK_INLINE_ROW_BUCKETS]);
     else
         PMCSDK_ADD_(node->untimed_calls, 1);
 }
@@ -342,15 +349,16 @@ static bool is_in_tree(const struct scope_tree *tree, const struct scope_node *w
 static void close_call(struct scope_tree *tree, const struct pmcsdk_scope *scope, bool open)
 {
     struct scope_node *node = node_of(scope->in.node);
-    const uint64_t now = pmcsdk_inline_ticks(), ticks = excess(now, scope->start_ticks);
+    const uint64_t now = scope->end_ticks, ticks = excess(now, scope->start_ticks);
     const uint64_t preempted = read_clock_if_due(tree, now);
     const uint64_t inner = min_u64(tree->shared.inner_ticks - scope->inner_ticks, ticks);
-    const uint64_t off_cpu = min_u64(tree->shared.off_cpu_ticks - scope->off_cpu_ticks, ticks);
 
-    if (scope->start_ticks >= tree->shared.epoch_ticks) {
+    if (scope->start_ticks >= tree->epoch_ticks) {
         count_latency(tree, node, ticks);
-        pmcsdk_inline_add_times(&node->shared, ticks, inner, off_cpu);
+        pmcsdk_inline_add_times(&node->shared, ticks, ticks - inner);
+        PMCSDK_ADD_(node->off_cpu_ticks, min_u64(node->open_off_cpu_ticks, ticks));
     }
+    node->open_off_cpu_ticks = 0;
     if (open) {
         abandon_down_to(tree, node);
         STORE(tree->shared.current, node->shared.parent, RELAXED);
@@ -359,7 +367,7 @@ static void close_call(struct scope_tree *tree, const struct pmcsdk_scope *scope
         /* Its parent ended first, as when fibers take turns; so it was not abandoned after all. */
         PMCSDK_ADD_(node->abandoned_calls, UINT64_MAX);
     }
-    tree->shared.off_cpu_ticks += preempted;
+    charge_off_cpu(tree, preempted);
     tree->shared.boundary_ticks = now + preempted;
 }
 
@@ -368,14 +376,17 @@ void pmcsdk_scope_tree_leave(struct scope_tree *tree, struct pmcsdk_scope *scope
     const uint64_t state = scope->state;
 
     scope->state = 0;
-    if ((state != PMCSDK_INLINE_LAYOUT && state != NESTED) || !begin_slow_path(tree))
+    if (state == PMCSDK_INLINE_LAYOUT)
+        scope->end_ticks = pmcsdk_inline_ticks();
+    if ((state != PMCSDK_INLINE_LAYOUT && state != PMCSDK_INLINE_ENDED && state != NESTED) ||
+        !begin_slow_path(tree))
         return;
     struct scope_node *node = node_of(scope->in.node);
     const bool open = is_open(tree, node);
 
     if (state == NESTED && open) {
         abandon_down_to(tree, node);
-        PMCSDK_ADD_(node->untimed_calls, scope->start_ticks == tree->shared.epoch_ticks);
+        PMCSDK_ADD_(node->untimed_calls, scope->start_ticks == tree->epoch_ticks);
     } else if (state != NESTED && (open || is_in_tree(tree, node))) {
         close_call(tree, scope, open);
     }

@@ -19,19 +19,26 @@ struct scope_node {
     uint32_t child_count;
     uint64_t untimed_calls; /* not in the histogram: recursive ones, and those it had no room for */
     uint64_t abandoned_calls;
+    uint64_t no_bucket; /* owed until the first call ends */
+    uint64_t off_cpu_ticks;
+    uint64_t open_off_cpu_ticks; /* of the call in progress */
 };
 
 struct scope_tree {
     struct pmcsdk_inline_tree shared;
     struct scope_node *nodes;
     uint64_t generation;
-    uint64_t lost_calls;                /* that found no memory even for "[other]" */
-    uint64_t clock_ticks, clock_cpu_ns; /* the last reading of the thread's CPU clock */
-    uintptr_t busy_frame;               /* of a slow path in progress */
+    uint64_t lost_calls;   /* that found no memory even for "[other]" */
+    uint64_t epoch_ticks;  /* a call that began before this belongs to an earlier generation */
+    uint64_t clock_cpu_ns; /* the last reading of the thread's CPU clock */
+    uintptr_t busy_frame;  /* of a slow path in progress */
     struct stack_bounds *bounds;
     struct arena arena;
     struct scope_node root;
 };
+
+/* What an empty slot of a node's children points to, and the children of a node that has none. */
+extern struct pmcsdk_inline_node pmcsdk_no_node, *pmcsdk_no_children[1];
 
 /* `tree` and `memory` are zeroed; the first nodes go in `memory`. */
 void pmcsdk_scope_tree_init(struct scope_tree *tree, struct stack_bounds *bounds,

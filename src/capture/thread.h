@@ -91,9 +91,13 @@ extern struct rule_cache pmcsdk_rules;
 /* Set once a thread has reported its exit; it is never attached again. */
 extern THREAD_LOCAL bool pmcsdk_thread_has_left;
 
+extern struct pmcsdk_inline_tree pmcsdk_no_tree;
+
+/* NULL until the thread is attached. */
 static inline struct thread_state *this_thread(void)
 {
-    return (struct thread_state *)pmcsdk_inline_this_tree;
+    struct pmcsdk_inline_tree *tree = pmcsdk_inline_this_tree;
+    return tree != &pmcsdk_no_tree ? (struct thread_state *)tree : NULL;
 }
 
 /* The live thread with that id, or NULL. Signal-safe. */

@@ -50,9 +50,9 @@ static uint64_t ns_in(double ticks, double ns_per_tick)
 /* The inverse of pmcsdk_inline_bucket(). */
 static double bucket_middle_ticks(size_t row, size_t column)
 {
-    const double width = (double)(UINT64_C(1) << excess(row, 1));
-    return (double)(row == 0 ? column : PMCSDK_INLINE_ROW_BUCKETS + column) * width +
-           (width - 1) / 2;
+    const double width = (double)(UINT64_C(1) << row) / PMCSDK_INLINE_ROW_BUCKETS;
+    return (double)(PMCSDK_INLINE_ROW_BUCKETS + column) * width +
+           (width > 1 ? (width - 1) / 2 : 0) - 1;
 }
 
 static void fill_scope(struct builder *builder, struct profile_scope *scope,
@@ -65,7 +65,7 @@ static void fill_scope(struct builder *builder, struct profile_scope *scope,
     scope->abandoned = sum->abandoned_calls;
     scope->total_ns = ns_in((double)times->total_ticks, ns_per_tick);
     scope->self_ns = ns_in((double)min_u64(times->self_ticks, times->total_ticks), ns_per_tick);
-    scope->cpu_ns = ns_in((double)excess(times->total_ticks, times->off_cpu_ticks), ns_per_tick);
+    scope->cpu_ns = ns_in((double)excess(times->total_ticks, sum->off_cpu_ticks), ns_per_tick);
     scope->max_ns = ns_in((double)times->max_ticks, ns_per_tick);
 
     for (size_t row = 0; row < PMCSDK_INLINE_ROWS; row++)

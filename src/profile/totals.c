@@ -48,12 +48,13 @@ void pmcsdk_totals_add_thread(struct totals *totals, struct thread_key key,
 }
 
 /* Returns how many calls the row holds. They are added to *sum, if that is or can be made a row. */
-static uint64_t add_row(struct arena *arena, uint64_t **sum, const uint64_t *row)
+static uint64_t add_row(struct arena *arena, uint64_t **sum, const uint64_t *row,
+                        const uint64_t *owed)
 {
     uint64_t calls = 0;
 
     for (size_t i = 0; row != NULL && i < PMCSDK_INLINE_ROW_BUCKETS; i++) {
-        const uint64_t count = LOAD(row[i], RELAXED);
+        const uint64_t count = LOAD(row[i], RELAXED) + (&row[i] == owed);
 
         if (count != 0 && *sum == NULL && arena != NULL && calls == 0)
             *sum = ARENA_NEW(arena, uint64_t, PMCSDK_INLINE_ROW_BUCKETS);
@@ -68,6 +69,7 @@ static uint64_t add_row(struct arena *arena, uint64_t **sum, const uint64_t *row
 static void add_node(struct totals *totals, const struct scope_node *node)
 {
     const struct pmcsdk_inline_node *from = &node->shared;
+    const uint64_t *owed = LOAD(from->owed_bucket, ACQUIRE);
     struct scope_node lost = {.path = NO_PATH};
 
     if ((LOAD(from->total_ticks, RELAXED) | LOAD(node->untimed_calls, RELAXED) |
@@ -82,12 +84,12 @@ static void add_node(struct totals *totals, const struct scope_node *node)
     sum->untimed_calls += LOAD(node->untimed_calls, RELAXED);
     sum->abandoned_calls += LOAD(node->abandoned_calls, RELAXED);
     sum->shared.self_ticks += LOAD(from->self_ticks, RELAXED);
-    sum->shared.off_cpu_ticks += LOAD(from->off_cpu_ticks, RELAXED);
+    sum->off_cpu_ticks += LOAD(node->off_cpu_ticks, RELAXED);
     sum->shared.total_ticks += LOAD(from->total_ticks, RELAXED);
     sum->shared.max_ticks = max_u64(sum->shared.max_ticks, LOAD(from->max_ticks, RELAXED));
     for (size_t i = 0; i < PMCSDK_INLINE_ROWS; i++) {
         const uint64_t calls = add_row(entry != NULL ? totals->scopes.arena : NULL,
-                                       &sum->shared.rows[i], LOAD(from->rows[i], ACQUIRE));
+                                       &sum->shared.rows[i], LOAD(from->rows[i], ACQUIRE), owed);
         if (sum->shared.rows[i] == NULL)
             sum->untimed_calls += calls;
     }

@@ -42,9 +42,9 @@ c_library(
         "signals.h",
     ],
     visibility = ["//:__pkg__"],
-    alwayslink = True,
     deps = [
         ":settings",
         "//src/profile:collector",
     ],
+    alwayslink = True,
 )
