@@ -95,7 +95,7 @@ static int busiest_first(const void *a, const void *b)
 unsigned spool_print_reports(const struct spool *spool)
 {
     struct report busiest[SHOWN_REPORTS + 1];
-    unsigned count = 0, shown = 0;
+    unsigned count = 0, busy = 0, shown = 0;
     DIR *folder = opendir(spool->path);
 
     for (const struct dirent *entry; folder != NULL && (entry = readdir(folder)) != NULL;) {
@@ -106,6 +106,7 @@ unsigned spool_print_reports(const struct spool *spool)
             const size_t last = min_u64(count++, SHOWN_REPORTS);
 
             busiest[last] = weigh_report(spool, pid);
+            busy += busiest[last].periods != 0;
             qsort(busiest, last + 1, sizeof *busiest, busiest_first);
         }
     }
@@ -117,9 +118,9 @@ unsigned spool_print_reports(const struct spool *spool)
            (shown == 0 || busiest[shown].periods * 20 > busiest[0].periods);
          shown++)
         print_report(spool, busiest[shown].pid);
-    if (count > shown)
+    if (busy > shown)
         complain("%u less busy process%s not shown; -o report.%%p.txt writes a file for each",
-                 count - shown, count - shown == 1 ? " is" : "es are");
+                 busy - shown, busy - shown == 1 ? " is" : "es are");
     return count;
 }
 

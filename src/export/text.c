@@ -96,7 +96,7 @@ static void write_health(const struct page *page)
         page->out, "samples  %s at %s Hz", COUNT(samples),
         COUNT((uint64_t)(1e9 * (double)samples / (double)counts->sampled_ns + 0.5)));
     if (counts->sampled_ns / samples > profile->period_ns + profile->period_ns / 20)
-        pmcsdk_buffer_printf(page->out, " (%s asked; timers fire only on the kernel's tick)",
+        pmcsdk_buffer_printf(page->out, " (%s asked; the tick caps timers)",
                              COUNT((NS_PER_S + profile->period_ns / 2) / profile->period_ns));
     pmcsdk_buffer_printf(page->out, ", %s by perf, %s by timer\n", COUNT(counts->perf_samples),
                          COUNT(counts->timer_samples));

@@ -6,9 +6,10 @@
 #define WRAPPED_FUNCTIONS(X)                                                                       \
     X(pthread_create)                                                                              \
     X(thrd_create)                                                                                 \
-    X(dlclose) X(pthread_sigmask) X(sigaction) X(signal) X(__sysv_signal) X(sigaltstack)           \
-        X(sigwait) X(sigwaitinfo) X(sigtimedwait) X(signalfd) X(sigprocmask) X(_exit) X(_Fork)     \
-            X(unshare) X(setns) X(setuid) X(setgid) X(seteuid) X(setegid) X(setreuid) X(setregid)  \
+    X(dlclose)                                                                                     \
+    X(pthread_sigmask) X(sigaction) X(signal) X(__sysv_signal) X(sigaltstack) X(sigwait)           \
+        X(sigwaitinfo) X(sigtimedwait) X(signalfd) X(sigprocmask) X(_exit) X(_Fork) X(unshare)     \
+            X(setns) X(setuid) X(setgid) X(seteuid) X(setegid) X(setreuid) X(setregid)             \
                 X(setresuid) X(setresgid) X(setgroups) X(initgroups)
 
 #define AS_ENUMERATOR(name) LIBC_##name,

@@ -14,8 +14,9 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t pc, unw_dyn_info_t *t
 #define FUNCTIONS(X)                                                                               \
     X(unw_create_addr_space)                                                                       \
     X(unw_init_remote)                                                                             \
-    X(unw_step) X(unw_get_reg) X(unw_get_save_loc) X(unw_is_signal_frame)                          \
-        X(unw_reg_states_iterate) X(unw_apply_reg_state) X(search_unwind_table)
+    X(unw_step)                                                                                    \
+    X(unw_get_reg) X(unw_get_save_loc) X(unw_is_signal_frame) X(unw_reg_states_iterate)            \
+        X(unw_apply_reg_state) X(search_unwind_table)
 
 #define AS_TEXT(symbol) #symbol
 #define AS_MEMBER(symbol) __typeof__(&(symbol)) symbol;

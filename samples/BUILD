@@ -1,0 +1,40 @@
+load("//tools/bazel:defs.bzl", "c_binary")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+exports_files(["first.c"])
+
+c_binary(
+    name = "first",
+    srcs = ["first.c"],
+    deps = ["//:pmcsdk"],
+)
+
+c_binary(
+    name = "bookshop_server",
+    srcs = [
+        "bookshop/catalog.c",
+        "bookshop/catalog.h",
+        "bookshop/server.c",
+    ],
+    linkopts = [
+        "-lmicrohttpd",
+        "-lsqlite3",
+    ],
+    deps = ["//:pmcsdk"],
+)
+
+c_binary(
+    name = "bookshop_load",
+    srcs = ["bookshop/load.c"],
+    linkopts = ["-pthread"],
+)
+
+sh_binary(
+    name = "demo",
+    srcs = ["bookshop/demo.sh"],
+    data = [
+        ":bookshop_load",
+        ":bookshop_server",
+    ],
+)

@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# The Debian packages that each part of the project needs, and installing those that are missing.
+
+declare -A package_groups=(
+    [library]="build-essential libunwind-dev libdw-dev libelf-dev zlib1g-dev"
+    [samples]="libmicrohttpd-dev libsqlite3-dev"
+    [tests]="libgtest-dev libgmock-dev libbenchmark-dev nlohmann-json3-dev pkg-config cmake clang lld
+             libclang-rt-dev gdb libjemalloc2 golang-go groff-base"
+    [lint]="clang-format clang-tidy shellcheck mypy"
+    [nginx]="nginx-light"
+    [redis]="redis-server redis-tools"
+    [postgres]="postgresql"
+    [python]="python3"
+)
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+is_installed() {
+    [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+need_packages() {
+    local group package wanted="" missing=()
+    for group in "$@"; do
+        wanted+=" ${package_groups[$group]}"
+    done
+    command -v "${BAZEL:-bazel}" >/dev/null || wanted+=" bazel-bootstrap"
+    if ! command -v apt-get >/dev/null; then
+        echo "There is no apt here, so make sure that you have the likes of: $(xargs <<<"$wanted")" >&2
+        return
+    fi
+
+    for package in $wanted; do
+        is_installed "$package" || missing+=("$package")
+    done
+    [ ${#missing[@]} != 0 ] || return 0
+    echo "Installing with apt: ${missing[*]}" >&2
+    # One broken source must not stop us; if ours is broken, the next command says so.
+    as_root apt-get update -qq >&2 || true
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends \
+        "${missing[@]}" >&2
+}
+
+need_hosts() {
+    local name
+    [ $# != 0 ] || set -- nginx redis postgres python
+    for name in "$@"; do
+        case $name in
+        nginx | redis | postgres | python) ;;
+        *)
+            echo "There is no host '$name'; choose from nginx, redis, postgres and python." >&2
+            exit 2
+            ;;
+        esac
+    done
+    need_packages python "$@"
+}
