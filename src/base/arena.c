@@ -62,7 +62,7 @@ void *pmcsdk_arena_alloc(struct arena *arena, size_t bytes)
 
     if (bytes < SIZE_MAX / 2) {
         bytes = round_up(max_u64(bytes, 1), 8);
-        if (bytes <= (size_t)(arena->end - arena->next)) {
+        if (bytes + arena->keep_bytes <= (size_t)(arena->end - arena->next)) {
             memory = arena->next;
             arena->next += bytes;
         } else {

@@ -22,6 +22,7 @@ struct arena {
     size_t mapped_bytes;
     struct budget *budget; /* NULL: no cap */
     unsigned eighths;      /* grows only while the budget is less full than this */
+    size_t keep_bytes;     /* of the memory that it already has, it leaves so much unused */
     bool failed;           /* some allocation has failed */
 };
 

@@ -68,7 +68,7 @@ static uint64_t weigh(struct thread_state *self, const siginfo_t *info, const uc
 
     *source = timer_periods != 0 ? FROM_TIMER : FROM_COUNTER;
     if (*source == FROM_COUNTER) {
-        if (!self->counting)
+        if (!self->counting || info->si_fd != self->counter.handle)
             return 0;
         /* A fixed period would lock on to periodic work, and see the same part of it each time. */
         pmcsdk_perf_clock_set_period(&self->counter, period_ns - period_ns / 4 +
@@ -195,7 +195,7 @@ static struct thread_state *find_self(void)
                                                            : pmcsdk_thread_find(sys_gettid());
 }
 
-static bool is_overflow(const siginfo_t *info)
+bool pmcsdk_is_overflow(const siginfo_t *info)
 {
     if (info->si_code == SI_TIMER)
         return pmcsdk_cpu_timer_source.periods_in(NULL, info) != 0;
@@ -228,7 +228,7 @@ void pmcsdk_on_signal(int signo, siginfo_t *info, void *context)
 {
     if (info == NULL || context == NULL)
         return; /* the host has passed a signal on to the handler that it replaced */
-    const bool overflow = is_overflow(info);
+    const bool overflow = pmcsdk_is_overflow(info);
 
     if (overflow && signo == LOAD(pmcsdk_capture.signo, RELAXED))
         on_overflow(info, context);

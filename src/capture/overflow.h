@@ -8,6 +8,9 @@
 #include <stdbool.h>
 #include <ucontext.h>
 
+/* Whether a signal to this thread came from one of our timers or counters. */
+bool pmcsdk_is_overflow(const siginfo_t *info);
+
 /* The handler of every signal that we borrow. */
 void pmcsdk_on_signal(int signo, siginfo_t *info, void *context);
 

@@ -46,12 +46,14 @@ void pmcsdk_scope_tree_init(struct scope_tree *tree, struct stack_bounds *bounds
     pmcsdk_arena_seed(&tree->arena, memory, bytes);
 }
 
-/* New detail may fill six eighths of the memory cap; "[other]" may fill one more. */
+/* New detail may fill six eighths of the memory cap. "[other]" may fill one more, and has the last
+ * of the tree's own memory to itself. */
 static void *allocate(struct scope_tree *tree, size_t bytes, bool is_other)
 {
     const int host_errno = errno;
 
     tree->arena.eighths = is_other ? 7 : 6;
+    tree->arena.keep_bytes = is_other ? 0 : 6 * KIB;
     void *memory = pmcsdk_arena_alloc(&tree->arena, bytes);
     errno = host_errno;
     return memory;
@@ -173,7 +175,7 @@ static bool double_children(struct scope_tree *tree, struct pmcsdk_inline_node *
 static bool make_room(struct scope_tree *tree, struct scope_node *parent, uint32_t name)
 {
     struct pmcsdk_inline_node *shared = &parent->shared;
-    const uint32_t count = parent->child_count + 1;
+    const uint32_t count = parent->child_count + (name == OTHER_NAME ? 1 : 2); /* with "[other]" */
 
     while (count > shared->child_mask ||
            (shared->children[name & shared->child_mask] != &pmcsdk_no_node &&
@@ -319,7 +321,10 @@ static void count_latency(struct scope_tree *tree, struct scope_node *node, uint
     uint64_t **row = &node->shared.rows[bucket >> PMCSDK_INLINE_ROW_BITS];
 
     if (*row == NULL) /* pairs with a reader's load of the row */
-        STORE(*row, allocate(tree, PMCSDK_INLINE_ROW_BUCKETS * sizeof **row, true), RELEASE);
+        STORE(*row,
+              allocate(tree, PMCSDK_INLINE_ROW_BUCKETS * sizeof **row,
+                       node->shared.name == OTHER_NAME),
+              RELEASE);
     if (*row != NULL)
         pmcsdk_inline_count(&node->shared, &(*row)[bucket % PMCSDK_INLINE_ROW_BUCKETS]);
     else

@@ -1,12 +1,10 @@
 #include "src/kern_iface/source.h"
 
-/* Tells our timers from any of the host's. */
-enum { TIMER_MARK = 0x706d6373 };
-
 static int timer_open(struct source *source, pid_t tid, int signo, uint64_t period_ns)
 {
-    struct sigevent event = {
-        .sigev_value.sival_int = TIMER_MARK, .sigev_signo = signo, .sigev_notify = SIGEV_THREAD_ID};
+    struct sigevent event = {.sigev_value.sival_int = CPU_TIMER_MARK,
+                             .sigev_signo = signo,
+                             .sigev_notify = SIGEV_THREAD_ID};
 
     (void)period_ns;
     event._sigev_un._tid = tid; /* sigev_notify_thread_id, which older glibc does not name */
@@ -31,7 +29,7 @@ static void timer_close(struct source *source)
 static uint64_t timer_periods_in(const struct source *source, const siginfo_t *info)
 {
     (void)source;
-    if (info->si_code != SI_TIMER || info->si_value.sival_int != TIMER_MARK)
+    if (info->si_code != SI_TIMER || info->si_value.sival_int != CPU_TIMER_MARK)
         return 0;
     return 1 + (uint64_t)(unsigned)info->si_overrun;
 }

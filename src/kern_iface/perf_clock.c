@@ -48,6 +48,7 @@ static int clock_open(struct source *source, pid_t tid, int signo, uint64_t peri
         SYS(close, fd);
         return (int)result;
     }
+    source->former_handle = source->handle != 0 ? source->handle : (int)fd;
     source->handle = (int)fd;
     source->open = true;
     return 0;
@@ -84,7 +85,8 @@ static void clock_close(struct source *source)
 
 static uint64_t clock_periods_in(const struct source *source, const siginfo_t *info)
 {
-    return info->si_code == POLL_IN && source->id != 0 && info->si_fd == source->handle;
+    return info->si_code == POLL_IN && source->id != 0 &&
+           (info->si_fd == source->handle || info->si_fd == source->former_handle);
 }
 
 const struct source_ops pmcsdk_perf_clock_source = {

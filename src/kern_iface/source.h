@@ -11,8 +11,8 @@ enum source_capability {
 /* One thread's timer or counter. */
 struct source {
     bool open;
-    int handle;  /* kept after closing, to recognize a late signal */
-    uint64_t id; /* proves that a descriptor is still the one that we opened */
+    int handle, former_handle; /* both outlast their closing, to recognize a late signal */
+    uint64_t id;               /* proves that a descriptor is still the one that we opened */
 };
 
 /* Every operation is signal-safe; those that can fail return 0 or -errno. */
@@ -32,6 +32,9 @@ struct source_ops {
 /* A POSIX timer on the thread's CPU clock. It needs no permission and adds nothing to a context
  * switch, but fires only on the kernel's tick. */
 extern const struct source_ops pmcsdk_cpu_timer_source;
+
+/* The value that its signals carry, which tells them from those of the host's timers. */
+enum { CPU_TIMER_MARK = 0x706d6373 };
 
 /* perf_event's task clock, in user mode only, so that it never interrupts a system call. It fires
  * at any rate, but adds a microsecond or two to each context switch. */

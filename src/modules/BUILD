@@ -25,12 +25,14 @@ c_library(
         "demangle.c",
         "dwarf_frames.c",
         "elf_file.c",
+        "libdw_guard.c",
         "symbolize.c",
     ],
     hdrs = [
         "demangle.h",
         "dwarf_frames.h",
         "elf_file.h",
+        "libdw_guard.h",
         "symbolize.h",
     ],
     linkopts = [

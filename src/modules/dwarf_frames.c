@@ -2,9 +2,10 @@
  * once, and hands every function that it meets to the addresses inside it. */
 #include "src/modules/dwarf_frames.h"
 
+#include "src/modules/libdw_guard.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <setjmp.h>
 #include <string.h>
 
 enum { MAX_NESTING = 256 };
@@ -14,7 +15,9 @@ struct walk {
     size_t count;
     struct arena *arena;
     bool *entered; /* per query: its enclosing function was met */
-    Dwarf_Files *files;
+    Elf *elf;
+    Dwarf *dwarf;
+    Dwarf_Files *files; /* of the unit in hand */
 };
 
 /* Steps through the queries that lie in the address ranges of an entry. */
@@ -24,14 +27,6 @@ struct range_cursor {
     Dwarf_Addr base, end;
     size_t next;
 };
-
-static THREAD_LOCAL jmp_buf *out_of_memory;
-
-/* Left to itself, libdw ends the process when it runs out of memory. */
-__attribute__((noreturn)) static void escape_from_libdw(void)
-{
-    longjmp(*out_of_memory, 1);
-}
 
 static struct symbol_query *next_query(const struct walk *walk, struct range_cursor *cursor)
 {
@@ -122,7 +117,8 @@ static void walk_children(const struct walk *walk, Dwarf_Die *parent, unsigned n
 {
     Dwarf_Die entry;
 
-    if (nesting > MAX_NESTING || dwarf_child(parent, &entry) != 0)
+    if (nesting > MAX_NESTING || pmcsdk_libdw_is_short_of_memory() ||
+        dwarf_child(parent, &entry) != 0)
         return;
     do {
         const int tag = dwarf_tag(&entry);
@@ -151,12 +147,14 @@ static void add_lines(const struct walk *walk, Dwarf_Die *unit)
     }
 }
 
-static void walk_units(struct walk *walk, Dwarf *dwarf)
+static void walk_units(struct walk *walk)
 {
     Dwarf_Die unit, split;
     uint8_t type = 0;
 
-    for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, &type, &unit, NULL) == 0;) {
+    for (Dwarf_CU *at = NULL;
+         !pmcsdk_libdw_is_short_of_memory() &&
+         dwarf_get_units(walk->dwarf, at, &at, NULL, &type, &unit, NULL) == 0;) {
         struct range_cursor cursor = {.entry = &unit};
 
         if ((type != DW_UT_compile && type != DW_UT_skeleton) || next_query(walk, &cursor) == NULL)
@@ -168,31 +166,39 @@ static void walk_units(struct walk *walk, Dwarf *dwarf)
                               dwarf_cu_info(at, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 &&
                               split.addr != NULL;
         if (is_split)
-            dwarf_new_oom_handler(dwarf_cu_getdwarf(split.cu), escape_from_libdw);
+            dwarf_new_oom_handler(dwarf_cu_getdwarf(split.cu), pmcsdk_libdw_abandon);
         walk_children(walk, is_split ? &split : &unit, 0);
         add_lines(walk, &unit);
     }
 }
 
+static void walk_file(void *argument)
+{
+    struct walk *walk = argument;
+
+    walk->dwarf = dwarf_begin_elf(walk->elf, DWARF_C_READ, NULL);
+    if (walk->dwarf == NULL)
+        return;
+    dwarf_new_oom_handler(walk->dwarf, pmcsdk_libdw_abandon);
+    if (dwarf_getalt(walk->dwarf) != NULL)
+        dwarf_new_oom_handler(dwarf_getalt(walk->dwarf), pmcsdk_libdw_abandon);
+    walk_units(walk);
+}
+
 bool pmcsdk_dwarf_add_frames(Elf *elf, struct symbol_query *queries, size_t count,
                              struct arena *arena)
 {
-    struct walk walk = {queries, count, arena, ARENA_NEW(arena, bool, count), NULL};
-    Dwarf *const volatile dwarf =
-        elf != NULL && walk.entered != NULL ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-    jmp_buf escape;
+    struct walk walk = {.queries = queries,
+                        .count = count,
+                        .arena = arena,
+                        .elf = elf,
+                        .entered = ARENA_NEW(arena, bool, count)};
 
-    if (dwarf == NULL)
+    if (elf == NULL || walk.entered == NULL)
         return false;
-    out_of_memory = &escape;
-    dwarf_new_oom_handler(dwarf, escape_from_libdw);
-    if (dwarf_getalt(dwarf) != NULL)
-        dwarf_new_oom_handler(dwarf_getalt(dwarf), escape_from_libdw);
-    if (setjmp(escape) == 0)
-        walk_units(&walk, dwarf);
-    else
-        arena->failed = true;
-    out_of_memory = NULL;
-    dwarf_end(dwarf);
-    return true;
+    const enum guarded_outcome outcome = pmcsdk_libdw_guarded(walk_file, &walk);
+    arena->failed |= outcome != GUARDED_FINISHED;
+    if (outcome != GUARDED_ABANDONED)
+        dwarf_end(walk.dwarf);
+    return walk.dwarf != NULL;
 }

@@ -41,6 +41,8 @@ void pmcsdk_store_add(struct store *store, struct stack_key key, const struct lo
     enum { MAX_FRAMELESS = 4096 }; /* leaves the essential arena to the scopes' totals */
     struct table_entry *entry = intern_stack(store, key, frames, depth);
 
+    if (entry == NULL && amount.samples == 0)
+        return; /* a remainder, which must not cancel real samples; it is reported as unsampled */
     if (entry == NULL)
         entry = store->frameless.count < MAX_FRAMELESS
                     ? pmcsdk_table_intern(&store->frameless, &key, sizeof key)

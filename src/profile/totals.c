@@ -47,22 +47,58 @@ void pmcsdk_totals_add_thread(struct totals *totals, struct thread_key key,
     add_thread(entry != NULL ? entry_value(entry) : &totals->others, thread);
 }
 
-/* Returns how many calls the row holds. They are added to *sum, if that is or can be made a row. */
-static uint64_t add_row(struct arena *arena, uint64_t **sum, const uint64_t *row,
+/* Adds a row of a histogram to *sum, if `sum` is given. Returns the calls that it could not add. */
+static uint64_t add_row(struct totals *totals, uint64_t **sum, const uint64_t *row,
                         const uint64_t *owed)
 {
-    uint64_t calls = 0;
+    uint64_t left_out = 0;
 
     for (size_t i = 0; row != NULL && i < PMCSDK_INLINE_ROW_BUCKETS; i++) {
-        const uint64_t count = LOAD(row[i], RELAXED) + (&row[i] == owed);
+        const uint64_t calls = LOAD(row[i], RELAXED) + (&row[i] == owed);
 
-        if (count != 0 && *sum == NULL && arena != NULL && calls == 0)
-            *sum = ARENA_NEW(arena, uint64_t, PMCSDK_INLINE_ROW_BUCKETS);
-        if (*sum != NULL)
-            (*sum)[i] += count;
-        calls += count;
+        if (calls != 0 && sum != NULL && *sum == NULL)
+            *sum = ARENA_NEW(totals->scopes.arena, uint64_t, PMCSDK_INLINE_ROW_BUCKETS);
+        if (sum != NULL && *sum != NULL)
+            (*sum)[i] += calls;
+        else
+            left_out += calls;
     }
-    return calls;
+    return left_out;
+}
+
+/* Detail leaves the last of the memory cap to "[other]". */
+static struct table_entry *intern_path(struct totals *totals, uint32_t path)
+{
+    struct arena *arena = totals->scopes.arena;
+    const unsigned eighths = arena->eighths;
+
+    arena->eighths -= arena->budget != NULL && pmcsdk_scope_path_name(path) != OTHER_NAME;
+    struct table_entry *entry = pmcsdk_table_intern(&totals->scopes, &path, sizeof path);
+    arena->eighths = eighths;
+    if (entry != NULL)
+        ((struct scope_node *)entry_value(entry))->path = path;
+    return entry;
+}
+
+/* Where a path is added up: under its own name, or else in the "[other]" beside it or beside one of
+ * its ancestors, which sets *is_nested. NULL if there is no room even for that. */
+static struct scope_node *sum_for(struct totals *totals, uint32_t path, bool *is_nested)
+{
+    const uint32_t parent = pmcsdk_scope_path_parent(path);
+    struct table_entry *entry = pmcsdk_table_find(&totals->scopes, &path, sizeof path);
+
+    if (entry == NULL && parent != NO_PATH) {
+        struct scope_node *above = sum_for(totals, parent, is_nested);
+
+        *is_nested = above == NULL || above->path != parent;
+        if (*is_nested)
+            return above;
+    }
+    if (entry == NULL)
+        entry = intern_path(totals, path);
+    if (entry == NULL)
+        entry = intern_path(totals, pmcsdk_scope_path_id(parent, OTHER_NAME));
+    return entry != NULL ? entry_value(entry) : NULL;
 }
 
 /* The node's thread may be writing it. Each word is whole, and at most one call behind another. */
@@ -70,30 +106,31 @@ static void add_node(struct totals *totals, const struct scope_node *node)
 {
     const struct pmcsdk_inline_node *from = &node->shared;
     const uint64_t *owed = LOAD(from->owed_bucket, ACQUIRE);
-    struct scope_node lost = {.path = NO_PATH};
+    bool is_nested = false;
 
     if ((LOAD(from->total_ticks, RELAXED) | LOAD(node->untimed_calls, RELAXED) |
          LOAD(node->abandoned_calls, RELAXED)) == 0 &&
-        LOAD(from->rows[0], RELAXED) == NULL)
+        owed == &node->no_bucket)
         return;
-    struct table_entry *entry =
-        pmcsdk_table_intern(&totals->scopes, &node->path, sizeof node->path);
-    struct scope_node *sum = entry != NULL ? entry_value(entry) : &lost;
+    struct scope_node *sum = sum_for(totals, node->path, &is_nested);
+    const bool timed = sum != NULL && !is_nested; /* as in recursion, time counts once */
+    uint64_t untimed = LOAD(node->untimed_calls, RELAXED);
 
-    sum->path = node->path;
-    sum->untimed_calls += LOAD(node->untimed_calls, RELAXED);
+    for (size_t i = 0; i < PMCSDK_INLINE_ROWS; i++)
+        untimed += add_row(totals, timed ? &sum->shared.rows[i] : NULL,
+                           LOAD(from->rows[i], ACQUIRE), owed);
+    if (sum == NULL) {
+        totals->lost_calls += untimed;
+        return;
+    }
+    sum->untimed_calls += untimed;
     sum->abandoned_calls += LOAD(node->abandoned_calls, RELAXED);
     sum->shared.self_ticks += LOAD(from->self_ticks, RELAXED);
-    sum->off_cpu_ticks += LOAD(node->off_cpu_ticks, RELAXED);
-    sum->shared.total_ticks += LOAD(from->total_ticks, RELAXED);
-    sum->shared.max_ticks = max_u64(sum->shared.max_ticks, LOAD(from->max_ticks, RELAXED));
-    for (size_t i = 0; i < PMCSDK_INLINE_ROWS; i++) {
-        const uint64_t calls = add_row(entry != NULL ? totals->scopes.arena : NULL,
-                                       &sum->shared.rows[i], LOAD(from->rows[i], ACQUIRE), owed);
-        if (sum->shared.rows[i] == NULL)
-            sum->untimed_calls += calls;
+    if (timed) {
+        sum->off_cpu_ticks += LOAD(node->off_cpu_ticks, RELAXED);
+        sum->shared.total_ticks += LOAD(from->total_ticks, RELAXED);
+        sum->shared.max_ticks = max_u64(sum->shared.max_ticks, LOAD(from->max_ticks, RELAXED));
     }
-    totals->lost_calls += lost.untimed_calls;
 }
 
 void pmcsdk_totals_add_scopes(struct totals *totals, const struct scope_tree *tree)

@@ -18,6 +18,8 @@ enum role { ROLE_NONE, ROLE_SAMPLE, ROLE_RELAY, ROLE_DUMP, ROLE_ENDING };
 /* SIGURG comes first, because it is ignored by default: a stray one can harm nobody. */
 static const int candidates[] = {SIGURG, SIGPROF, SIGVTALRM};
 
+static const struct timespec no_wait = {0, 0};
+
 static struct masked_lock lock;
 
 static struct {
@@ -175,25 +177,41 @@ static void act_for_host(int signo, siginfo_t *info, ucontext_t *context)
         action.sa_handler(signo);
 }
 
-static void follow_move_in_handler(ucontext_t *context)
+static void send_again(siginfo_t *info)
 {
+    if (info->si_code == SI_TKILL)
+        SYS(rt_tgsigqueueinfo, sys_getpid(), sys_gettid(), info->si_signo, info);
+    else if (SYS(rt_sigqueueinfo, sys_getpid(), info->si_signo, info) != 0)
+        SYS(kill, sys_getpid(), info->si_signo);
+}
+
+/* `signo` is blocked in its handler and may stay so, so one of ours that came meanwhile is removed.
+ */
+static void follow_move_in_handler(int signo, ucontext_t *context)
+{
+    const signal_set set = signal_bit(signo);
+    siginfo_t info = {0};
+
     followed_signal = pmcsdk_mask_kept_open();
     pmcsdk_threads_rearm_caller();
+    while (SYS(rt_sigtimedwait, &set, &info, &no_wait, sizeof set) == signo) {
+        if (!pmcsdk_is_overflow(&info)) {
+            send_again(&info);
+            break;
+        }
+    }
     set_signals_in(&context->uc_sigmask, pmcsdk_mask_settle(signals_in(&context->uc_sigmask)));
 }
 
 /* The host's own signal has come to a thread where the host believes it blocked. We block it after
  * all and send it again, until it reaches a thread that wants it or is left pending. */
-static void send_again(int signo, siginfo_t *info, ucontext_t *context)
+static void pass_on(int signo, siginfo_t *info, ucontext_t *context)
 {
     if (role_of(signo) == ROLE_SAMPLE && (LOAD(signals.waited, RELAXED) & signal_bit(signo)) == 0)
         return; /* nobody would ever have taken it */
     give_up_if_named(signal_bit(signo));
-    follow_move_in_handler(context);
-    if (info->si_code == SI_TKILL)
-        SYS(rt_tgsigqueueinfo, sys_getpid(), sys_gettid(), signo, info);
-    else if (SYS(rt_sigqueueinfo, sys_getpid(), signo, info) != 0)
-        SYS(kill, sys_getpid(), signo);
+    follow_move_in_handler(signo, context);
+    send_again(info);
 }
 
 static void on_other_signal(int signo, siginfo_t *info, ucontext_t *context, bool is_overflow)
@@ -202,7 +220,7 @@ static void on_other_signal(int signo, siginfo_t *info, ucontext_t *context, boo
     const int role = role_of(signo), host_errno = errno;
 
     if (is_overflow) {
-        follow_move_in_handler(context);
+        follow_move_in_handler(signo, context);
     } else if (role == ROLE_DUMP) {
         STORE(signals.dump_requested, true, RELAXED);
         pmcsdk_doorbell_ring();
@@ -211,7 +229,7 @@ static void on_other_signal(int signo, siginfo_t *info, ucontext_t *context, boo
         act_by_default(signo);
     } else if (((pmcsdk_mask_as_host_sees(mask) ^ mask) & signal_bit(signo)) != 0 &&
                is_our_process()) {
-        send_again(signo, info, context);
+        pass_on(signo, info, context);
     } else if (role != ROLE_NONE) {
         act_for_host(signo, info, context);
         return; /* errno is the host's handler's business */
@@ -395,7 +413,6 @@ void pmcsdk_signals_tend(void)
 
 bool pmcsdk_signals_take_dump_request(void)
 {
-    static const struct timespec no_wait = {0, 0};
     const int signo = LOAD(signals.dump_signal, RELAXED);
     const signal_set set = signal_bit(signo);
 

@@ -15,8 +15,9 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t pc, unw_dyn_info_t *t
     X(unw_create_addr_space)                                                                       \
     X(unw_init_remote)                                                                             \
     X(unw_step)                                                                                    \
-    X(unw_get_reg) X(unw_get_save_loc) X(unw_is_signal_frame) X(unw_reg_states_iterate)            \
-        X(unw_apply_reg_state) X(search_unwind_table)
+    X(unw_get_reg)                                                                                 \
+    X(unw_get_save_loc)                                                                            \
+    X(unw_is_signal_frame) X(unw_reg_states_iterate) X(unw_apply_reg_state) X(search_unwind_table)
 
 #define AS_TEXT(symbol) #symbol
 #define AS_MEMBER(symbol) __typeof__(&(symbol)) symbol;
@@ -36,7 +37,7 @@ struct target {
     struct stack_view *view; /* NULL: the registers are marks, and there is no stack */
     unsigned reads;
     unsigned stack_reads;
-    bool read_pc;
+
     bool described;
 };
 
@@ -99,13 +100,13 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
 static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
                       void *argument)
 {
-    struct target *target = argument;
+    const struct target *target = argument;
 
     (void)space;
     if (write || number < 0 || number >= ARCH_REGISTERS ||
         !(target->registers->known >> number & 1))
         return -UNW_EBADREG;
-    target->read_pc |= number == ARCH_PC;
+
     *value = target->registers->value[number];
     return 0;
 }
@@ -186,10 +187,11 @@ static unwind_rule try_row(struct loaded_reader *module, void *row, uintptr_t pc
     unw_word_t base = 0;
 
     library.unw_init_remote(&cursor, library.space, &target);
-    target.read_pc = false;
+
     if (library.unw_apply_reg_state(&cursor, row) < 0)
         return plain_rule(RULE_COMPLEX);
-    *depends_on_pc |= target.read_pc;
+    /* Any other read is of an expression, which may use the program counter. */
+    *depends_on_pc |= target.reads > target.stack_reads;
     library.unw_get_reg(&cursor, ARCH_SP, &base);
     library.unw_get_save_loc(&cursor, ARCH_PC, &return_address);
     library.unw_get_save_loc(&cursor, ARCH_FP, &fp);
@@ -238,7 +240,7 @@ static int visit_row(void *argument, void *row, size_t row_bytes, unw_word_t sta
         const unwind_rule rule = is_signal ? plain_rule(RULE_SIGNAL)
                                            : rule_of_row(walk->module, row, pc, &depends_on_pc);
 
-        next = depends_on_pc ? pc + 1 : end;
+        next = depends_on_pc && rule_kind_of(rule) != RULE_COMPLEX ? pc + 1 : end;
         walk->visit(walk->argument, pc, next, rule);
     }
     return start < walk->high ? 0 : -UNW_ESTOPUNWIND;

@@ -6,6 +6,7 @@ def _merged_library(ctx):
         object
         for dep in ctx.attr.deps
         for linker_input in dep[CcInfo].linking_context.linker_inputs.to_list()
+        if ctx.attr.transitive or linker_input.owner == dep.label
         for library in linker_input.libraries
         for object in library.pic_objects or library.objects
     ])
@@ -30,7 +31,7 @@ def _merged_library(ctx):
         use_default_shell_env = True,
         mnemonic = "MergeLibrary",
     )
-    return [DefaultInfo(files = depset([archive]))]
+    return [DefaultInfo(files = depset([archive]), runfiles = ctx.runfiles([archive]))]
 
 merged_library = rule(
     doc = """An archive with one member, in which only the exported symbols are global.
@@ -41,6 +42,7 @@ merged_library = rule(
     attrs = {
         "archive": attr.string(mandatory = True),
         "deps": attr.label_list(providers = [CcInfo]),
+        "transitive": attr.bool(default = True),
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
     },
 )

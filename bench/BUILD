@@ -1,0 +1,23 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//tools/bazel:defs.bzl", "WARNINGS")
+
+cc_binary(
+    name = "bench",
+    srcs = [
+        "main.cc",
+        "profiling.h",
+        "scopes.cc",
+        "threads.cc",
+        "unwinding.cc",
+    ],
+    copts = WARNINGS + [
+        "-std=c++17",
+        "-fomit-frame-pointer",
+        "-fno-optimize-sibling-calls",
+    ],
+    linkopts = ["-lbenchmark"],
+    deps = [
+        "//:pmcsdk",
+        "//src/capture",
+    ],
+)

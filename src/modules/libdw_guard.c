@@ -1,0 +1,170 @@
+#include "src/modules/libdw_guard.h"
+
+#include "src/kern_iface/libc.h"
+#include "src/modules/address_map.h"
+
+#include <link.h>
+#include <search.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#define RESERVE_BYTES (4 * MIB)
+
+struct guard {
+    jmp_buf escape;
+    void *volatile reserve;
+    volatile enum guarded_outcome outcome;
+};
+
+static THREAD_LOCAL struct guard *guard;
+
+void pmcsdk_libdw_abandon(void)
+{
+    longjmp(guard->escape, 1);
+}
+
+bool pmcsdk_libdw_is_short_of_memory(void)
+{
+    return guard->reserve == NULL;
+}
+
+static bool should_retry(const void *block, size_t bytes)
+{
+    if (block != NULL || bytes == 0 || guard == NULL)
+        return false;
+    if (guard->reserve == NULL)
+        pmcsdk_libdw_abandon();
+    free(guard->reserve);
+    guard->reserve = NULL;
+    return true;
+}
+
+static void *guarded_malloc(size_t bytes)
+{
+    void *block = malloc(bytes);
+    return should_retry(block, bytes) ? guarded_malloc(bytes) : block;
+}
+
+static void *guarded_calloc(size_t count, size_t size)
+{
+    void *block = calloc(count, size);
+    return should_retry(block, count * size) ? guarded_calloc(count, size) : block;
+}
+
+static void *guarded_realloc(void *old, size_t bytes)
+{
+    void *block = realloc(old, bytes);
+    return should_retry(block, bytes) ? guarded_realloc(old, bytes) : block;
+}
+
+static void *guarded_tsearch(const void *key, void **root, int (*order)(const void *, const void *))
+{
+    void *node = tsearch(key, root, order);
+    return should_retry(node, 1) ? guarded_tsearch(key, root, order) : node;
+}
+
+/* ---- Rebinding ---- */
+
+static any_function *replacement_for(const char *name)
+{
+    if (strcmp(name, "malloc") == 0)
+        return (any_function *)guarded_malloc;
+    if (strcmp(name, "tsearch") == 0)
+        return (any_function *)guarded_tsearch;
+    if (strcmp(name, "calloc") == 0)
+        return (any_function *)guarded_calloc;
+    return strcmp(name, "realloc") == 0 ? (any_function *)guarded_realloc : NULL;
+}
+
+static const ElfW(Phdr) * segment_of(const struct dl_phdr_info *object, uint32_t type)
+{
+    for (size_t i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == type)
+            return &object->dlpi_phdr[i];
+    return NULL;
+}
+
+/* glibc has already added the bias to the entries that are addresses. */
+static uintptr_t dynamic_entry(const struct dl_phdr_info *object, long tag)
+{
+    const ElfW(Dyn) *entry =
+        (const ElfW(Dyn) *)(object->dlpi_addr + segment_of(object, PT_DYNAMIC)->p_vaddr);
+
+    while (entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry->d_un.d_ptr;
+}
+
+static bool rebind(const struct dl_phdr_info *object, uintptr_t slot, any_function *function)
+{
+    const ElfW(Phdr) *relro = segment_of(object, PT_GNU_RELRO);
+    const uintptr_t size = getauxval(AT_PAGESZ), page = round_down(slot, size);
+    const uintptr_t start = relro != NULL ? object->dlpi_addr + relro->p_vaddr : 0;
+    const bool read_only =
+        relro != NULL && slot >= start && slot < round_down(start + relro->p_memsz, size);
+
+    if (read_only && mprotect((void *)page, size, PROT_READ | PROT_WRITE) != 0)
+        return false;
+    STORE(*(any_function **)slot, function, RELAXED);
+    return !read_only || mprotect((void *)page, size, PROT_READ) == 0;
+}
+
+static bool rebind_table(const struct dl_phdr_info *object, long table_tag, long bytes_tag)
+{
+    const ElfW(Sym) *symbols = (const ElfW(Sym) *)dynamic_entry(object, DT_SYMTAB);
+    const char *names = (const char *)dynamic_entry(object, DT_STRTAB);
+    const ElfW(Rela) *table = (const ElfW(Rela) *)dynamic_entry(object, table_tag);
+    bool done = true;
+
+    for (size_t i = 0; i < dynamic_entry(object, bytes_tag) / sizeof *table; i++) {
+        any_function *replacement =
+            replacement_for(names + symbols[ELF64_R_SYM(table[i].r_info)].st_name);
+
+        if (replacement != NULL)
+            done &= rebind(object, object->dlpi_addr + table[i].r_offset, replacement);
+    }
+    return done;
+}
+
+static int find_libdw(struct dl_phdr_info *object, size_t size, void *found)
+{
+    (void)size;
+    if (strstr(object->dlpi_name, "/libdw.so") == NULL)
+        return 0;
+    *(struct dl_phdr_info *)found = *object;
+    return 1;
+}
+
+/* A libdw that was linked statically has no references to change. */
+static void rebind_libdw(void *done)
+{
+    struct dl_phdr_info libdw;
+
+    *(bool *)done =
+        dl_iterate_phdr(find_libdw, &libdw) == 0 ||
+        (rebind_table(&libdw, DT_JMPREL, DT_PLTRELSZ) && rebind_table(&libdw, DT_RELA, DT_RELASZ));
+}
+
+enum guarded_outcome pmcsdk_libdw_guarded(void (*work)(void *argument), void *argument)
+{
+    static bool is_rebound;
+    struct guard active = {.outcome = GUARDED_ABANDONED};
+
+    if (!is_rebound)
+        pmcsdk_address_map_pinned(rebind_libdw, &is_rebound);
+    active.reserve = malloc(RESERVE_BYTES);
+    if (active.reserve == NULL)
+        return GUARDED_SHORT_OF_MEMORY;
+
+    guard = &active;
+    if (setjmp(active.escape) == 0) {
+        work(argument);
+        active.outcome = active.reserve != NULL ? GUARDED_FINISHED : GUARDED_SHORT_OF_MEMORY;
+    }
+    guard = NULL;
+    free(active.reserve);
+    return active.outcome;
+}

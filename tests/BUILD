@@ -1,0 +1,109 @@
+load("//tools/bazel:merge.bzl", "merged_library")
+load(":defs.bzl", "gtest")
+
+package(default_testonly = True)
+
+HOSTS = [
+    "//tests/hosts:cxx_host",
+    "//tests/hosts:host",
+]
+
+gtest(
+    name = "hazards_test",
+    size = "large",
+    data = HOSTS,
+    shard_count = 2,
+)
+
+gtest(
+    name = "sampling_test",
+    data = HOSTS + ["//tests/hosts:host.c"],
+)
+
+gtest(
+    name = "api_test",
+    data = HOSTS,
+    deps = [
+        "//:pmcsdk",
+        "//src/runtime:settings",
+    ],
+)
+
+gtest(
+    name = "base_test",
+    deps = ["//src/export"],
+)
+
+gtest(
+    name = "export_test",
+    data = ["report.golden.txt"],
+    deps = ["//src/export"],
+)
+
+gtest(
+    name = "lock_free_test",
+    tags = ["lock_free"],
+    deps = [
+        "//:pmcsdk",
+        "//src/capture",
+    ],
+)
+
+gtest(
+    name = "scope_test",
+    deps = ["//tests/programs:scopes_in_c"],
+)
+
+gtest(
+    name = "unwind_test",
+    data = ["//tests/programs:single_step"],
+    deps = ["//src/unwind:signal_safe"],
+)
+
+gtest(
+    name = "fault_test",
+    data = ["//tests/programs:faults"],
+)
+
+gtest(
+    name = "install_test",
+    data = [
+        "//:README.md",
+        "//docs",
+        "//packaging:tree",
+        "//samples:demo",
+        "//samples:first.c",
+        "//tests/programs:every_use.c",
+        "//tests/programs:linked.c",
+        "//tests/programs:plain.c",
+    ],
+    deps = [
+        "//src/kern_iface",
+        "//src/runtime:settings",
+    ],
+)
+
+gtest(
+    name = "record_test",
+    data = [
+        "//packaging:tree",
+        "//tests/programs:plain.c",
+    ],
+)
+
+# Merging the archives resolves what they need from one another.
+merged_library(
+    name = "signal_safe",
+    archive = "signal_safe.a",
+    transitive = False,
+    deps = [
+        "//src/capture:signal_safe",
+        "//src/kern_iface:signal_safe",
+        "//src/unwind:signal_safe",
+    ],
+)
+
+gtest(
+    name = "signal_safety_test",
+    data = [":signal_safe"],
+)

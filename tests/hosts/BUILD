@@ -1,0 +1,82 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//tests:defs.bzl", "CXX_FLAGS", "HOST_FLAGS", "plugin")
+load("//tools/bazel:defs.bzl", "c_binary", "c_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+exports_files([
+    "host.c",
+    "host.h",
+    "plugin.c",
+])
+
+c_library(
+    name = "helpers",
+    srcs = ["host.c"],
+    hdrs = ["host.h"],
+    copts = HOST_FLAGS,
+    deps = ["//:pmcsdk"],
+)
+
+c_library(
+    name = "assembly",
+    srcs = select({"@platforms//cpu:x86_64": ["x86_64_assembly.c"]}),
+    hdrs = ["assembly.h"],
+)
+
+c_library(
+    name = "main",
+    srcs = ["main.c"],
+    copts = HOST_FLAGS,
+    deps = [":helpers"],
+)
+
+c_binary(
+    name = "host",
+    srcs = [
+        "descriptors.c",
+        "forks.c",
+        "limits.c",
+        "masks.c",
+        "own_handlers.c",
+        "stacks.c",
+        "threads.c",
+        "unwinding.c",
+        "workloads.c",
+    ],
+    copts = HOST_FLAGS,
+    data = [
+        ":apple.so",
+        ":melon.so",
+    ],
+    deps = [
+        ":assembly",
+        ":helpers",
+        ":main",
+    ],
+)
+
+cc_binary(
+    name = "cxx_host",
+    srcs = ["exceptions.cc"],
+    copts = CXX_FLAGS + HOST_FLAGS,
+    deps = [
+        ":helpers",
+        ":main",
+    ],
+)
+
+[
+    plugin(
+        name = fruit + ".so",
+        srcs = ["plugin.c"],
+        copts = ["-DFRUIT=" + fruit],
+    )
+    for fruit in [
+        "apple",
+        "melon",
+    ]
+]

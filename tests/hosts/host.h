@@ -1,0 +1,89 @@
+/* A host is a program to be profiled: `host SCENARIO` runs one, and exits. A scenario checks what
+ * it can see from inside with REQUIRE, and prints what it measured as facts; the test checks the
+ * rest. */
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pmcsdk/pmcsdk.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Keeps a function whole and apart, so that a test can look for its name. */
+#ifdef __clang__
+#define DISTINCT __attribute__((noinline))
+#else
+#define DISTINCT __attribute__((noipa))
+#endif
+
+#define REQUIRE(condition) require(condition, #condition, __FILE__, __LINE__)
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+#define SCENARIO(name)                                                                             \
+    static void name(void);                                                                        \
+    __attribute__((constructor)) static void offer_##name(void)                                    \
+    {                                                                                              \
+        offer_scenario(#name, name);                                                               \
+    }                                                                                              \
+    DISTINCT static void name(void)
+
+/* Repeats a statement until this thread has used so much more CPU. */
+#define FOR_CPU_MS(ms) for (const double until_ms = cpu_ms() + (ms); cpu_ms() < until_ms;)
+
+void offer_scenario(const char *name, void (*run)(void));
+__attribute__((noreturn)) void fail_requirement(const char *condition, const char *file, int line);
+
+static inline void require(bool holds, const char *condition, const char *file, int line)
+{
+    if (!holds)
+        fail_requirement(condition, file, line);
+}
+
+void start_profiler(void);
+void fact(const char *name, double value);
+
+double cpu_ms(void);
+void spin(long rounds);
+
+/* Computes in user mode, and returns how long that really took. */
+double work(double ms);
+
+/* `routine` runs on a new thread of that name. */
+pthread_t launch(void *(*routine)(void *), void *argument);
+void name_thread(const char *name);
+void await_success(pid_t child);
+void block_everything(void);
+
+/* Waits until another thread sets the flag. */
+void await_flag(const bool *flag);
+void set_flag(bool *flag);
+bool is_set(const bool *flag);
+
+/* Runs `body` on a stack of that size, above a guard page. */
+void run_on_fiber(void (*body)(void), size_t stack_bytes);
+
+/* A file beside this program. */
+const char *sibling_path(const char *name);
+
+int count_entries(const char *folder);
+int count_perf_descriptors(void);
+int count_timers(void);
+double resident_kib(void);
+
+#ifdef __cplusplus
+}
+#endif

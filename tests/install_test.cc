@@ -1,0 +1,183 @@
+// The installed tree, as programs and build systems meet it.
+#include "tests/support/installed.h"
+
+#include <algorithm>
+#include <set>
+#include <unistd.h>
+
+extern "C" {
+#include "src/kern_iface/libc.h"
+#include "src/runtime/settings.h"
+}
+
+using testing::HasSubstr;
+using testing::Not;
+
+namespace
+{
+
+using Installed = InstalledTest;
+
+TEST_F(Installed, TheReadmesExampleIsTheSampleAndPrintsAReport)
+{
+    EXPECT_THAT(ReadFile("README.md"), HasSubstr("```c\n" + ReadFile("samples/first.c") + "```\n"));
+    MustShell("cc -g -O2 $SOURCES/samples/first.c $(pkg-config --cflags --libs pmcsdk) && ./a.out",
+              {{"PMCSDK_OUTPUT", ""}});
+    EXPECT_THAT(outcome_.err, testing::ContainsRegex("\ncount +300 .* main\n"));
+    EXPECT_THAT(outcome_.err, HasSubstr("first.c:"));
+}
+
+TEST_F(Installed, TheDemoFindsTheBookshopsHotSpot)
+{
+    MustShell("cd $SOURCES && samples/bookshop/demo.sh 1");
+    EXPECT_THAT(outcome_.out,
+                testing::ContainsRegex("HOTTEST FUNCTIONS +MODULE\n[ 0-9.%]+edit_distance "));
+    EXPECT_THAT(outcome_.out, testing::ContainsRegex("\n /search [^\n]* edit_distance\n"));
+}
+
+TEST_F(Installed, TheHeadersAreCleanInEveryLanguage)
+{
+    MustShell(
+        R"(for compiler in 'gcc -std=c11' 'clang -std=c11' 'gcc -std=c2x' 'g++ -xc++ -std=c++11' \
+                                 'clang++ -xc++ -std=c++11' 'g++ -xc++ -std=c++20 -Wold-style-cast'; do
+                     for mode in -O0 -O2 -DPMCSDK_DISABLE; do
+                         $compiler $mode -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror \
+                             -I$PREFIX/include -c $SOURCES/tests/programs/every_use.c
+                     done
+                 done)");
+}
+
+TEST_F(Installed, DisablingLeavesNoCode)
+{
+    WriteFile(folder_ / "empty.c", "int use_everything(int levels) { return 0; }");
+    MustShell(R"(cc -DPMCSDK_DISABLE -I$PREFIX/include -c $SOURCES/tests/programs/every_use.c
+                 test $(nm every_use.o | grep -c pmcsdk) = 0
+                 cc -O2 -DPMCSDK_DISABLE -I$PREFIX/include -c $SOURCES/tests/programs/every_use.c empty.c
+                 for name in every_use empty; do objcopy -O binary -j .text $name.o $name.text; done
+                 cmp every_use.text empty.text)");
+}
+
+TEST_F(Installed, BothLibrariesExportOnlyTheApiAndTheWrappers)
+{
+#define AS_NAME(name) #name,
+    std::set<std::string> expected = {WRAPPED_FUNCTIONS(AS_NAME)};
+
+    for (const char *name :
+         {"start", "stop", "dump", "reset", "last_error", "scope_enter", "scope_leave",
+          "inline_enter_slowly", "inline_gate", "inline_this_tree"})
+        expected.insert(std::string("pmcsdk_") + name);
+    for (const std::string library : {"-D $PREFIX/lib/libpmcsdk.so", "$PREFIX/lib/libpmcsdk.a"}) {
+        MustShell("nm --extern-only --defined-only " + library + " | awk 'NF == 3 { print $3 }'");
+        EXPECT_THAT(Split(outcome_.out, '\n'), testing::UnorderedElementsAreArray(expected))
+            << library;
+    }
+    MustShell("ldd $PREFIX/lib/libpmcsdk.so");
+    EXPECT_THAT(outcome_.out, Not(testing::ContainsRegex("libstdc|libunwind")));
+}
+
+TEST_F(Installed, CMakeFindsBothLibraries)
+{
+    WriteFile(folder_ / "CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.16)
+        project(user C)
+        find_package(pmcsdk 0.1 REQUIRED)
+        foreach(kind pmcsdk static)
+          add_executable(with_${kind} $ENV{SOURCES}/tests/programs/linked.c)
+          target_link_libraries(with_${kind} pmcsdk::${kind})
+        endforeach())");
+    MustShell("cmake -DCMAKE_PREFIX_PATH=$PREFIX . && make && ./with_pmcsdk && rm out.* && "
+              "./with_static");
+    EXPECT_GT(stacks().Weight("allocating"), 100);
+}
+
+TEST_F(Installed, TheManualIsWellFormedAndListsEverySettingAndWrapper)
+{
+    MustShell("for page in $PREFIX/share/man/*/*; do groff -man -t -ww -z $page; done");
+    EXPECT_EQ(outcome_.err, "");
+    for (const setting &each : pmcsdk_settings) {
+        const std::string flag = each.flag != 0 ? std::string("`-") + each.flag + "`, " : "";
+        std::string long_flag = each.field;
+        std::replace(long_flag.begin(), long_flag.end(), '_', '-');
+        const std::string fallback =
+            *each.fallback != '\0' ? std::string("`") + each.fallback + "`" : "none";
+        std::ostringstream row;
+
+        row << "| `" << each.variable << "` | `" << each.field << "` | " << flag << "`--"
+            << long_flag << "` | " << fallback << " | " << each.help << " |\n";
+        EXPECT_THAT(ReadFile("docs/settings.md"), HasSubstr(row.str()));
+        EXPECT_THAT(ReadFile(prefix_ / "share/man/man7/pmcsdk.7"), HasSubstr(each.variable));
+    }
+    for (const char *name : {WRAPPED_FUNCTIONS(AS_NAME)})
+        EXPECT_THAT(ReadFile("docs/limits.md"), HasSubstr(std::string("`") + name + "`"));
+}
+
+// ---- Hosts that are themselves unusual ----
+
+struct Build {
+    const char *name, *compile, *launch;
+};
+
+class UnusualHost : public InstalledTest, public testing::WithParamInterface<Build>
+{
+};
+
+#define SHARED " $(pkg-config --libs pmcsdk)"
+#define STATIC " $PREFIX/lib/libpmcsdk.a -ldw -lelf -lz"
+
+INSTANTIATE_TEST_SUITE_P(
+    Built, UnusualHost,
+    testing::Values(Build{"static", "gcc" STATIC, ""},
+                    Build{"static_not_pie", "gcc -no-pie -fno-pie" STATIC, ""},
+                    Build{"gcc_asan", "gcc -fsanitize=address,undefined" SHARED, ""},
+                    Build{"gcc_asan_static", "gcc -fsanitize=address" STATIC, ""},
+                    Build{"clang_asan", "clang -fsanitize=address" SHARED, ""},
+                    Build{"clang_asan_static", "clang -fsanitize=address" STATIC, ""},
+                    Build{"gcc_tsan", "gcc -fsanitize=thread" SHARED, "setarch -R"},
+                    Build{"gcc_tsan_static", "gcc -fsanitize=thread" STATIC, "setarch -R"},
+                    Build{"clang_tsan", "clang -fsanitize=thread" SHARED, "setarch -R"},
+                    Build{"clang_tsan_static", "clang -fsanitize=thread" STATIC, "setarch -R"},
+                    Build{"jemalloc", "gcc -Wl,--no-as-needed -l:libjemalloc.so.2" SHARED, ""},
+                    Build{"jemalloc_preloaded", "gcc" SHARED,
+                          "env LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=background_thread:true"},
+                    Build{"gdb", "gcc" SHARED, "gdb -nx -batch -return-child-result -ex run"},
+                    Build{"recorded", "gcc" SHARED, "pmcsdk record"},
+                    Build{"recorded_static", "gcc" STATIC, "pmcsdk record"},
+                    Build{"recorded_asan", "gcc -fsanitize=address" SHARED, "pmcsdk record"},
+                    Build{"recorded_tsan", "gcc -fsanitize=thread" SHARED,
+                          "setarch -R pmcsdk record"}),
+    [](const auto &build) { return std::string(build.param.name); });
+
+TEST_P(UnusualHost, IsProfiledWithWholeStacksAndReportsNothing)
+{
+    const std::string compile = GetParam().compile;
+    const size_t flags = compile.find(' ');
+
+    MustShell(compile.substr(0, flags) +
+              " -g -O1 -I$PREFIX/include $SOURCES/tests/programs/linked.c" + compile.substr(flags));
+    MustShell(std::string(GetParam().launch) + " ./a.out");
+    EXPECT_THAT(outcome_.err, Not(testing::ContainsRegex("Sanitizer|pmcsdk:")));
+    EXPECT_GT(stacks().Weight("allocating"), 300);
+    EXPECT_LT(stacks().ShareUnder(".*", "\\[truncated\\]"), 0.05);
+    EXPECT_GT(report().Calls("allocating"), 0);
+}
+
+TEST_F(Installed, AHostMayLoadAndUnloadTheLibrary)
+{
+    MustShell(R"(cc -O2 $SOURCES/tests/programs/plain.c
+                 cc -shared -o plugin.so -Wl,--undefined=pmcsdk_start)" STATIC);
+    for (const std::string library : {"libpmcsdk.so.1", "./plugin.so"}) {
+        MustShell("rm -f out.* && ./a.out dlopen " + library);
+        EXPECT_GT(stacks().Weight("visible"), 60) << library;
+        EXPECT_GT(stacks().Weight("hidden"), 60) << library;
+    }
+}
+
+TEST_F(Installed, ASetUidProgramIgnoresTheEnvironment)
+{
+    NEED_ROOT();
+    MustShell("cc -I$PREFIX/include $SOURCES/tests/programs/linked.c" STATIC
+              " && chown 65534 a.out && chmod u+s a.out");
+    MustShell("./a.out", {{"PMCSDK_HZ", "not a number"}});
+    EXPECT_THAT(folder_.Find("out.*"), testing::IsEmpty());
+}
+
+} // namespace

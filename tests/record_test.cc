@@ -1,0 +1,214 @@
+// pmcsdk record, and the names that it finds in programs built in many ways.
+#include "tests/support/installed.h"
+
+#include <csignal>
+
+using testing::HasSubstr;
+using testing::Not;
+
+namespace
+{
+
+class RecordTest : public InstalledTest
+{
+protected:
+    void Compile(const std::string &flags = "-g")
+    {
+        MustShell("cc -O2 $SOURCES/tests/programs/plain.c -o plain " + flags);
+    }
+
+    const Environment no_outputs_ = {{"PMCSDK_OUTPUT", ""}};
+};
+
+TEST_F(RecordTest, PrintsTheReportOnStderrAndLeavesNothingBehind)
+{
+    Compile();
+    MustShell("mkdir tmp && TMPDIR=$PWD/tmp pmcsdk record -- sh -c './plain; true' && rmdir tmp",
+              no_outputs_);
+    EXPECT_EQ(outcome_.out, "done\n");
+    EXPECT_THAT(outcome_.err,
+                testing::ContainsRegex("^\npmcsdk +plain .*HOTTEST FUNCTIONS.* visible "));
+    EXPECT_EQ(folder_.Find(".*").size(), 1U);
+}
+
+TEST_F(RecordTest, FlagsBeatTheEnvironmentAndPathsAreTheTools)
+{
+    Compile();
+    MustShell("mkdir elsewhere; pmcsdk record -e cpu -F 500 --backend=timer -o a.json -o b.txt sh "
+              "-c 'cd elsewhere; exec ../plain'");
+    const Report found(folder_ / "a.json");
+    EXPECT_EQ(found.cpu["period"], 2e6);
+    EXPECT_EQ(found.cpu["perf_samples"], 0);
+    EXPECT_EQ(folder_.Find("b.txt|out.*").size(), 1U);
+    EXPECT_EQ(outcome_.err, "");
+}
+
+TEST_F(RecordTest, ReturnsTheStatusAndStillWritesAfterAnAbruptExit)
+{
+    Compile();
+    EXPECT_EQ(Shell("pmcsdk record ./plain _exit").status, 7);
+    EXPECT_GT(stacks().Weight("visible"), 60);
+
+    const Outcome killed = Shell("pmcsdk record ./plain kill");
+    EXPECT_EQ(killed.status, 128 + SIGKILL);
+    EXPECT_THAT(killed.err, HasSubstr("ended by SIGKILL"));
+}
+
+TEST_F(RecordTest, PassesSignalsOnAndReportsWhenOneEndsTheProgram)
+{
+    Compile();
+    for (const int ending : {SIGINT, SIGTERM}) {
+        Process tool(folder_, {prefix_ / "bin/pmcsdk", "record", "./plain", "wait"},
+                     With(no_outputs_));
+
+        ASSERT_TRUE(Eventually([&] { return !tool.Output().empty(); }));
+        kill(tool.pid(), ending);
+        const Outcome outcome = tool.Wait();
+        EXPECT_EQ(outcome.status, 128 + ending);
+        EXPECT_THAT(outcome.err, HasSubstr(" visible "));
+    }
+}
+
+TEST_F(RecordTest, WorksFromAFolderWithASpace)
+{
+    Compile();
+    MustShell(
+        "cp -a $PREFIX 'my tools'; unset LD_LIBRARY_PATH; './my tools/bin/pmcsdk' record ./plain");
+    EXPECT_GT(stacks().Weight("visible"), 60);
+}
+
+TEST_F(RecordTest, SaysWhyAStaticProgramHasNoProfile)
+{
+    Compile("-static 2>/dev/null");
+    MustShell("pmcsdk record ./plain");
+    EXPECT_THAT(outcome_.err, HasSubstr("was not profiled"));
+}
+
+TEST_F(RecordTest, WrongUsageGetsOneLineAndRunsNothing)
+{
+    const std::tuple<const char *, int, const char *> cases[] = {
+        {"recrod touch ran", 2, "'recrod'"},
+        {"record", 2, "needs a command"},
+        {"record -x touch ran", 2, "'-x'"},
+        {"record --fast touch ran", 2, "'--fast'"},
+        {"record -F", 2, "-F needs a value"},
+        {"record -F often touch ran", 2, "-F is 'often'"},
+        {"record -e cycles touch ran", 2, "'cycles'"},
+        {"record -o out.svg touch ran", 2, "'out.svg'"},
+        {"record -o missing/out.txt touch ran", 2, "missing/out.txt"},
+        {"record ./missing", 127, "'./missing'"},
+        {"record /etc/passwd", 126, "Permission denied"}};
+
+    for (const auto &[arguments, status, message] : cases) {
+        const Outcome outcome = Shell(std::string("pmcsdk ") + arguments);
+        EXPECT_EQ(outcome.status, status) << arguments;
+        EXPECT_THAT(Split(outcome.err, '\n'), testing::ElementsAre(HasSubstr(message)));
+    }
+    EXPECT_FALSE(Exists(folder_ / "ran"));
+    MustShell("pmcsdk record --help");
+    EXPECT_THAT(outcome_.out, HasSubstr("--dump-signal"));
+}
+
+// ---- Names ----
+
+struct Variant {
+    const char *name, *script;
+};
+
+class Names : public RecordTest, public testing::WithParamInterface<Variant>
+{
+};
+
+#define SPLIT_OFF_DEBUG_FILE                                                                       \
+    "; objcopy --only-keep-debug plain plain.debug; strip plain; objcopy "                         \
+    "--add-gnu-debuglink=plain.debug plain"
+
+INSTANTIATE_TEST_SUITE_P(
+    Of, Names,
+    testing::Values(Variant{"bfd", "gcc $BUILD -fuse-ld=bfd"},
+                    Variant{"gold", "gcc $BUILD -fuse-ld=gold"},
+                    Variant{"lld", "clang $BUILD -fuse-ld=lld"},
+                    Variant{"not_pie", "gcc $BUILD -no-pie -fno-pie"},
+                    Variant{"protected_plt", "gcc $BUILD -fcf-protection -Wl,-z,ibtplt"},
+                    Variant{"dwarf_4", "gcc $BUILD -gdwarf-4"},
+                    Variant{"compressed", "gcc $BUILD -gdwarf-5 -gz"},
+                    Variant{"split_dwarf", "gcc $BUILD -gdwarf-5 -gsplit-dwarf"},
+                    Variant{"clang_split_dwarf",
+                            "clang -g -O2 -gsplit-dwarf -c $SOURCES/tests/programs/plain.c; clang "
+                            "plain.o -o plain"},
+                    Variant{"lto", "gcc $BUILD -flto"},
+                    Variant{"debug_link", "gcc $BUILD" SPLIT_OFF_DEBUG_FILE},
+                    Variant{"no_build_id", "gcc $BUILD -Wl,--build-id=none" SPLIT_OFF_DEBUG_FILE
+                                           "; mkdir .debug; mv plain.debug .debug"}),
+    [](const auto &variant) { return std::string(variant.param.name); });
+
+TEST_P(Names, HaveFunctionsInlinedCallsLinesAndWholeStacks)
+{
+    MustShell(std::string("BUILD=\"-g -O2 $SOURCES/tests/programs/plain.c -o plain\"; ") +
+              GetParam().script);
+    MustShell("pmcsdk record ./plain plt");
+    const Stacks found = stacks();
+
+    EXPECT_GT(found.ShareUnder("visible", "churn"), 0.9);
+    EXPECT_GT(found.ShareUnder("hidden", "churn"), 0.9);
+    EXPECT_GT(found.ShareUnder("through_the_plt", "main"), 0.99);
+    EXPECT_EQ(report().cpu["truncated"], 0);
+    EXPECT_THAT(ReadFile(folder_ / "out.json"),
+                testing::ContainsRegex("plain.c\", \"line\": [0-9]+, \"function\": \"churn\""));
+}
+
+class WrongNames : public RecordTest
+{
+protected:
+    // What hidden() must be called once it has no name.
+    std::string StartOfHidden(const std::string &module)
+    {
+        MustShell("nm plain | sed -n 's/^0*\\(.*\\) t hidden$/\\1/p' | tr -d '\\n'");
+        return module + "\\+0x" + outcome_.out;
+    }
+};
+
+TEST_F(WrongNames, AStrippedFunctionGetsItsStartAndNotItsNeighboursName)
+{
+    Compile("-rdynamic -fno-toplevel-reorder");
+    const std::string hidden = StartOfHidden("plain");
+    MustShell("strip plain; pmcsdk record ./plain");
+    EXPECT_GT(stacks().LeafWeight(hidden), 60);
+    EXPECT_LT(stacks().Weight("visible"), stacks().Total() * 7 / 10);
+}
+
+TEST_F(WrongNames, AProgramThatWasReplacedKeepsItsNames)
+{
+    Compile("-g -Dhidden=usurper -o newer && cc -O2 $SOURCES/tests/programs/plain.c -o plain");
+    MustShell("pmcsdk record ./plain replace newer plain");
+    EXPECT_GT(stacks().Weight("hidden"), 60);
+}
+
+// The new library is laid out just like the old one. Only root can still open the old.
+TEST_F(WrongNames, ALibraryThatWasReplacedNeverGetsTheNewOnesNames)
+{
+    for (const std::string build_id : {"sha1", "none"}) {
+        const std::string flags = "-g -shared -fPIC -Wl,--build-id=" + build_id;
+
+        Compile(flags + " -Dhidden=usurpr -o newer");
+        Compile(flags);
+        const std::string hidden = StartOfHidden("libplain.so");
+        MustShell(R"(rm -f out.*; mkdir -p -m 777 lib; mv plain lib/libplain.so; mv newer lib
+                     cc -o launcher -Llib -lplain -Wl,-rpath,$PWD/lib
+                     [ $(id -u) != 0 ] || as='setpriv --reuid 65534 --regid 65534 --clear-groups'
+                     pmcsdk record $as ./launcher replace lib/newer lib/libplain.so)");
+        EXPECT_GT(stacks().LeafWeight(hidden), 60) << build_id;
+        EXPECT_THAT(ReadFile(folder_ / "out.folded"), Not(HasSubstr("usurpr")));
+    }
+}
+
+TEST_F(WrongNames, ADebugFileOfAnotherBuildIsIgnored)
+{
+    Compile("-g -Dhidden=usurpr; objcopy --only-keep-debug plain plain.debug");
+    Compile("-g");
+    const std::string hidden = StartOfHidden("plain");
+    MustShell("strip plain; objcopy --add-gnu-debuglink=plain.debug plain; pmcsdk record ./plain");
+    EXPECT_GT(stacks().LeafWeight(hidden), 60);
+}
+
+} // namespace

@@ -1,0 +1,176 @@
+/* soak MINUTES: threads, forks, plugins, dumps and restarts all churn at 10 kHz. It fails on any
+ * fault, and if memory, mappings or descriptors end higher than they began. */
+#include "tests/hosts/host.h"
+
+#include <dlfcn.h>
+#include <malloc.h>
+
+enum { CHECKS = 20 };
+
+static char folder[] = "/tmp/pmcsdk-soak-XXXXXX";
+static char outputs[256];
+static bool must_pause;
+
+struct churn {
+    const char *name;
+    void (*once)(unsigned turn);
+    pthread_t thread;
+    unsigned turns;
+};
+
+static void *brief_thread(void *rounds)
+{
+    PMC_SCOPE("brief");
+    spin((long)(intptr_t)rounds);
+    return NULL;
+}
+
+static void churn_threads(unsigned turn)
+{
+    pthread_t threads[4];
+
+    for (size_t i = 0; i < LENGTH(threads); i++)
+        threads[i] = launch(brief_thread, (void *)(intptr_t)(turn % 64 == 0 ? 10000000 : 20000));
+    for (size_t i = 0; i < LENGTH(threads); i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void churn_forks(unsigned turn)
+{
+    const pid_t child = fork();
+
+    if (child == 0) {
+        alarm(60);
+        pthread_join(launch(brief_thread, (void *)200000), NULL);
+        if (turn % 3 == 0)
+            execlp("true", "true", (char *)NULL);
+        _exit(turn % 3 == 1 ? pmcsdk_stop() : 0);
+    }
+    await_success(child);
+}
+
+static void churn_plugins(unsigned turn)
+{
+    PMC_SCOPE("plugin");
+    void *plugin =
+        dlopen(turn % 2 != 0 ? "tests/hosts/apple.so" : "tests/hosts/melon.so", RTLD_NOW);
+    void *run = plugin != NULL ? dlsym(plugin, "run_plugin") : NULL;
+
+    REQUIRE(run != NULL);
+    ((void (*)(long))(uintptr_t)run)(50000);
+    REQUIRE(dlclose(plugin) == 0);
+}
+
+static void churn_dumps(unsigned turn)
+{
+    REQUIRE(turn % 2 != 0 ? pmcsdk_dump(outputs) == 0 : pthread_kill(pthread_self(), SIGUSR2) == 0);
+    usleep(300000);
+}
+
+static void start(unsigned turn)
+{
+    struct pmcsdk_options options = PMCSDK_OPTIONS_INIT;
+
+    options.ignore_environment = 1;
+    options.hz = 10000;
+    options.memory = 4 << 20;
+    options.output = turn % 8 == 0 ? outputs : NULL;
+    options.dump_signal = turn % 8 == 0 ? 0 : PMCSDK_SIGNAL_NONE;
+    options.backend = (int)(turn % 3);
+    if (pmcsdk_start(&options) != 0) {
+        options.backend = PMCSDK_BACKEND_AUTO; /* perf may be refused here */
+        REQUIRE(pmcsdk_start(&options) == 0);
+    }
+}
+
+static void churn_restarts(unsigned turn)
+{
+    usleep(100000 * (1 + turn % 7));
+    REQUIRE(turn % 4 == 3 ? pmcsdk_reset() == 0 : pmcsdk_stop() == 0);
+    if (turn % 4 != 3)
+        start(turn);
+}
+
+static void *keep_churning(void *argument)
+{
+    struct churn *churn = argument;
+
+    name_thread(churn->name);
+    while (!is_set(&must_pause))
+        churn->once(churn->turns++);
+    return NULL;
+}
+
+struct usage {
+    double resident_kib, mappings, descriptors;
+};
+
+/* Taken at rest, so that it shows what was kept and not what happened to be in use. */
+static struct usage measure(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    struct usage usage = {0, 0, 0};
+
+    REQUIRE(maps != NULL && pmcsdk_stop() == 0 && pmcsdk_reset() == 0);
+    malloc_trim(0);
+    for (int byte; (byte = fgetc(maps)) != EOF;)
+        usage.mappings += byte == '\n';
+    REQUIRE(fclose(maps) == 0 && count_entries("/proc/self/task") == 1);
+    usage.resident_kib = resident_kib();
+    usage.descriptors = count_entries("/proc/self/fd");
+    return usage;
+}
+
+static void churn_for(struct churn *churns, size_t count, double seconds)
+{
+    struct timespec left = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
+
+    alarm((unsigned)seconds + 120); /* the watchdog */
+    must_pause = false;
+    start(1);
+    for (size_t i = 0; i < count; i++)
+        churns[i].thread = launch(keep_churning, &churns[i]);
+    REQUIRE(nanosleep(&left, NULL) == 0);
+    set_flag(&must_pause);
+    for (size_t i = 0; i < count; i++)
+        pthread_join(churns[i].thread, NULL);
+}
+
+int main(int count, char **arguments)
+{
+    struct churn churns[] = {{.name = "threads", .once = churn_threads},
+                             {.name = "forks", .once = churn_forks},
+                             {.name = "plugins", .once = churn_plugins},
+                             {.name = "dumps", .once = churn_dumps},
+                             {.name = "restarts", .once = churn_restarts}};
+    char *rest = "", command[64];
+    const double minutes = count == 2 ? strtod(arguments[1], &rest) : 0;
+    struct usage early = {0, 0, 0}, now = early;
+
+    if (!(minutes > 0 && minutes <= 10080) || *rest != '\0') {
+        (void)fputs("usage: soak MINUTES\n", stderr);
+        return 2;
+    }
+    REQUIRE(mkdtemp(folder) != NULL && signal(SIGUSR2, SIG_IGN) != SIG_ERR);
+    (void)snprintf(outputs, sizeof outputs, "%s/out.txt,%s/out.pb.gz", folder, folder);
+    (void)snprintf(command, sizeof command, "rm -f %s/out.*", folder);
+
+    for (int check = 1; check <= CHECKS; check++) {
+        churn_for(churns, LENGTH(churns), minutes * 60 / CHECKS);
+        now = measure();
+        early = check <= CHECKS / 4 ? now : early;
+        printf("%3d%%: %6.0f KiB resident, %3.0f mappings, %2.0f descriptors;",
+               check * 100 / CHECKS, now.resident_kib, now.mappings, now.descriptors);
+        for (size_t i = 0; i < LENGTH(churns); i++)
+            printf(" %s %u", churns[i].name, churns[i].turns);
+        REQUIRE(puts("") >= 0 && fflush(stdout) == 0);
+        REQUIRE(system(command) == 0); /* NOLINT(cert-env33-c) */
+    }
+
+    /* The rule cache and the pool of stack copies are fixed in size, but become resident as they
+     * are used; glibc keeps some stacks and arenas. */
+    const bool flat = now.resident_kib <= early.resident_kib + 8192 &&
+                      now.mappings <= early.mappings + 32 && now.descriptors <= early.descriptors;
+    puts(flat ? "flat, and no fault" : "FAILED: it grew");
+    return rmdir(folder) != 0 || !flat;
+}

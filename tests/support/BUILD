@@ -1,0 +1,24 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tests:defs.bzl", "CXX_FLAGS")
+
+cc_library(
+    name = "support",
+    testonly = True,
+    srcs = [
+        "process.cc",
+        "report.cc",
+    ],
+    hdrs = [
+        "installed.h",
+        "process.h",
+        "report.h",
+    ],
+    copts = CXX_FLAGS + ["-O1"],
+    linkopts = [
+        "-lgmock",
+        "-lgtest",
+        "-pthread",
+    ],
+    linkstatic = True,
+    visibility = ["//tests:__subpackages__"],
+)

@@ -1,0 +1,94 @@
+// Running programs under a watchdog, each test in a folder of its own.
+#pragma once
+
+#include <functional>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <map>
+#include <string>
+#include <sys/types.h>
+#include <vector>
+
+using Environment = std::map<std::string, std::string>;
+using Command = std::vector<std::string>;
+
+struct Outcome {
+    int status = -1; // as a shell gives it
+    std::string out, err;
+};
+
+// A new folder that any user may write in; removed with the object.
+class Folder
+{
+public:
+    Folder();
+    ~Folder();
+    Folder(const Folder &) = delete;
+    Folder &operator=(const Folder &) = delete;
+
+    std::string operator/(const std::string &name) const { return path_ + "/" + name; }
+    const std::string &path() const { return path_; }
+
+    // The paths of the files whose names match `pattern` whole, sorted.
+    std::vector<std::string> Find(const std::string &pattern) const;
+
+private:
+    std::string path_;
+};
+
+// Runs in `folder`, with no PMCSDK_ variable but those given. What still runs is killed with it.
+class Process
+{
+public:
+    Process(const Folder &folder, const Command &command, const Environment &environment = {});
+    ~Process();
+    Process(const Process &) = delete;
+    Process &operator=(const Process &) = delete;
+
+    pid_t pid() const { return pid_; }
+    std::string Output() const;
+
+    // Fails the test if the process hangs.
+    Outcome Wait();
+
+private:
+    Folder logs_;
+    pid_t pid_;
+};
+
+Outcome RunIn(const Folder &folder, const Command &command, const Environment &environment = {});
+
+// Fails the test unless the command succeeds.
+Outcome MustRun(const Folder &folder, const Command &command, const Environment &environment = {});
+
+// False if `condition` has not come true in half a minute.
+bool Eventually(const std::function<bool()> &condition);
+
+// The absolute path of one of the test's data files.
+std::string Built(const std::string &path);
+
+std::string ReadFile(const std::string &path);
+void WriteFile(const std::string &path, const std::string &text);
+bool Exists(const std::string &path);
+std::vector<std::string> Split(const std::string &text, char separator);
+bool Matches(const std::string &text, const std::string &pattern); // whole, as an extended regex
+
+// Whether this machine lets us open the perf counter that the library uses.
+bool HasPerf();
+
+#if defined(__has_feature)
+#define HAS_CLANG_SANITIZER (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+#else
+#define HAS_CLANG_SANITIZER 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || HAS_CLANG_SANITIZER
+constexpr bool kSanitized = true;
+#else
+constexpr bool kSanitized = false;
+#endif
+
+#define SKIP_UNLESS(condition, reason)                                                             \
+    if (!(condition))                                                                              \
+    GTEST_SKIP() << (reason)
+#define NEED_PERF() SKIP_UNLESS(HasPerf(), "this machine refuses perf counters")
+#define NEED_ROOT() SKIP_UNLESS(geteuid() == 0, "only root can change its ids")
