@@ -62,6 +62,7 @@ gtest(
 
 gtest(
     name = "fault_test",
+    size = "large",
     data = ["//tests/programs:faults"],
 )
 

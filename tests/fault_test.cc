@@ -11,11 +11,12 @@ protected:
     {
         SKIP_UNLESS(!kSanitized,
                     "a sanitizer has its own allocator, and cannot run under a tracer");
-        outcome_ = RunIn(folder_, {Built("tests/programs/faults"), kind},
-                         {{"PMCSDK_BACKEND", HasPerf() ? "perf" : "timer"},
-                          {"PMCSDK_HZ", "1000"},
-                          {"GLIBC_TUNABLES", "glibc.pthread.stack_cache_size=0"},
-                          {"PMCSDK_OUTPUT", "out.folded"}});
+        outcome_ = Process(folder_, {Built("tests/programs/faults"), kind},
+                           {{"PMCSDK_BACKEND", HasPerf() ? "perf" : "timer"},
+                            {"PMCSDK_HZ", "1000"},
+                            {"GLIBC_TUNABLES", "glibc.pthread.stack_cache_size=0"},
+                            {"PMCSDK_OUTPUT", "out.folded"}})
+                       .Wait(600);
         SKIP_UNLESS(outcome_.status != 77, "ptrace is forbidden here");
         ASSERT_EQ(outcome_.status, 0) << outcome_.out;
         EXPECT_GT(Fact("requests"), 50);

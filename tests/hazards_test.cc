@@ -222,6 +222,13 @@ TEST_P(Masks, MovesOffASignalThatTheHostWaitsFor)
     EXPECT_GT(stacks().Weight("masked_by_attribute"), kSampled);
 }
 
+TEST_P(Masks, KeepsASignalThoughEachWasBlockedByNameOnce)
+{
+    Run("blocks_ours_by_name");
+    EXPECT_GT(stacks().Weight("masked_by_attribute"), kSampled);
+    EXPECT_EQ(outcome_.err, "");
+}
+
 ON_BOTH_BACK_ENDS(OwnHandlers);
 
 TEST_P(OwnHandlers, LeavesTheHostItsSignalsAndWarnsOnce)

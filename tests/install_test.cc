@@ -120,6 +120,11 @@ class UnusualHost : public InstalledTest, public testing::WithParamInterface<Bui
 {
 };
 
+void PrintTo(const Build &build, std::ostream *out)
+{
+    *out << build.compile;
+}
+
 #define SHARED " $(pkg-config --libs pmcsdk)"
 #define STATIC " $PREFIX/lib/libpmcsdk.a -ldw -lelf -lz"
 

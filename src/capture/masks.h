@@ -7,12 +7,17 @@
 
 #include "src/kern_iface/sys.h"
 
+/* It holds most signals, or every one that we could sample with, as the mask of nss-systemd does.
+ */
 bool pmcsdk_mask_is_blanket(signal_set mask);
 
 /* The signal to keep deliverable from now on, or 0. Before the first start it is SIGURG, which is
  * ignored by default: a thread's mask cannot be changed from outside later. */
 void pmcsdk_mask_keep_open(int signo);
 int pmcsdk_mask_kept_open(void);
+
+/* The host has blocked these, in a mask that is no blanket. */
+void pmcsdk_mask_note_named(signal_set signals);
 
 /* The host itself has opened these signals in a thread that blocks the rest. */
 void pmcsdk_mask_note_opened(signal_set signals);

@@ -225,7 +225,7 @@ struct thread_state *pmcsdk_threads_attach(struct thread_state *reserved)
     }
     if (self != NULL) {
         if (!self->reports_exit && pthread_setspecific(registry.exit_key, self) == 0) {
-            self->reports_exit = true;
+            STORE(self->reports_exit, true, RELAXED);
             FETCH_SUB(registry.unreported, 1, RELAXED);
         }
         lock.holder_mask = pmcsdk_mask_settle(lock.holder_mask);

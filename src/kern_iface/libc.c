@@ -15,6 +15,13 @@ static struct {
 #define AS_ROW(name) {#name, __interceptor_##name, NULL},
     WRAPPED_FUNCTIONS(AS_ROW)};
 
+extern void __tsan_init(void) __attribute__((weak));
+
+bool pmcsdk_under_thread_sanitizer(void)
+{
+    return __tsan_init != NULL;
+}
+
 any_function *pmcsdk_find_function(void *library, const char *name)
 {
     const union {

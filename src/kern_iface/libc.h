@@ -12,9 +12,12 @@
     X(signal)                                                                                      \
     X(__sysv_signal)                                                                               \
     X(sigaltstack)                                                                                 \
-    X(sigwait) X(sigwaitinfo) X(sigtimedwait) X(signalfd) X(sigprocmask) X(_exit) X(_Fork)         \
-        X(unshare) X(setns) X(setuid) X(setgid) X(seteuid) X(setegid) X(setreuid) X(setregid)      \
-            X(setresuid) X(setresgid) X(setgroups) X(initgroups)
+    X(sigwait)                                                                                     \
+    X(sigwaitinfo)                                                                                 \
+    X(sigtimedwait)                                                                                \
+    X(signalfd) X(sigprocmask) X(_exit) X(_Fork) X(unshare) X(setns) X(setuid) X(setgid)           \
+        X(seteuid) X(setegid) X(setreuid) X(setregid) X(setresuid) X(setresgid) X(setgroups)       \
+            X(initgroups)
 
 #define AS_ENUMERATOR(name) LIBC_##name,
 enum libc_function { WRAPPED_FUNCTIONS(AS_ENUMERATOR) LIBC_FUNCTIONS };
@@ -27,6 +30,9 @@ any_function *pmcsdk_libc_next(enum libc_function function);
 void pmcsdk_libc_resolve(void);
 
 #define NEXT(name) ((__typeof__(&(name)))pmcsdk_libc_next(LIBC_##name))
+
+/* Whether the host was built with ThreadSanitizer, which has rules of its own. Signal-safe. */
+bool pmcsdk_under_thread_sanitizer(void);
 
 /* dlsym() for a function, which ISO C has no cast for. */
 any_function *pmcsdk_find_function(void *library, const char *name);

@@ -1,5 +1,7 @@
 #include "src/kern_iface/own_thread.h"
 
+#include "src/kern_iface/libc.h"
+
 #include <errno.h>
 #include <linux/close_range.h>
 #include <sys/prctl.h>
@@ -8,8 +10,6 @@ enum { SLOTS = 8, SLOT_FREE = 0, SLOT_STARTING = -1 };
 
 /* libdw and the demangler recurse, and glibc takes the host's static TLS out of this too. */
 #define STACK_BYTES (4 * MIB)
-
-extern void __tsan_init(void) __attribute__((weak));
 
 static pid_t tids[SLOTS];
 static bool has_ended[SLOTS];
@@ -31,7 +31,7 @@ static void *run(void *argument)
 
     /* ThreadSanitizer knows one table only, and would report races on equal numbers. Where the call
      * is refused, we share the host's table. */
-    if (thread->private_descriptors && __tsan_init == NULL)
+    if (thread->private_descriptors && !pmcsdk_under_thread_sanitizer())
         SYS(close_range, 3, ~0U, CLOSE_RANGE_UNSHARE);
     thread->body(thread->argument);
 

@@ -33,7 +33,8 @@ static struct elf_file open_path(const char *path)
 
     if (file.fd >= 0 && fstat(file.fd, &status) == 0 && S_ISREG(status.st_mode))
         file.elf = elf_begin(file.fd, ELF_C_READ_MMAP, NULL);
-    if (file.elf == NULL || elf_kind(file.elf) != ELF_K_ELF)
+    /* If the file could not be mapped, elf_rawfile() reads it, and leaks what was read before. */
+    if (file.elf == NULL || elf_kind(file.elf) != ELF_K_ELF || elf_rawfile(file.elf, NULL) == NULL)
         pmcsdk_elf_close(&file);
     return file;
 }

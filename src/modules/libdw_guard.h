@@ -1,9 +1,8 @@
 /* Keeps libdw from ending the host when memory runs out.
  *
  * libdw does not check some of its allocations, asserts on others, and by default exits on the
- * rest; and it cannot be given an allocator. So its own references to malloc(), calloc() and
- * realloc() are pointed at functions of ours, which act only inside the call below and only when
- * one fails. */
+ * rest; and it cannot be given an allocator. So its own references to malloc() and its kin are
+ * pointed at functions of ours, which act only inside the call below and only when one fails. */
 #pragma once
 
 #include <stdbool.h>

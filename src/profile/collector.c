@@ -117,17 +117,20 @@ static void charge_remainder(const struct thread_state *thread, const struct sam
                      (struct stack_totals){0, (int64_t)(counts->cpu_ns - counts->sampled_ns)});
 }
 
-static void add_ended_thread(const struct thread_state *thread, uint64_t ticks)
+static void add_thread(struct totals *totals, const struct thread_state *thread,
+                       const struct sample_counts *counts, bool has_ended)
 {
-    const struct thread_totals totals = {1, pmcsdk_counts_of(thread)};
+    struct thread_key key = {pmcsdk_thread_last_name(thread),
+                             has_ended ? 0 : (uint32_t)thread->tid};
+    /* Such a one was never created, or a scan caught it as it began or ended, and it has a twin. */
+    const bool is_phantom =
+        has_ended && !LOAD(thread->reports_exit, RELAXED) && counts->cpu_ns < NS_PER_MS;
 
-    /* One that was never created, or that a scan caught only as it was ending. */
-    if (thread->tid == 0 || (!thread->attached && totals.counts.cpu_ns < NS_PER_MS))
-        return;
-    pmcsdk_totals_add_thread(&collected.ended,
-                             (struct thread_key){pmcsdk_thread_last_name(thread), 0}, &totals);
-    pmcsdk_totals_add_scopes(&collected.ended, &thread->scopes);
-    charge_remainder(thread, &totals.counts, ticks);
+    if (!has_ended)
+        pmcsdk_proc_thread_name(thread->tid, key.name.text);
+    if (!is_phantom || samples_in(counts) != 0)
+        pmcsdk_totals_add_thread(totals, key, &(struct thread_totals){!is_phantom, *counts});
+    pmcsdk_totals_add_scopes(totals, &thread->scopes);
 }
 
 /* A thread that had ended before we began has queued its last sample, so it can be freed after. */
@@ -140,8 +143,12 @@ static void drain(bool keep)
     drain_rings(keep);
     for (struct thread_state *next; ended != NULL; ended = next) {
         next = ended->next_ended;
-        if (keep)
-            add_ended_thread(ended, ticks);
+        if (keep) {
+            const struct sample_counts counts = pmcsdk_counts_of(ended);
+
+            add_thread(&collected.ended, ended, &counts, true);
+            charge_remainder(ended, &counts, ticks);
+        }
         pmcsdk_threads_free(ended);
     }
 }
@@ -152,16 +159,11 @@ static void add_live_threads(struct totals *totals)
     uint32_t cursor = 0;
 
     for (const struct thread_state *thread; (thread = pmcsdk_threads_next(&cursor)) != NULL;) {
-        const struct thread_totals one = {1, pmcsdk_counts_of(thread)};
-        struct thread_key key = {pmcsdk_thread_last_name(thread), 0};
+        const struct sample_counts counts = pmcsdk_counts_of(thread);
+        const bool has_ended = LOAD(thread->life, ACQUIRE) == THREAD_ENDED ||
+                               sys_clock_ns(thread_cpu_clock(thread->tid)) == 0;
 
-        if (LOAD(thread->life, ACQUIRE) == THREAD_LIVE) {
-            key.tid = (uint32_t)thread->tid;
-            pmcsdk_proc_thread_name(thread->tid, key.name.text);
-        }
-        if (thread->tid != 0)
-            pmcsdk_totals_add_thread(totals, key, &one);
-        pmcsdk_totals_add_scopes(totals, &thread->scopes);
+        add_thread(totals, thread, &counts, has_ended);
     }
 }
 

@@ -107,10 +107,12 @@ static void after_fork_in_parent(void)
 /* The child gets an empty profile, its own timers and its own service thread. */
 static void become_child(bool was_locked)
 {
-    const bool was_running = life.running;
+    /* ThreadSanitizer ends a forked child that starts a thread, so there it goes unprofiled. */
+    const bool was_running = life.running && !pmcsdk_under_thread_sanitizer();
     const signal_set mask = sys_mask(SIG_BLOCK, ALL_SIGNALS);
 
     life.running = false;
+    pmcsdk_inline_gate = 0;
     life.pid = sys_getpid();
     pmcsdk_service_forget();
     pmcsdk_threads_forget(was_locked);

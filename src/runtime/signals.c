@@ -12,6 +12,9 @@
 
 enum { SIGNALS = 65 };
 
+/* libc's own, for our handler. ThreadSanitizer's would put it off until the stack had changed. */
+int __sigaction(int signo, const struct sigaction *action, struct sigaction *old);
+
 /* What our handler does with a signal that is no overflow. */
 enum role { ROLE_NONE, ROLE_SAMPLE, ROLE_RELAY, ROLE_DUMP, ROLE_ENDING };
 
@@ -33,6 +36,7 @@ static struct {
 
     /* Written without the lock. */
     signal_set named;  /* the host has picked these out, to block them or wait for them */
+    signal_set wanted; /* of those, the ones that it means to receive */
     signal_set waited; /* it waits for these, perhaps among all others */
     bool seen_blanket;
     bool dump_requested;
@@ -59,9 +63,9 @@ static const struct sigaction *look_up(int signo)
 {
     struct sigaction actual = {.sa_handler = SIG_DFL};
 
-    NEXT(sigaction)(signo, NULL, &actual);
+    __sigaction(signo, NULL, &actual);
     if (actual.sa_sigaction != pmcsdk_on_signal) {
-        signals.host_actions[signo] = actual;
+        NEXT(sigaction)(signo, NULL, &signals.host_actions[signo]);
         STORE(signals.roles[signo], ROLE_NONE, RELAXED);
     }
     return &signals.host_actions[signo];
@@ -83,7 +87,7 @@ static void set_role(int signo, enum role role)
         pmcsdk_on_other_signal = on_other_signal;
     STORE(signals.pid, sys_getpid(), RELAXED);
     STORE(signals.roles[signo], role, RELAXED);
-    NEXT(sigaction)(signo, &action, NULL);
+    (role != ROLE_NONE ? __sigaction : NEXT(sigaction))(signo, &action, NULL);
 }
 
 static void sample_on(int signo)
@@ -94,22 +98,30 @@ static void sample_on(int signo)
     pmcsdk_mask_keep_open(signo);
 }
 
-static int first_free_signal(void)
+static int first_signal_outside(signal_set avoided)
 {
     for (size_t i = 0; i < COUNT_OF(candidates); i++)
         if (!is_handler(look_up(candidates[i])) && candidates[i] != signals.dump_signal &&
-            (LOAD(signals.named, RELAXED) & signal_bit(candidates[i])) == 0)
+            (avoided & signal_bit(candidates[i])) == 0)
             return candidates[i];
     return 0;
 }
 
+/* One that the host has only blocked, perhaps for a moment long ago, is better than none. */
+static int first_free_signal(signal_set blocked_now)
+{
+    const int untouched = first_signal_outside(LOAD(signals.named, RELAXED) | blocked_now);
+    return untouched != 0 ? untouched
+                          : first_signal_outside(LOAD(signals.wanted, RELAXED) | blocked_now);
+}
+
 /* `signo` was looked up, and is the one that is kept open. */
-static void step_aside(int signo)
+static void step_aside(int signo, signal_set blocked_now)
 {
     const bool running = LOAD(pmcsdk_capture.running, RELAXED);
 
     FETCH_OR(signals.named, signal_bit(signo), RELAXED);
-    sample_on(running && signals.may_move ? first_free_signal() : 0);
+    sample_on(running && signals.may_move ? first_free_signal(blocked_now | signal_bit(signo)) : 0);
     set_role(signo, role_of(signo) != ROLE_NONE || pmcsdk_mask_was_pierced(signo) ? ROLE_RELAY
                                                                                   : ROLE_NONE);
 }
@@ -141,7 +153,7 @@ static void give_up_if_named(signal_set named)
         const int signo = pmcsdk_mask_kept_open();
         if ((named & signal_bit(signo)) != 0) {
             look_up(signo);
-            step_aside(signo);
+            step_aside(signo, named);
         }
         pmcsdk_unlock(&lock);
     }
@@ -209,6 +221,7 @@ static void pass_on(int signo, siginfo_t *info, ucontext_t *context)
 {
     if (role_of(signo) == ROLE_SAMPLE && (LOAD(signals.waited, RELAXED) & signal_bit(signo)) == 0)
         return; /* nobody would ever have taken it */
+    FETCH_OR(signals.wanted, signal_bit(signo), RELAXED);
     give_up_if_named(signal_bit(signo));
     follow_move_in_handler(signo, context);
     send_again(info);
@@ -252,7 +265,7 @@ static void take_action(int signo, const struct sigaction *action)
 
     signals.host_actions[signo] = *action;
     if (signo == pmcsdk_mask_kept_open() && is_handler(action))
-        step_aside(signo);
+        step_aside(signo, 0);
     else if (role == ROLE_SAMPLE || role == ROLE_RELAY ||
              (role == ROLE_DUMP && !is_handler(action)))
         set_role(signo, (enum role)role);
@@ -292,7 +305,10 @@ signal_set pmcsdk_signals_note_mask(int how, signal_set set)
     const bool blanket = pmcsdk_mask_is_blanket(set);
     const signal_set ours = signal_bit(pmcsdk_mask_kept_open());
 
-    give_up_if_named(how != SIG_UNBLOCK && !blanket ? set : 0);
+    const signal_set named = how != SIG_UNBLOCK && !blanket ? set : 0;
+
+    pmcsdk_mask_note_named(named);
+    give_up_if_named(named);
     if (how == SIG_UNBLOCK && !blanket)
         pmcsdk_mask_note_opened(set);
     if (how == SIG_UNBLOCK || !blanket)
@@ -306,6 +322,8 @@ void pmcsdk_signals_note_wait(signal_set set)
 {
     const bool blanket = pmcsdk_mask_is_blanket(set);
 
+    if (!blanket && (set & ~LOAD(signals.wanted, RELAXED)) != 0)
+        FETCH_OR(signals.wanted, set, RELAXED);
     give_up_if_named(blanket ? 0 : set);
     if ((set & ~LOAD(signals.waited, RELAXED)) == 0 || !is_our_process())
         return;
@@ -348,7 +366,10 @@ static void borrow(int sample_signal, int dump_signal)
     STORE(signals.dump_requested, false, RELAXED);
     signals.may_move = sample_signal == 0;
 
-    sample_on(sample_signal != 0 ? sample_signal : first_free_signal());
+    sample_on(
+        sample_signal != 0
+            ? sample_signal
+            : first_free_signal(pmcsdk_mask_is_blanket(lock.holder_mask) ? 0 : lock.holder_mask));
     if (last_sample != 0 && last_sample != pmcsdk_mask_kept_open() && look_up(last_sample) &&
         (role_of(last_sample) != ROLE_NONE || pmcsdk_mask_was_pierced(last_sample)))
         set_role(last_sample, ROLE_RELAY);
@@ -364,7 +385,7 @@ int pmcsdk_signals_borrow(int sample_signal, int dump_signal, struct error *erro
         FETCH_OR(signals.named, lock.holder_mask, RELAXED);
     const bool taken =
         sample_signal != 0 && (is_handler(look_up(sample_signal)) ||
-                               (LOAD(signals.named, RELAXED) & signal_bit(sample_signal)) != 0);
+                               (LOAD(signals.wanted, RELAXED) & signal_bit(sample_signal)) != 0);
     if (!taken)
         borrow(sample_signal, dump_signal);
     pmcsdk_unlock(&lock);
@@ -401,7 +422,7 @@ void pmcsdk_signals_tend(void)
     const bool lost = sample != 0 && look_up(sample) && role_of(sample) != ROLE_SAMPLE;
     if (lost)
         sample_on(signals.may_move || !is_handler(&signals.host_actions[sample])
-                      ? first_free_signal()
+                      ? first_free_signal(0)
                       : 0);
     pmcsdk_unlock(&lock);
 

@@ -47,7 +47,7 @@ static inline uint64_t rule_cache_generation(const struct rule_cache *cache)
  */
 static inline size_t rule_memo_slot(uintptr_t pc)
 {
-    return (pc ^ pc >> RULE_MEMO_BITS) & ((1U << RULE_MEMO_BITS) - 1);
+    return pc & ((1U << RULE_MEMO_BITS) - 1);
 }
 
 static inline uint64_t rule_memo_key(uintptr_t pc, uint64_t generation)

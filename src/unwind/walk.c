@@ -2,11 +2,9 @@
 
 #include "src/arch/arch.h"
 
-#define INLINE_ALWAYS static inline __attribute__((always_inline))
-
 typedef uintptr_t __attribute__((may_alias, aligned(1))) any_word;
 
-INLINE_ALWAYS bool shows(const struct stack_view *view, uintptr_t address)
+static bool shows(const struct stack_view *view, uintptr_t address)
 {
     const uintptr_t offset = address - view->start;
     return offset < view->bytes && view->bytes - offset >= sizeof(uintptr_t);
@@ -23,11 +21,6 @@ READS_HOST_MEMORY bool pmcsdk_stack_view_read(struct stack_view *view, uintptr_t
     return true;
 }
 
-INLINE_ALWAYS uintptr_t frame_base(unwind_rule rule, uintptr_t sp, uintptr_t fp)
-{
-    return (rule_kind_of(rule) == RULE_FROM_SP ? sp : fp) + rule_base_offset(rule);
-}
-
 bool pmcsdk_unwind_step(unwind_rule rule, struct stack_view *view, struct unwind_cursor *cursor)
 {
     struct unwind_cursor caller = *cursor;
@@ -38,7 +31,8 @@ bool pmcsdk_unwind_step(unwind_rule rule, struct stack_view *view, struct unwind
             !pmcsdk_stack_view_read(view, cursor->sp + arch_context_offset(ARCH_PC), &caller.pc))
             return false;
     } else {
-        caller.sp = frame_base(rule, cursor->sp, cursor->fp);
+        caller.sp =
+            (rule_kind_of(rule) == RULE_FROM_SP ? cursor->sp : cursor->fp) + rule_base_offset(rule);
         if (caller.sp <= cursor->sp ||
             (rule_fp_bytes(rule) != 0 &&
              !pmcsdk_stack_view_read(view, caller.sp - rule_fp_bytes(rule), &caller.fp)) ||
@@ -64,14 +58,18 @@ READS_HOST_MEMORY static unwind_rule run(struct rule_cache *rules, const struct 
     for (;;) {
         stack->frames[depth++] = pc;
         rule = rule_cache_find(rules, pc, generation);
-        if (UNLIKELY((unsigned)rule_kind_of(rule) - RULE_FROM_SP > 1 || depth == MAX_FRAMES))
-            break;
 
-        const uintptr_t base = frame_base(rule, sp, fp);
-        const uintptr_t return_at = base - rule_return_bytes(rule),
-                        fp_at = base - rule_fp_bytes(rule);
-        if (UNLIKELY(base <= sp || base > end || return_at - start >= end - start ||
-                     fp_at - start > end - start))
+        /* Each frame waits for the one before, so the choice is a branch that the CPU can guess. */
+        uintptr_t from = sp;
+        if (UNLIKELY(rule_kind_of(rule) != RULE_FROM_SP)) {
+            if (rule_kind_of(rule) != RULE_FROM_FP)
+                break;
+            from = fp;
+        }
+        const uintptr_t base = from + rule_base_offset(rule), fp_at = base - rule_fp_bytes(rule);
+        const uintptr_t return_at = base - rule_return_bytes(rule);
+        if (UNLIKELY(depth == MAX_FRAMES || base <= sp || base > end ||
+                     return_at - start >= end - start || fp_at - start > end - start))
             break;
         if (fp_at != base)
             fp = *(const any_word *)(fp_at + shift);

@@ -132,6 +132,29 @@ SCENARIO(uses_signalfd)
     wait_for_everything(true);
 }
 
+static void block_for_a_moment(const int *signals)
+{
+    sigset_t set, before;
+
+    sigemptyset(&set);
+    for (; *signals != 0; signals++)
+        sigaddset(&set, *signals);
+    REQUIRE(sigprocmask(SIG_BLOCK, &set, &before) == 0);
+    work(20);
+    REQUIRE(sigprocmask(SIG_SETMASK, &before, NULL) == 0);
+}
+
+/* The first is what nss-systemd does around each lookup of a user. */
+SCENARIO(blocks_ours_by_name)
+{
+    start_profiler();
+    block_for_a_moment((int[]){SIGALRM, SIGVTALRM, SIGPIPE, SIGUSR2, SIGPROF, SIGURG, 0});
+    block_for_a_moment((int[]){SIGPROF, SIGVTALRM, 0});
+    block_for_a_moment((int[]){SIGURG, 0});
+    block_for_a_moment((int[]){SIGPROF, 0});
+    masked_by_attribute(NULL);
+}
+
 /* As PostgreSQL does for its latches. */
 SCENARIO(waits_for_sigurg)
 {

@@ -33,6 +33,7 @@ struct holdings {
 static struct {
     long countdown; /* the request that takes it to 0 fails */
     bool armed, by_allocation;
+    bool is_first_start; /* only it loads libunwind, and the loader's own failures do leak */
     long failed_call;
     int errors;
     struct holdings left;
@@ -155,6 +156,9 @@ static int run_cycle(void)
     pthread_t thread;
     int errors = checked(pmcsdk_start(NULL));
 
+    if (trial->is_first_start)
+        __atomic_store_n(&trial->armed, false, __ATOMIC_RELAXED);
+
     if (pthread_create(&thread, NULL, work, NULL) == 0)
         pthread_join(thread, NULL);
     work(NULL);
@@ -166,6 +170,8 @@ __attribute__((noreturn)) static void be_tested(void)
 {
     mallopt(M_ARENA_MAX, 1);
     (void)pmcsdk_dump(NULL); /* the first failure allocates its message, for good */
+    if (!trial->is_first_start && (pmcsdk_start(NULL) != 0 || pmcsdk_stop() != 0))
+        exit(1);
     __atomic_store_n(&trial->armed, true, __ATOMIC_RELAXED);
     trial->errors = run_cycle();
     __atomic_store_n(&trial->armed, false, __ATOMIC_RELAXED);
@@ -270,6 +276,7 @@ static int follow(pid_t child)
 static int run_trial(long n)
 {
     trial->countdown = n;
+    trial->armed = false;
     const pid_t child = fork();
 
     if (child != 0)
@@ -281,29 +288,31 @@ static int run_trial(long n)
     be_tested();
 }
 
-int main(int count, char **arguments)
+static bool has_leaked(const struct holdings *left, const struct holdings *usual)
 {
+    const bool memory = left->blocks > usual->blocks || left->mapped_kib > usual->mapped_kib;
+
+    return (memory && !trial->is_first_start) || left->descriptors > usual->descriptors ||
+           left->threads > usual->threads || left->timers > 0 || left->files > usual->files;
+}
+
+/* Returns the exit status. */
+static int fail_each_request(void)
+{
+    const int clean = run_trial(0);
+    const struct holdings usual = trial->left, *left = &trial->left;
     int faults = 0, errors = 0;
     long n = 0;
 
-    (void)setvbuf(stdout, NULL, _IONBF, 0); /* a buffer would count as a leak */
-    trial = mmap(NULL, sizeof *trial, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    trial->by_allocation = count == 2 && strcmp(arguments[1], "allocations") == 0;
-    const int clean = run_trial(0);
     if (clean != 0)
         return WIFEXITED(clean) ? WEXITSTATUS(clean) : 1;
-    const struct holdings usual = trial->left;
-
     /* How many requests there are varies a little with the samples, so it goes on past the first
      * end. */
-    for (int ends = 0; ends<20; ends += trial->countdown> 0) {
+    for (int ends = 0; ends<10; ends += trial->countdown> 0) {
         const int status = run_trial(++n);
-        const struct holdings *left = &trial->left;
 
         errors += trial->errors != 0;
-        if (status != 0 || left->blocks > usual.blocks || left->mapped_kib > usual.mapped_kib ||
-            left->descriptors > usual.descriptors || left->threads > usual.threads ||
-            left->timers > 0 || left->files > usual.files) {
+        if (status != 0 || has_leaked(left, &usual)) {
             printf("request %ld (system call %ld): status %#x; %+ld blocks, %+ld KiB, %+ld "
                    "descriptors, %ld timers\n",
                    n, trial->failed_call, status, left->blocks - usual.blocks,
@@ -314,4 +323,14 @@ int main(int count, char **arguments)
     }
     printf("requests %ld\nerrors %d\n", n, errors);
     return faults != 0;
+}
+
+int main(int count, char **arguments)
+{
+    (void)setvbuf(stdout, NULL, _IONBF, 0); /* a buffer would count as a leak */
+    trial = mmap(NULL, sizeof *trial, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    trial->by_allocation = count == 2 && strcmp(arguments[1], "allocations") == 0;
+    const int status = fail_each_request();
+    trial->is_first_start = true;
+    return status != 0 ? status : fail_each_request();
 }

@@ -123,13 +123,13 @@ std::string Process::Output() const
     return ReadFile(logs_ / "out");
 }
 
-Outcome Process::Wait()
+Outcome Process::Wait(int patience_s)
 {
     siginfo_t end = {};
 
     // Leaves it a zombie, so that its group's id is still ours when the destructor kills that.
     const bool ended =
-        pid_ > 0 && Within(std::chrono::seconds(120), [&] {
+        pid_ > 0 && Within(std::chrono::seconds(patience_s), [&] {
             return waitid(P_PID, pid_, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid != 0;
         });
     EXPECT_TRUE(ended) << "the process hung";

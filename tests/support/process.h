@@ -49,7 +49,7 @@ public:
     std::string Output() const;
 
     // Fails the test if the process hangs.
-    Outcome Wait();
+    Outcome Wait(int patience_s = 90);
 
 private:
     Folder logs_;

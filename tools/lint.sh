@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Runs every linter, also after one has failed. Start it with ./dev lint.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# Debian 12 has neither of these.
+if ! command -v buildifier >/dev/null || ! command -v ruff >/dev/null; then
+    linters=${XDG_CACHE_HOME:-$HOME/.cache}/pmcsdk/linters
+    if [ ! -x "$linters/bin/buildifier" ] || [ ! -x "$linters/bin/ruff" ]; then
+        if ! command -v micromamba >/dev/null; then
+            echo "Put buildifier and ruff on PATH, or micromamba to install them with." >&2
+            exit 1
+        fi
+        echo "Installing buildifier and ruff from conda-forge into $linters" >&2
+        micromamba create --quiet --yes --prefix "$linters" --channel conda-forge buildifier ruff
+    fi
+    PATH=$PATH:$linters/bin
+fi
+
+status=0
+
+# usage: check PATTERN COMMAND...   Runs the command on the files whose paths match.
+check() {
+    echo "lint: ${*:2}"
+    git ls-files --cached --others --exclude-standard | grep -E "$1" | xargs "${@:2}" || status=1
+}
+
+"${BAZEL:-bazel}" aquery --noshow_progress --output=jsonproto 'mnemonic(CppCompile, //...)' |
+    python3 tools/compile_commands.py "$PWD" >compile_commands.json
+
+check '\.(c|cc|h)$' clang-format --dry-run --Werror
+check '(BUILD|WORKSPACE|\.bazel|\.bzl)$' buildifier --mode=check --lint=warn
+check '(\.sh|^dev|^\.ci/run)$' shellcheck --external-sources
+check '\.py$' ruff check --no-cache
+check '\.py$' ruff format --no-cache --check
+check '^tools/.*\.py$' mypy --strict --cache-dir=/dev/null
+# The static analyzer spends minutes inside GoogleTest's macros, and finds nothing in them.
+check '\.c$' -P "$(nproc)" -n 4 clang-tidy --quiet --extra-arg=-fno-caret-diagnostics
+check '\.cc$' -P "$(nproc)" -n 1 clang-tidy --quiet --extra-arg=-fno-caret-diagnostics '--checks=-clang-analyzer-*'
+exit $status
