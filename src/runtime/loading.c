@@ -21,6 +21,7 @@ static const struct {
 } copy_note __attribute__((used, section(".note.pmcsdk"), aligned(4))) = {
     {sizeof "pmcsdk", 0, COPY_NOTE_TYPE}, "pmcsdk"};
 
+bool pmcsdk_is_loaded;
 static bool is_spare_copy;
 
 bool pmcsdk_wrappers_stand_by(void)
@@ -63,6 +64,7 @@ __attribute__((constructor(101))) static void on_load(void)
     const char *folder = secure_getenv(RECORD_SPOOL_VARIABLE);
 
     pmcsdk_libc_resolve();
+    pmcsdk_is_loaded = true;
     if (pid != NULL && directory != NULL && folder != NULL) {
         dl_iterate_phdr(check_executable, NULL);
         if (!is_spare_copy)

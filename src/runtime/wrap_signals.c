@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/signalfd.h>
+#include <unistd.h>
 
 /* ---- Masks ---- */
 
@@ -141,7 +142,7 @@ static void note_altstack_size(size_t bytes)
 
 /* The host never sees ours: runtimes install their own only where they find none. Ours comes back
  * when the host's is removed, and stands in for one that is too small for our signal. */
-PMCSDK_API int sigaltstack(const stack_t *wanted, stack_t *old)
+static int change_altstack(const stack_t *wanted, stack_t *old)
 {
     struct thread_state *self = this_thread();
     stack_t before = {0}, now = {0};
@@ -166,4 +167,12 @@ PMCSDK_API int sigaltstack(const stack_t *wanted, stack_t *old)
     if (result == 0 && old != NULL)
         *old = before;
     return result;
+}
+
+/* A sanitizer calls this while it sets itself up, when no code that it has instrumented can run. */
+PMCSDK_API __attribute__((no_sanitize("address", "thread"))) int sigaltstack(const stack_t *wanted,
+                                                                             stack_t *old)
+{
+    return pmcsdk_is_loaded ? change_altstack(wanted, old)
+                            : (int)syscall(SYS_sigaltstack, wanted, old);
 }
