@@ -434,7 +434,9 @@ TEST_F(Refusals, FallsBackToTimersAndSaysWhyOnce)
         Run(scenario, {{"PMCSDK_HZ", "5000"}});
         EXPECT_EQ(report().cpu.Text("source"), "timer");
         EXPECT_SAMPLED_AFTERWARDS(0.9);
-        EXPECT_THAT(Split(outcome_.err, '\n'), testing::ElementsAre(HasSubstr("seccomp")));
+        EXPECT_THAT(Split(outcome_.err, '\n'),
+                    Contains(HasSubstr("pmcsdk: using CPU timers")).Times(1));
+        EXPECT_THAT(outcome_.err, HasSubstr("seccomp"));
     }
 }
 

@@ -297,8 +297,10 @@ void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope
     if (current_node(tree)->shared.name != name || !pmcsdk_scope_tree_is_current(tree))
         charge_off_cpu(tree, read_clock_if_due(tree, pmcsdk_inline_ticks()));
     struct scope_node *parent = current_node(tree);
-    while (is_gone(tree->bounds, parent, &place))
-        parent = node_of(parent->shared.parent);
+    /* An inner frame may happen to be intact, but is gone if an outer one is. */
+    for (struct scope_node *open = parent; open != &tree->root; open = node_of(open->shared.parent))
+        if (is_gone(tree->bounds, open, &place))
+            parent = node_of(open->shared.parent);
     abandon_down_to(tree, parent);
 
     struct scope_node *node = node_for(tree, name);

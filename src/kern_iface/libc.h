@@ -16,8 +16,9 @@
     X(sigwaitinfo)                                                                                 \
     X(sigtimedwait)                                                                                \
     X(signalfd)                                                                                    \
-    X(sigprocmask) X(_exit) X(_Fork) X(unshare) X(setns) X(setuid) X(setgid) X(seteuid) X(setegid) \
-        X(setreuid) X(setregid) X(setresuid) X(setresgid) X(setgroups) X(initgroups)
+    X(sigprocmask)                                                                                 \
+    X(_exit) X(_Fork) X(unshare) X(setns) X(setuid) X(setgid) X(seteuid) X(setegid) X(setreuid)    \
+        X(setregid) X(setresuid) X(setresgid) X(setgroups) X(initgroups)
 
 #define AS_ENUMERATOR(name) LIBC_##name,
 enum libc_function { WRAPPED_FUNCTIONS(AS_ENUMERATOR) LIBC_FUNCTIONS };
