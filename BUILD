@@ -1,5 +1,4 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//tools/bazel:merge.bzl", "merged_library")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -27,11 +26,5 @@ cc_binary(
         "-Wl,-z,now,-z,nodelete",
     ],
     linkshared = True,
-    deps = [":pmcsdk"],
-)
-
-merged_library(
-    name = "archive",
-    archive = "static/libpmcsdk.a",
     deps = [":pmcsdk"],
 )

@@ -13,5 +13,6 @@ workspace(name = "pmcsdk")
         ("rules_cc", "rules_cc"),
         ("rules_java", "rules_java"),
         ("rules_python", "empty"),
+        ("rules_shell", "rules_shell"),
     ]
 ]

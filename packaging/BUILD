@@ -1,4 +1,12 @@
+load("//tools/bazel:merge.bzl", "merged_library")
+
 exports_files(["exports.map"])
+
+merged_library(
+    name = "archive",
+    archive = "libpmcsdk.a",
+    deps = ["//:pmcsdk"],
+)
 
 filegroup(
     name = "manual",
@@ -12,7 +20,7 @@ TREE = [
     "pmcsdk-config-version.cmake",
     ":manual",
     "//:LICENSE",
-    "//:archive",
+    ":archive",
     "//:libpmcsdk.so",
     "//include:files",
     "//src/cli:pmcsdk",

@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_binary.bzl", "sh_binary")
 load("//tools/bazel:defs.bzl", "c_binary")
 
 package(default_visibility = ["//tests:__subpackages__"])

@@ -8,7 +8,6 @@ extern "C" {
 #include "src/export/words.h"
 }
 
-using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 

@@ -34,7 +34,15 @@ check '(\.sh|^dev|^\.ci/run)$' shellcheck --external-sources
 check '\.py$' ruff check --no-cache
 check '\.py$' ruff format --no-cache --check
 check '^tools/.*\.py$' mypy --strict --cache-dir=/dev/null
-# The static analyzer spends minutes inside GoogleTest's macros, and finds nothing in them.
-check '\.c$' -P "$(nproc)" -n 4 clang-tidy --quiet --extra-arg=-fno-caret-diagnostics
-check '\.cc$' -P "$(nproc)" -n 1 clang-tidy --quiet --extra-arg=-fno-caret-diagnostics '--checks=-clang-analyzer-*'
+
+# One file at a time, because the analyzer carries state over from one to the next.
+tidy() {
+    echo "lint: clang-tidy on $1 files"
+    git ls-files --cached --others --exclude-standard "*$1" |
+        xargs -P "$(nproc)" -n 1 clang-tidy --quiet "${@:2}" 2> >(grep -v 'warnings\? generated' >&2) ||
+        status=1
+}
+
+tidy .c
+tidy .cc '--checks=-clang-analyzer-*' # which would spend minutes inside GoogleTest's macros
 exit $status

@@ -47,7 +47,7 @@ PMCSDK_API void pmcsdk_scope_leave(struct pmcsdk_scope *scope);
 #define PMCSDK_SCOPE_DECLARE_(name, n)                                                             \
     static uint32_t pmcsdk_name_##n;                                                               \
     struct pmcsdk_scope pmcsdk_scope_##n __attribute__((cleanup(pmcsdk_inline_leave)));            \
-    pmcsdk_inline_enter(&pmcsdk_scope_##n, sizeof(name) > 1 ? (name) : &__func__[0],               \
+    pmcsdk_inline_enter(&pmcsdk_scope_##n, sizeof(name) > 1 ? (name) : __builtin_FUNCTION(),       \
                         &pmcsdk_name_##n)
 
 #else

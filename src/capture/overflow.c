@@ -34,7 +34,7 @@ static uint64_t ns_in(struct timeval time)
 
 static void review_counter(struct thread_state *self, uint64_t weight_ns)
 {
-    struct rusage usage;
+    struct rusage usage = {0};
 
     self->ns_to_review = excess(self->ns_to_review, weight_ns);
     if (self->ns_to_review != 0 || pmcsdk_capture.backend != PMCSDK_BACKEND_AUTO ||

@@ -16,14 +16,14 @@ static const struct command {
 
 void complain(const char *format, ...)
 {
-    char raw[2048], text[sizeof raw];
+    char raw[2048], safe[sizeof raw];
     va_list arguments;
 
     va_start(arguments, format);
     (void)vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
-    pmcsdk_utf8_escape(text, sizeof text, raw, ESCAPE_CONTROLS);
-    (void)fprintf(stderr, "pmcsdk: %s\n", text);
+    pmcsdk_utf8_escape(safe, sizeof safe, raw, ESCAPE_CONTROLS);
+    (void)fprintf(stderr, "pmcsdk: %s\n", safe);
 }
 
 static void print_usage(FILE *out)

@@ -36,7 +36,7 @@ size_t pmcsdk_columns_of(const char *text)
 
 size_t pmcsdk_add_fitted(struct buffer *out, const char *text, size_t columns)
 {
-    static const char gap[] = "...";
+    enum { GAP = 3 };
     const size_t start = out->size;
 
     pmcsdk_add_escaped(out, text, ESCAPE_CONTROLS);
@@ -49,12 +49,12 @@ size_t pmcsdk_add_fitted(struct buffer *out, const char *text, size_t columns)
         return width;
 
     /* The tail may begin one column late, so that it never begins inside a wide character. */
-    const size_t kept = excess(columns, strlen(gap));
+    const size_t kept = excess(columns, GAP);
     size_t head = kept / 2, skipped = width - (kept - head) + 1;
     char *head_end = added + (skip_columns(added, &head) - added);
     const char *tail = skip_columns(added, &skipped);
-    memmove(head_end + strlen(gap), tail, strlen(tail) + 1);
-    memcpy(head_end, gap, strlen(gap));
+    memmove(head_end + GAP, tail, strlen(tail) + 1);
+    memset(head_end, '.', GAP);
     out->size = start + strlen(added);
     return pmcsdk_columns_of(added);
 }

@@ -3,22 +3,15 @@
 
 #include "src/base/util.h"
 
+/* clang-format off */
 #define WRAPPED_FUNCTIONS(X)                                                                       \
-    X(pthread_create)                                                                              \
-    X(thrd_create)                                                                                 \
-    X(dlclose)                                                                                     \
-    X(pthread_sigmask)                                                                             \
-    X(sigaction)                                                                                   \
-    X(signal)                                                                                      \
-    X(__sysv_signal)                                                                               \
-    X(sigaltstack)                                                                                 \
-    X(sigwait)                                                                                     \
-    X(sigwaitinfo)                                                                                 \
-    X(sigtimedwait)                                                                                \
-    X(signalfd)                                                                                    \
-    X(sigprocmask)                                                                                 \
-    X(_exit) X(_Fork) X(unshare) X(setns) X(setuid) X(setgid) X(seteuid) X(setegid) X(setreuid)    \
-        X(setregid) X(setresuid) X(setresgid) X(setgroups) X(initgroups)
+    X(pthread_create) X(thrd_create)                                                               \
+    X(pthread_sigmask) X(sigprocmask) X(sigaction) X(signal) X(__sysv_signal) X(sigaltstack)       \
+    X(sigwait) X(sigwaitinfo) X(sigtimedwait) X(signalfd)                                          \
+    X(dlclose) X(_exit) X(_Fork) X(unshare) X(setns)                                               \
+    X(setuid) X(seteuid) X(setreuid) X(setresuid)                                                  \
+    X(setgid) X(setegid) X(setregid) X(setresgid) X(setgroups) X(initgroups)
+/* clang-format on */
 
 #define AS_ENUMERATOR(name) LIBC_##name,
 enum libc_function { WRAPPED_FUNCTIONS(AS_ENUMERATOR) LIBC_FUNCTIONS };

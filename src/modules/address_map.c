@@ -42,24 +42,24 @@ static bool gate_is_shut;
 
 /* The host may have changed directory since it loaded "./plugin.so", so the kernel is asked first.
  */
-static void find_path(const struct dl_phdr_info *info, const struct module *module, char *path)
+static void find_path(const struct dl_phdr_info *info, const struct module *module, char *file)
 {
-    char link[MAPPING_LINK_BYTES];
+    char mapping[MAPPING_LINK_BYTES];
     const char *name = module->is_vdso ? "[vdso]" : info->dlpi_name;
 
     if (!module->is_vdso && name[0] != '/') {
-        pmcsdk_module_mapping_link(module, info->dlpi_addr, link);
-        ssize_t length = readlink(link, path, PATH_MAX - 1);
+        pmcsdk_module_mapping_link(module, info->dlpi_addr, mapping);
+        ssize_t length = readlink(mapping, file, PATH_MAX - 1);
         if (length <= 0 && module->is_executable)
-            length = readlink("/proc/thread-self/exe", path, PATH_MAX - 1);
+            length = readlink("/proc/thread-self/exe", file, PATH_MAX - 1);
         if (length > 0) {
-            path[length] = '\0';
+            file[length] = '\0';
             return;
         }
     }
     if (module->is_executable && getauxval(AT_EXECFN) != 0)
         name = (const char *)getauxval(AT_EXECFN);
-    (void)snprintf(path, PATH_MAX, "%s", name);
+    (void)snprintf(file, PATH_MAX, "%s", name);
 }
 
 static struct module describe(const struct dl_phdr_info *info, const struct loaded *loaded)

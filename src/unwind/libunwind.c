@@ -11,13 +11,11 @@
 int search_unwind_table(unw_addr_space_t space, unw_word_t pc, unw_dyn_info_t *table,
                         unw_proc_info_t *function, int need_unwind_info, void *argument);
 
+/* clang-format off */
 #define FUNCTIONS(X)                                                                               \
-    X(unw_create_addr_space)                                                                       \
-    X(unw_init_remote)                                                                             \
-    X(unw_step)                                                                                    \
-    X(unw_get_reg)                                                                                 \
-    X(unw_get_save_loc)                                                                            \
+    X(unw_create_addr_space) X(unw_init_remote) X(unw_step) X(unw_get_reg) X(unw_get_save_loc)     \
     X(unw_is_signal_frame) X(unw_reg_states_iterate) X(unw_apply_reg_state) X(search_unwind_table)
+/* clang-format on */
 
 #define AS_TEXT(symbol) #symbol
 #define AS_MEMBER(symbol) __typeof__(&(symbol)) symbol;

@@ -59,10 +59,10 @@ SCENARIO(forks_behind_our_back)
     for (volatile int kind = 0; kind < 3; kind++) {
         /* Our thread is idle, as it must be for such a child to call anything. */
         usleep(20000);
-        const pid_t child = kind == 0 ? vfork() : (pid_t)syscall(SYS_fork); /* NOLINT(*vfork) */
+        const pid_t child = kind == 0 ? vfork() : (pid_t)syscall(SYS_fork);
 
         if (child == 0 && kind == 0) {
-            (void)signal(SIGURG, SIG_DFL); /* NOLINT(*Vfork): as Python's subprocess does */
+            (void)signal(SIGURG, SIG_DFL); /* as Python's subprocess does */
             (void)signal(SIGUSR2, SIG_DFL);
             _exit(0);
         }
@@ -186,8 +186,7 @@ SCENARIO(executes)
     REQUIRE(posix_spawn(&child, command[0], NULL, NULL, command, environ) == 0);
     await_success(child);
     REQUIRE(setenv("HOST", command[0], 1) == 0);
-    REQUIRE(system("\"$HOST\" inherits_nothing") ==
-            0); /* NOLINT(cert-env33-c): it is the subject */
+    REQUIRE(system("\"$HOST\" inherits_nothing") == 0);
     for (int i = 0; i < 10; i++) {
         child = fork();
         if (child != 0) {
@@ -214,6 +213,6 @@ SCENARIO(executes_a_linked_child)
     start_profiler();
     in_the_parent();
     REQUIRE(setenv("HOST", sibling_path("host"), 1) == 0);
-    REQUIRE(system("\"$HOST\" is_an_executed_child; true") == 0); /* NOLINT(cert-env33-c) */
+    REQUIRE(system("\"$HOST\" is_an_executed_child; true") == 0);
     in_the_parent();
 }

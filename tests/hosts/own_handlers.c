@@ -8,7 +8,7 @@ static volatile sig_atomic_t received[NSIG], receiver;
 static void count_signal(int signo)
 {
     received[signo]++;
-    receiver = gettid(); /* NOLINT(bugprone-signal-handler): a bare system call */
+    receiver = gettid(); /* a bare system call */
 }
 
 static void take(int signo)

@@ -168,7 +168,7 @@ SCENARIO(exits_while_threads_run)
 static void exit_at_once(int signo)
 {
     (void)signo;
-    exit(0); /* NOLINT(bugprone-signal-handler,cert-sig30-c): unsafe, and many servers do it */
+    exit(0); /* unsafe, and many servers do it */
 }
 
 SCENARIO(exits_from_a_handler)

@@ -100,7 +100,7 @@ DISTINCT static void through_odd_frames(void)
 DISTINCT static void in_own_handler(int signo)
 {
     (void)signo;
-    work(100); /* NOLINT(bugprone-signal-handler): it only reads a clock */
+    work(100); /* it only reads a clock */
 }
 
 DISTINCT static void interrupted(int flags)

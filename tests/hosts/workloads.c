@@ -276,15 +276,11 @@ SCENARIO(keeps_errno)
 static void run_fruit(const char *name, void **where)
 {
     void *plugin = dlopen(sibling_path(name), RTLD_NOW);
-    union {
-        void *address;
-        void (*call)(long);
-    } run = {plugin != NULL ? dlsym(plugin, "run_plugin") : NULL};
-
-    REQUIRE(run.address != NULL);
-    *where = run.address;
+    REQUIRE(plugin != NULL);
+    *where = dlsym(plugin, "run_plugin");
+    REQUIRE(*where != NULL);
     FOR_CPU_MS(12)
-        run.call(50000);
+        ((void (*)(long))(uintptr_t)*where)(50000);
     REQUIRE(dlclose(plugin) == 0);
 }
 

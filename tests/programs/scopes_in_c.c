@@ -149,7 +149,7 @@ static volatile sig_atomic_t handled;
 
 static void in_handler(int signo)
 {
-    PMC_SCOPE("handler"); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is safe there */
+    PMC_SCOPE("handler"); /* it is safe there */
     handled = handled + (signo == SIGALRM);
 }
 

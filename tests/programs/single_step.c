@@ -124,8 +124,7 @@ static void on_signal(int signo)
 {
     struct timespec now;
 
-    step_by_step(
-        1); /* NOLINT(bugprone-signal-handler,cert-sig30-c): a handler starts with it off */
+    step_by_step(1); /* a handler starts with it off */
     clock_gettime(CLOCK_MONOTONIC, &now);
     sink = now.tv_nsec + signo;
 }

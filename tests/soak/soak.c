@@ -164,7 +164,7 @@ int main(int count, char **arguments)
         for (size_t i = 0; i < LENGTH(churns); i++)
             printf(" %s %u", churns[i].name, churns[i].turns);
         REQUIRE(puts("") >= 0 && fflush(stdout) == 0);
-        REQUIRE(system(command) == 0); /* NOLINT(cert-env33-c) */
+        REQUIRE(system(command) == 0);
     }
 
     /* The rule cache and the pool of stack copies are fixed in size, but become resident as they

@@ -1,5 +1,8 @@
 """Merges libraries into one object, and one archive."""
 
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+
 def _merged_library(ctx):
     toolchain = ctx.attr._cc_toolchain[cc_common.CcToolchainInfo]
     objects = depset([

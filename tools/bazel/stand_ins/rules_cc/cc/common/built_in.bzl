@@ -1,0 +1,7 @@
+"""Other names for Bazel's own, which a file cannot both define and refer to."""
+
+# buildifier: disable=native-cc-common
+built_in_common = cc_common
+
+# buildifier: disable=native-cc-info
+BuiltInInfo = CcInfo
