@@ -172,6 +172,19 @@ TEST_P(Fork, ForksDuringDumps)
     EXPECT_GT(stacks().Weight("in_the_parent"), kSampled);
 }
 
+TEST_P(Fork, ProfilesAChildThatInheritedTheLoadersLock)
+{
+    NEED_PLAIN_BUILD("takes that lock itself at exit");
+    Run("forks_with_the_loader_locked");
+    ExpectSeparateProfiles(folder_, 1);
+}
+
+TEST_P(Fork, NamesWhatOnlyTheChildHasLoaded)
+{
+    Run("loads_in_the_child");
+    EXPECT_GT(Stacks(folder_ / "child.folded").Weight("peel_apple"), kSampled);
+}
+
 ON_BOTH_BACK_ENDS(Exec);
 
 TEST_P(Exec, LeavesNothingToTheNewProgram)

@@ -2,6 +2,7 @@
 
 #include "src/base/table.h"
 #include "src/kern_iface/sys.h"
+#include "src/modules/loader_lock.h"
 
 #include <limits.h>
 #include <pmcsdk/ticks.h>
@@ -39,6 +40,7 @@ static pthread_mutex_t map_lock = PTHREAD_MUTEX_INITIALIZER;
 /* Read-locked while we are inside the loader; write-locked across a fork. */
 static pthread_rwlock_t loader_gate = PTHREAD_RWLOCK_INITIALIZER;
 static bool gate_is_shut;
+static bool is_frozen;
 
 /* The host may have changed directory since it loaded "./plugin.so", so the kernel is asked first.
  */
@@ -222,6 +224,7 @@ static int with_loader_locked(struct dl_phdr_info *info, size_t size, void *argu
 
     (void)size;
     pthread_mutex_lock(&map_lock);
+    pmcsdk_loader_lock_find();
     const uint64_t now = pmcsdk_inline_ticks();
     if (info->dlpi_adds != map.loads || info->dlpi_subs != map.unloads)
         take_inventory(map.loads != 0 && info->dlpi_subs != map.unloads, now);
@@ -238,10 +241,22 @@ void pmcsdk_address_map_pinned(void (*work)(void *argument), void *argument)
 {
     struct visit visit = {work, argument};
 
+    if (is_frozen) {
+        pthread_mutex_lock(&map_lock);
+        if (work != NULL)
+            work(argument);
+        pthread_mutex_unlock(&map_lock);
+        return;
+    }
     if (pthread_rwlock_rdlock(&loader_gate) != 0)
         return; /* from a fork handler, on the thread that has shut the gate */
     dl_iterate_phdr(with_loader_locked, &visit);
     pthread_rwlock_unlock(&loader_gate);
+}
+
+bool pmcsdk_address_map_is_frozen(void)
+{
+    return is_frozen;
 }
 
 void pmcsdk_address_map_refresh(void)
@@ -333,9 +348,14 @@ void pmcsdk_address_map_after_fork(bool in_child)
 {
     const bool shut = gate_is_shut;
 
+    if (in_child) /* one that skipped the fork handlers does not hold it */
+        (void)pthread_mutex_trylock(&map_lock);
     pthread_mutex_unlock(&map_lock);
-    if (in_child) /* it knows its writer by an id that the child no longer has */
+    if (in_child) {
+        /* The gate knows its writer by an id that the child no longer has. */
         loader_gate = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
-    else if (shut)
+        is_frozen = pmcsdk_loader_lock_may_be_held();
+    } else if (shut) {
         pthread_rwlock_unlock(&loader_gate);
+    }
 }

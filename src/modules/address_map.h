@@ -34,6 +34,10 @@ void pmcsdk_address_map_refresh(void);
  * the host's dlopen() and dlclose(), so `work` must be short. */
 void pmcsdk_address_map_pinned(void (*work)(void *argument), void *argument);
 
+/* In a child that was forked while the loader was locked. Nothing can be loaded or unloaded there,
+ * and trying would hang; the map stays as it was at the last look. */
+bool pmcsdk_address_map_is_frozen(void);
+
 /* What is at `address` now, or NULL. Only inside `work`. */
 const struct placement *pmcsdk_address_map_at(uintptr_t address);
 

@@ -1,6 +1,7 @@
 #include "src/modules/demangle.h"
 
 #include "src/kern_iface/libc.h"
+#include "src/modules/address_map.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -20,7 +21,9 @@ demangler *pmcsdk_find_demangler(void)
 
     if (__cxa_demangle != NULL)
         return __cxa_demangle;
-    for (size_t i = 0; i < COUNT_OF(runtimes) && LOAD(loaded, ACQUIRE) == NULL; i++) {
+    for (size_t i = 0;
+         i < COUNT_OF(runtimes) && LOAD(loaded, ACQUIRE) == NULL && !pmcsdk_address_map_is_frozen();
+         i++) {
         void *runtime = dlopen(runtimes[i], RTLD_LAZY | RTLD_LOCAL);
 
         if (runtime != NULL)

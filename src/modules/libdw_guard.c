@@ -3,6 +3,7 @@
 #include "src/kern_iface/libc.h"
 #include "src/modules/address_map.h"
 
+#include <elfutils/libdw.h>
 #include <link.h>
 #include <search.h>
 #include <setjmp.h>
@@ -129,23 +130,25 @@ static bool rebind_table(const struct dl_phdr_info *object, long table_tag, long
     return done;
 }
 
-static int find_libdw(struct dl_phdr_info *object, size_t size, void *found)
+static bool is_libdw(const char *path)
 {
-    (void)size;
-    if (strstr(object->dlpi_name, "/libdw.so") == NULL)
-        return 0;
-    *(struct dl_phdr_info *)found = *object;
-    return 1;
+    return strstr(path, "/libdw.so") != NULL || strstr(path, "/libdw-") != NULL;
 }
 
 /* A libdw that was linked statically has no references to change. */
 static void rebind_libdw(void *done)
 {
-    struct dl_phdr_info libdw;
+    const struct placement *placement = pmcsdk_address_map_at((uintptr_t)dwarf_end);
 
+    if (placement == NULL || placement->module == NULL || !is_libdw(placement->module->path))
+        return;
+    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)placement->start;
+    const struct dl_phdr_info libdw = {.dlpi_addr = placement->bias,
+                                       .dlpi_phdr =
+                                           (const ElfW(Phdr) *)(placement->start + header->e_phoff),
+                                       .dlpi_phnum = header->e_phnum};
     *(bool *)done =
-        dl_iterate_phdr(find_libdw, &libdw) == 0 ||
-        (rebind_table(&libdw, DT_JMPREL, DT_PLTRELSZ) && rebind_table(&libdw, DT_RELA, DT_RELASZ));
+        rebind_table(&libdw, DT_JMPREL, DT_PLTRELSZ) && rebind_table(&libdw, DT_RELA, DT_RELASZ);
 }
 
 enum guarded_outcome pmcsdk_libdw_guarded(void (*work)(void *argument), void *argument)

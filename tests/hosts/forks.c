@@ -1,6 +1,8 @@
 /* Hosts that fork and execute. */
 #include "tests/hosts/host.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <spawn.h>
 
 DISTINCT static void in_the_parent(void)
@@ -140,6 +142,61 @@ SCENARIO(forks_during_dumps)
     }
     set_flag(&forks_are_done);
     pthread_join(dumper, NULL);
+}
+
+static bool is_forking, is_in_the_loader;
+
+static int stay_in_the_loader(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)object, (void)size, (void)unused;
+    set_flag(&is_in_the_loader);
+    await_flag(&forks_are_done);
+    return 1;
+}
+
+static void *hold_the_loader(void *unused)
+{
+    await_flag(&is_forking);
+    dl_iterate_phdr(stay_in_the_loader, NULL);
+    return unused;
+}
+
+static void release_the_loader(void)
+{
+    set_flag(&forks_are_done);
+}
+
+static void have_the_loader_held(void)
+{
+    set_flag(&is_forking);
+    await_flag(&is_in_the_loader);
+}
+
+/* In the child, the loader's lock stays held for ever. Our fork handler has run by the time that
+ * these do, so our own thread is not the one inside. */
+SCENARIO(forks_with_the_loader_locked)
+{
+    REQUIRE(pthread_atfork(have_the_loader_held, release_the_loader, NULL) == 0);
+    start_profiler();
+    pthread_detach(launch(hold_the_loader, NULL));
+    in_the_parent();
+    fork_worker(fork);
+    in_the_parent();
+}
+
+/* A library that only the child loads has its names there. */
+SCENARIO(loads_in_the_child)
+{
+    start_profiler();
+    const pid_t child = fork();
+    if (child == 0) {
+        void *plugin = dlopen(sibling_path("apple.so"), RTLD_NOW);
+        REQUIRE(plugin != NULL);
+        FOR_CPU_MS(100)
+            ((void (*)(long))(uintptr_t)dlsym(plugin, "run_plugin"))(100000);
+        exit(pmcsdk_dump("child.folded"));
+    }
+    await_success(child);
 }
 
 /* fork() starts over whenever a signal is pending, and here it takes many sampling periods. */
