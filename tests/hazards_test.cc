@@ -444,7 +444,7 @@ TEST_F(Refusals, FallsBackToTimersAndSaysWhyOnce)
 {
     for (const char *scenario : {"refuses_perf", "kills_for_perf"}) {
         SCOPED_TRACE(scenario);
-        Run(scenario, {{"PMCSDK_HZ", "5000"}});
+        Run(scenario, {{"PMCSDK_HZ", "5000"}, {"PMCSDK_BACKEND", "auto"}});
         EXPECT_EQ(report().cpu.Text("source"), "timer");
         EXPECT_SAMPLED_AFTERWARDS(0.9);
         EXPECT_THAT(Split(outcome_.err, '\n'),

@@ -125,6 +125,8 @@ void PrintTo(const Build &build, std::ostream *out)
     *out << build.compile;
 }
 
+// Older ThreadSanitizers cannot cope with as much randomness as newer kernels use.
+#define NO_ASLR "$(setarch -R echo setarch -R)"
 #define SHARED " $(pkg-config --libs pmcsdk)"
 #define STATIC " $PREFIX/lib/libpmcsdk.a -ldw -lelf -lz"
 
@@ -136,10 +138,10 @@ INSTANTIATE_TEST_SUITE_P(
                     Build{"gcc_asan_static", "gcc -fsanitize=address" STATIC, ""},
                     Build{"clang_asan", "clang -fsanitize=address" SHARED, ""},
                     Build{"clang_asan_static", "clang -fsanitize=address" STATIC, ""},
-                    Build{"gcc_tsan", "gcc -fsanitize=thread" SHARED, "setarch -R"},
-                    Build{"gcc_tsan_static", "gcc -fsanitize=thread" STATIC, "setarch -R"},
-                    Build{"clang_tsan", "clang -fsanitize=thread" SHARED, "setarch -R"},
-                    Build{"clang_tsan_static", "clang -fsanitize=thread" STATIC, "setarch -R"},
+                    Build{"gcc_tsan", "gcc -fsanitize=thread" SHARED, NO_ASLR},
+                    Build{"gcc_tsan_static", "gcc -fsanitize=thread" STATIC, NO_ASLR},
+                    Build{"clang_tsan", "clang -fsanitize=thread" SHARED, NO_ASLR},
+                    Build{"clang_tsan_static", "clang -fsanitize=thread" STATIC, NO_ASLR},
                     Build{"jemalloc", "gcc -Wl,--no-as-needed -l:libjemalloc.so.2" SHARED, ""},
                     Build{"jemalloc_preloaded", "gcc" SHARED,
                           "env LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=background_thread:true"},
@@ -148,7 +150,7 @@ INSTANTIATE_TEST_SUITE_P(
                     Build{"recorded_static", "gcc" STATIC, "pmcsdk record"},
                     Build{"recorded_asan", "gcc -fsanitize=address" SHARED, "pmcsdk record"},
                     Build{"recorded_tsan", "gcc -fsanitize=thread" SHARED,
-                          "setarch -R pmcsdk record"}),
+                          NO_ASLR " pmcsdk record"}),
     [](const auto &build) { return std::string(build.param.name); });
 
 TEST_P(UnusualHost, IsProfiledWithWholeStacksAndReportsNothing)

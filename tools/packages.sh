@@ -6,7 +6,7 @@ declare -A package_groups=(
     [samples]="libmicrohttpd-dev libsqlite3-dev"
     [tests]="libgtest-dev libgmock-dev libbenchmark-dev nlohmann-json3-dev pkg-config cmake clang lld
              libclang-rt-dev gdb libjemalloc2 golang-go groff-base"
-    [lint]="clang-format clang-tidy shellcheck mypy"
+    [lint]="clang-format clang-tidy shellcheck mypy git"
     [nginx]="nginx-light"
     [redis]="redis-server redis-tools"
     [postgres]="postgresql"

@@ -151,14 +151,18 @@ void pmcsdk_life_catch_up(void)
 
 static void at_exit(void)
 {
-    if (pmcsdk_life_is_running())
+    if (!pmcsdk_life_is_running())
+        return;
+    if (pmcsdk_service_tid() != 0)
         pmcsdk_service_last_dump();
+    else
+        pmcsdk_service_last_dump_unaided();
 }
 
 void pmcsdk_life_end_abruptly(void)
 {
-    if (LOAD(life.recorded, RELAXED))
-        at_exit();
+    if (LOAD(life.recorded, RELAXED) && pmcsdk_life_is_running())
+        pmcsdk_service_last_dump();
 }
 
 /* Our handler, the exit key and open scopes all outlive a stop, so the object that holds this code,

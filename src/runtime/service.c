@@ -158,10 +158,6 @@ void pmcsdk_service_last_dump(void)
     uint32_t not_asked = LAST_DUMP_NOT_ASKED;
     uint64_t progress_ns = pmcsdk_own_threads_cpu_ns(), since_ns = sys_clock_ns(CLOCK_MONOTONIC);
 
-    if (pmcsdk_service_tid() == 0 && pmcsdk_own_thread_is_caller()) {
-        dump_or_complain(DUMP_FINAL);
-        return;
-    }
     COMPARE_AND_SWAP(service.last_dump, &not_asked, LAST_DUMP_ASKED);
     pmcsdk_doorbell_ring();
     while (LOAD(service.last_dump, ACQUIRE) == LAST_DUMP_ASKED && pmcsdk_service_tid() != 0 &&
@@ -172,6 +168,12 @@ void pmcsdk_service_last_dump(void)
             since_ns = sys_clock_ns(CLOCK_MONOTONIC);
         }
     }
+}
+
+void pmcsdk_service_last_dump_unaided(void)
+{
+    say_warnings();
+    dump_or_complain(DUMP_FINAL);
 }
 
 void pmcsdk_service_forget(void)

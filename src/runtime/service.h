@@ -18,5 +18,8 @@ pid_t pmcsdk_service_tid(void);
  * signal handler that has interrupted the holder of a lock. Signal-safe. */
 void pmcsdk_service_last_dump(void);
 
+/* The same, when the service thread is not running. Not signal-safe. */
+void pmcsdk_service_last_dump_unaided(void);
+
 /* In a forked child. */
 void pmcsdk_service_forget(void);

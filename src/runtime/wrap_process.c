@@ -25,8 +25,13 @@ static void look_at_modules(void)
 {
     const int host_errno = errno;
 
-    if (is_active())
+    /* A handler of the host's that forked or exited meanwhile would wait for the map's lock. */
+    if (is_active()) {
+        const signal_set mask = sys_mask(SIG_BLOCK, ALL_SIGNALS);
+
         pmcsdk_address_map_refresh();
+        sys_mask(SIG_SETMASK, mask);
+    }
     errno = host_errno;
 }
 

@@ -70,7 +70,7 @@ static void forget_everything(struct rule_cache *cache)
     for (size_t slot = 0; slot < RULE_DIRECTORY_SLOTS; slot++)
         STORE(cache->directory[slot], 0, RELAXED);
     next_generation(cache);
-    cache->pool_used = cache->directory_used = 0;
+    cache->pool_used = cache->pool_forgotten = cache->directory_used = 0;
 }
 
 void pmcsdk_rule_cache_add_page(struct rule_cache *cache, uintptr_t page, const uint64_t *rows,
@@ -78,7 +78,10 @@ void pmcsdk_rule_cache_add_page(struct rule_cache *cache, uintptr_t page, const 
 {
     uint64_t entry;
 
-    if (cache->pool_used + count + 2 > RULE_POOL_WORDS ||
+    /* A host that keeps loading and unloading would otherwise make the whole pool resident. */
+    const bool mostly_garbage = cache->pool_forgotten > cache->pool_used / 2 + 16384;
+
+    if (mostly_garbage || cache->pool_used + count + 2 > RULE_POOL_WORDS ||
         cache->directory_used >= RULE_DIRECTORY_SLOTS / 2)
         forget_everything(cache);
 
@@ -103,6 +106,7 @@ void pmcsdk_rule_cache_forget(struct rule_cache *cache, uintptr_t start, uintptr
         uint64_t *slot = directory_slot(cache, page, &entry);
 
         if ((entry & PLACE_MASK) != 0) {
+            cache->pool_forgotten += (uint32_t)LOAD(cache->pool[entry & PLACE_MASK], RELAXED) + 1;
             STORE(*slot, directory_key(page), RELAXED);
             any = true;
         }

@@ -18,6 +18,7 @@ enum {
 struct rule_cache {
     uint64_t generation; /* rises when anything is forgotten */
     uint32_t pool_used, directory_used;
+    uint32_t pool_forgotten; /* words of `pool_used` */
     /* The two words are written apart; `check` holds the address XOR the rule, so that a mixed pair
      * matches no address. */
     struct __attribute__((aligned(16))) {

@@ -169,7 +169,7 @@ int main(int count, char **arguments)
 
     /* The rule cache and the pool of stack copies are fixed in size, but become resident as they
      * are used; glibc keeps some stacks and arenas. */
-    const bool flat = now.resident_kib <= early.resident_kib + 8192 &&
+    const bool flat = now.resident_kib <= early.resident_kib + 4096 &&
                       now.mappings <= early.mappings + 32 && now.descriptors <= early.descriptors;
     puts(flat ? "flat, and no fault" : "FAILED: it grew");
     return rmdir(folder) != 0 || !flat;

@@ -115,6 +115,8 @@ Environment HostTest::With(const Environment &settings) const
     Environment environment = settings;
 
     environment.insert(defaults_.begin(), defaults_.end());
+    if (!HasPerf())
+        environment.emplace("PMCSDK_BACKEND", "timer"); // which has no fallback to warn of
     return environment;
 }
 
