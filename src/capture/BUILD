@@ -35,9 +35,11 @@ c_library(
     srcs = [
         "arming.c",
         "registry.c",
+        "registry_parts.h",
         "scope_api.c",
         "scope_tree.c",
         "thread_pool.c",
+        "watch.c",
     ],
     hdrs = [
         "arming.h",

@@ -4,35 +4,29 @@
 #include "src/capture/arming.h"
 #include "src/capture/deferred.h"
 #include "src/capture/masks.h"
+#include "src/capture/registry_parts.h"
 #include "src/capture/thread_pool.h"
-#include "src/kern_iface/own_thread.h"
 #include "src/kern_iface/peek.h"
 #include "src/kern_iface/perf_access.h"
 #include "src/kern_iface/sync.h"
 #include "src/unwind/learn.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
 /* So many ended threads are worth waking the collector for. */
 enum { ENDED_BATCH = 64 };
 
-#define WATCH_INTERVAL_NS (500 * NS_PER_MS)
-
-static struct masked_lock lock;
+struct registry pmcsdk_registry;
 
 static struct {
-    unsigned expected;   /* threads that are starting or live */
-    unsigned unreported; /* live threads that will not report their end */
     struct thread_state *ended;
     unsigned ended_count;
-    bool has_exit_key;
-    pthread_key_t exit_key;
-    /* The service thread's. */
-    uint64_t next_watch_ns;
-    bool had_strangers;
-} registry;
+    bool has_key;
+    pthread_key_t key;
+} exits;
 
 struct thread_state *pmcsdk_threads_next(uint32_t *cursor)
 {
@@ -45,27 +39,21 @@ struct thread_state *pmcsdk_threads_next(uint32_t *cursor)
     return NULL;
 }
 
-/* The lock is held for one thread at a time, so that a thread being created never waits long. */
-static void each_live_thread(void (*visit)(struct thread_state *thread))
+void pmcsdk_registry_each(void (*visit)(struct thread_state *thread))
 {
     for (uint32_t i = 0; i < LOAD(pmcsdk_capture.slots_used, RELAXED); i++) {
         if (LOAD(pmcsdk_capture.tids[i], RELAXED) == 0)
             continue;
-        pmcsdk_lock(&lock);
+        pmcsdk_lock(&pmcsdk_registry.lock);
         if (pmcsdk_capture.tids[i] != 0)
             visit(pmcsdk_capture.threads[i]);
-        pmcsdk_unlock(&lock);
+        pmcsdk_unlock(&pmcsdk_registry.lock);
     }
 }
 
 /* ---- Names and clocks ---- */
 
-union name_words {
-    struct thread_name name;
-    uint64_t words[2];
-};
-
-static void note_name(struct thread_state *thread, const union name_words *name)
+void pmcsdk_registry_note_name(struct thread_state *thread, const union name_words *name)
 {
     STORE(thread->seen_name[0], name->words[0], RELAXED);
     STORE(thread->seen_name[1], name->words[1], RELAXED);
@@ -76,7 +64,7 @@ static void note_own_name(struct thread_state *self)
     union name_words name = {{{0}}};
 
     SYS(prctl, PR_GET_NAME, name.name.text);
-    note_name(self, &name);
+    pmcsdk_registry_note_name(self, &name);
 }
 
 struct thread_name pmcsdk_thread_last_name(const struct thread_state *thread)
@@ -100,20 +88,19 @@ static struct thread_state *new_thread(void)
     struct thread_state *thread = pmcsdk_thread_pool_take();
 
     if (thread != NULL)
-        FETCH_ADD(registry.expected, 1, RELAXED);
+        FETCH_ADD(pmcsdk_registry.expected, 1, RELAXED);
     return thread;
 }
 
 static void bring_to_life(struct thread_state *thread, pid_t tid)
 {
     thread->tid = tid;
-    FETCH_ADD(registry.unreported, 1, RELAXED);
+    FETCH_ADD(pmcsdk_registry.unreported, 1, RELAXED);
     STORE(thread->life, THREAD_LIVE, RELEASE);
     STORE(pmcsdk_capture.tids[thread->index], tid, RELEASE);
 }
 
-/* For a thread that has run without us: its time so far is not ours to explain. */
-static struct thread_state *add_running_thread(pid_t tid)
+struct thread_state *pmcsdk_registry_add(pid_t tid)
 {
     struct thread_state *thread = new_thread();
 
@@ -124,16 +111,17 @@ static struct thread_state *add_running_thread(pid_t tid)
     return thread;
 }
 
-static void end_thread(struct thread_state *thread)
+void pmcsdk_registry_end(struct thread_state *thread)
 {
     pmcsdk_disarm(thread);
-    FETCH_SUB(registry.expected, 1, RELAXED);
-    FETCH_SUB(registry.unreported, thread->life == THREAD_LIVE && !thread->reports_exit, RELAXED);
+    FETCH_SUB(pmcsdk_registry.expected, 1, RELAXED);
+    FETCH_SUB(pmcsdk_registry.unreported, thread->life == THREAD_LIVE && !thread->reports_exit,
+              RELAXED);
     STORE(pmcsdk_capture.tids[thread->index], 0, RELAXED);
     STORE(thread->life, THREAD_ENDED, RELEASE);
-    thread->next_ended = registry.ended;
-    registry.ended = thread;
-    if (++registry.ended_count % ENDED_BATCH == 0 || registry.expected == 0)
+    thread->next_ended = exits.ended;
+    exits.ended = thread;
+    if (++exits.ended_count % ENDED_BATCH == 0 || pmcsdk_registry.expected == 0)
         pmcsdk_doorbell_ring();
 }
 
@@ -146,7 +134,7 @@ static void on_thread_exit(void *state)
     stack_t altstack = {0};
 
     pmcsdk_scope_tree_abandon(&self->scopes);
-    pmcsdk_lock(&lock);
+    pmcsdk_lock(&pmcsdk_registry.lock);
     note_own_name(self);
     STORE(self->cpu_ns, sys_clock_ns(CLOCK_THREAD_CPUTIME_ID), RELAXED);
     if (SYS(sigaltstack, NULL, &altstack) == 0 && altstack.ss_sp == self->own_altstack.ss_sp)
@@ -156,11 +144,11 @@ static void on_thread_exit(void *state)
     /* In a child that skipped the fork handlers, the counter is still the parent's. */
     if (self->tid != sys_gettid())
         pmcsdk_disown_sources(self);
-    end_thread(self);
-    pmcsdk_unlock(&lock);
+    pmcsdk_registry_end(self);
+    pmcsdk_unlock(&pmcsdk_registry.lock);
 }
 
-static void warn_of_no_memory(void)
+void pmcsdk_registry_warn_of_no_memory(void)
 {
     pmcsdk_warn(WARN_THREAD_MEMORY, "some threads are not profiled: there was no memory for them");
 }
@@ -168,39 +156,39 @@ static void warn_of_no_memory(void)
 struct thread_state *pmcsdk_threads_reserve(void *(*routine)(void *), void *argument,
                                             size_t stack_bytes)
 {
-    pmcsdk_lock(&lock);
+    pmcsdk_lock(&pmcsdk_registry.lock);
     struct thread_state *thread = new_thread();
     if (thread != NULL) {
         thread->start_routine = routine;
         thread->start_argument = argument;
         thread->stack_bytes = stack_bytes;
     }
-    pmcsdk_unlock(&lock);
+    pmcsdk_unlock(&pmcsdk_registry.lock);
     if (thread == NULL)
-        warn_of_no_memory();
+        pmcsdk_registry_warn_of_no_memory();
     return thread;
 }
 
 void pmcsdk_threads_cancel(struct thread_state *thread)
 {
-    pmcsdk_lock(&lock);
-    end_thread(thread);
-    pmcsdk_unlock(&lock);
+    pmcsdk_lock(&pmcsdk_registry.lock);
+    pmcsdk_registry_end(thread);
+    pmcsdk_unlock(&pmcsdk_registry.lock);
 }
 
 static struct thread_state *state_for_caller(struct thread_state *reserved)
 {
     const pid_t tid = sys_gettid();
-    struct thread_state *found = registry.unreported != 0 ? pmcsdk_thread_find(tid) : NULL;
+    struct thread_state *found = pmcsdk_registry.unreported != 0 ? pmcsdk_thread_find(tid) : NULL;
 
     /* A scan may have seen us first; or our id was that of a thread whose end nobody has noticed.
      */
     if (found != NULL && (reserved != NULL || LOAD(found->attached, RELAXED))) {
-        end_thread(found);
+        pmcsdk_registry_end(found);
         found = NULL;
     }
     if (reserved == NULL)
-        return found != NULL ? found : add_running_thread(tid);
+        return found != NULL ? found : pmcsdk_registry_add(tid);
     bring_to_life(reserved, tid);
     return reserved;
 }
@@ -211,7 +199,7 @@ struct thread_state *pmcsdk_threads_attach(struct thread_state *reserved)
 
     if (pmcsdk_thread_has_left)
         return NULL;
-    pmcsdk_lock(&lock);
+    pmcsdk_lock(&pmcsdk_registry.lock);
     struct thread_state *before = this_thread();
     struct thread_state *self =
         reserved == NULL && before != NULL ? before : state_for_caller(reserved);
@@ -224,130 +212,21 @@ struct thread_state *pmcsdk_threads_attach(struct thread_state *reserved)
             SYS(sigaltstack, &altstack, NULL);
     }
     if (self != NULL) {
-        if (!self->reports_exit && pthread_setspecific(registry.exit_key, self) == 0) {
+        if (!self->reports_exit && pthread_setspecific(exits.key, self) == 0) {
             STORE(self->reports_exit, true, RELAXED);
-            FETCH_SUB(registry.unreported, 1, RELAXED);
+            FETCH_SUB(pmcsdk_registry.unreported, 1, RELAXED);
         }
-        lock.holder_mask = pmcsdk_mask_settle(lock.holder_mask);
-        if (!self->armed &&
-            (lock.holder_mask & signal_bit(LOAD(pmcsdk_capture.signo, RELAXED))) == 0)
+        pmcsdk_registry.lock.holder_mask = pmcsdk_mask_settle(pmcsdk_registry.lock.holder_mask);
+        if (!self->armed && (pmcsdk_registry.lock.holder_mask &
+                             signal_bit(LOAD(pmcsdk_capture.signo, RELAXED))) == 0)
             pmcsdk_arm(self);
     }
-    pmcsdk_unlock(&lock);
+    pmcsdk_unlock(&pmcsdk_registry.lock);
     if (self == NULL) {
         pmcsdk_thread_has_left = true; /* or each of its scopes would try again */
-        warn_of_no_memory();
+        pmcsdk_registry_warn_of_no_memory();
     }
     return self;
-}
-
-/* ---- Threads that must be found and watched ---- */
-
-/* A blocked signal would wait, and then cut short the first ppoll() that lets it in. */
-static void arm_if_deliverable(struct thread_state *thread)
-{
-    const signal_set signal = signal_bit(LOAD(pmcsdk_capture.signo, RELAXED));
-
-    if (!thread->armed && (pmcsdk_proc_blocked_signals(thread->tid) & signal) == 0)
-        pmcsdk_arm(thread);
-}
-
-static void look_at(struct thread_state *thread)
-{
-    const uint64_t cpu_ns = sys_clock_ns(thread_cpu_clock(thread->tid));
-    union name_words name = {{{0}}};
-
-    if (!thread->reports_exit &&
-        (cpu_ns == 0 || (thread->tid == sys_getpid() && pmcsdk_proc_main_has_ended()))) {
-        if (SYS(tgkill, sys_getpid(), thread->tid, 0) != 0 || cpu_ns != 0)
-            end_thread(thread);
-    } else if (cpu_ns != EXCHANGE(thread->cpu_ns, cpu_ns, RELAXED) || thread->seen_name[0] == 0) {
-        if (pmcsdk_proc_thread_name(thread->tid, name.name.text))
-            note_name(thread, &name);
-        arm_if_deliverable(thread);
-    }
-}
-
-static void watch(struct thread_state *thread)
-{
-    if (!thread->reports_exit || !thread->armed)
-        look_at(thread);
-}
-
-static void admit(pid_t tid, void *unused)
-{
-    (void)unused;
-    if (pmcsdk_thread_find(tid) != NULL || pmcsdk_own_thread_may_be(tid) ||
-        (tid == sys_getpid() && pmcsdk_proc_main_has_ended()))
-        return;
-    pmcsdk_lock(&lock);
-    const bool known = pmcsdk_thread_find(tid) != NULL;
-    struct thread_state *thread = known ? NULL : add_running_thread(tid);
-    if (thread != NULL)
-        look_at(thread);
-    pmcsdk_unlock(&lock);
-    if (!known && thread == NULL)
-        warn_of_no_memory();
-}
-
-/* Counting opens no descriptor. A thread that is just ending is counted for a moment too, so only
- * a surplus in two rounds running is worth a scan. */
-static void find_strangers(void)
-{
-    const unsigned count = pmcsdk_proc_thread_count();
-    const unsigned known = LOAD(registry.expected, RELAXED) + pmcsdk_own_thread_count();
-    const bool strangers = count > known && count > known + pmcsdk_proc_main_has_ended();
-
-    if (strangers && registry.had_strangers)
-        pmcsdk_proc_each_thread(admit, NULL);
-    registry.had_strangers = strangers && !registry.had_strangers;
-}
-
-static void check_counters(void *result)
-{
-    struct error why;
-
-    *(int *)result = pmcsdk_perf_check(false, &why);
-    if (*(int *)result != 0)
-        pmcsdk_warn(WARN_NO_COUNTERS, NO_COUNTERS_WARNING, why.text);
-}
-
-static void move_counters(void)
-{
-    int result = 0;
-
-    /* The first counter on an idle system takes up to 24 ms to open, and holds a descriptor's
-     * number all that time. A trial in a table of its own keeps that from the host, and from our
-     * lock. */
-    if (pmcsdk_capture.backend == PMCSDK_BACKEND_AUTO && pmcsdk_open_counters() == 0)
-        pmcsdk_own_thread_run("pmcsdk-probe", check_counters, &result);
-    if (result != 0)
-        STORE(pmcsdk_capture.counters_allowed, false, RELAXED);
-    each_live_thread(pmcsdk_adjust_counter);
-}
-
-void pmcsdk_threads_tend(void)
-{
-    const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
-
-    if (EXCHANGE(pmcsdk_capture.counter_requests, false, ACQUIRE))
-        move_counters();
-    find_strangers();
-    if (now_ns >= registry.next_watch_ns) {
-        if (LOAD(registry.unreported, RELAXED) != 0)
-            each_live_thread(watch);
-        registry.next_watch_ns = now_ns + WATCH_INTERVAL_NS;
-    }
-    pmcsdk_arming_report();
-}
-
-bool pmcsdk_threads_all_ended(void)
-{
-    const unsigned count = pmcsdk_proc_thread_count();
-
-    if (count == 0)
-        return LOAD(registry.expected, RELAXED) == 0;
-    return count <= 2 && pmcsdk_proc_main_has_ended();
 }
 
 /* ---- Starting and stopping ---- */
@@ -363,112 +242,69 @@ int pmcsdk_threads_prepare(int backend, struct error *error)
                            "the back end is set to 'perf', but there are no perf counters: %s; or "
                            "set PMCSDK_BACKEND=auto",
                            why.text);
-    if (!registry.has_exit_key && pthread_key_create(&registry.exit_key, on_thread_exit) != 0)
+    if (!exits.has_key && pthread_key_create(&exits.key, on_thread_exit) != 0)
         return pmcsdk_fail(error, EAGAIN, "the process has used up its pthread keys");
-    registry.has_exit_key = true;
+    exits.has_key = true;
     result = pmcsdk_learning_start(&pmcsdk_rules, error);
     if (result != 0)
         return result;
 
-    pmcsdk_lock(&lock);
+    pmcsdk_lock(&pmcsdk_registry.lock);
     pmcsdk_arming_begin(insist && pmcsdk_seccomp_is_on());
     /* The kernel's frame, and our handler's. */
     pmcsdk_least_altstack_bytes = max_u64(getauxval(AT_MINSIGSTKSZ), 2 * KIB) + KIB;
     pmcsdk_capture.backend = backend;
     STORE(pmcsdk_capture.counters_allowed, backend != PMCSDK_BACKEND_TIMER, RELAXED);
-    pmcsdk_unlock(&lock);
+    pmcsdk_unlock(&pmcsdk_registry.lock);
     return 0;
 }
 
 void pmcsdk_threads_configure(uint64_t period_ns, size_t memory_bytes)
 {
-    pmcsdk_lock(&lock);
+    pmcsdk_lock(&pmcsdk_registry.lock);
     pmcsdk_capture.period_ns = period_ns;
     STORE(pmcsdk_capture.memory.limit_bytes, memory_bytes, RELAXED);
-    pmcsdk_unlock(&lock);
-}
-
-static void look_at_and_arm(struct thread_state *thread)
-{
-    look_at(thread);
-    if (thread->life == THREAD_LIVE)
-        arm_if_deliverable(thread);
-}
-
-void pmcsdk_threads_start(void)
-{
-    STORE(pmcsdk_capture.running, true, SEQ_CST);
-    pmcsdk_threads_attach(NULL);
-    each_live_thread(look_at_and_arm);
-    if (!pmcsdk_proc_each_thread(admit, NULL))
-        pmcsdk_warn(WARN_NO_PROC, "threads that began before the profiler are not sampled, because "
-                                  "/proc cannot be read; start earlier, or mount it");
-    pmcsdk_arming_report();
+    pmcsdk_unlock(&pmcsdk_registry.lock);
 }
 
 void pmcsdk_threads_stop(void)
 {
     /* Under the lock, so that a thread being armed is either seen below or sees this. */
-    pmcsdk_lock(&lock);
+    pmcsdk_lock(&pmcsdk_registry.lock);
     STORE(pmcsdk_capture.running, false, SEQ_CST);
     pmcsdk_thread_pool_trim();
-    pmcsdk_unlock(&lock);
-    each_live_thread(pmcsdk_disarm);
+    pmcsdk_unlock(&pmcsdk_registry.lock);
+    pmcsdk_registry_each(pmcsdk_disarm);
     pmcsdk_arming_report();
-}
-
-static void rearm(struct thread_state *thread)
-{
-    if (!thread->armed || thread->signo != LOAD(pmcsdk_capture.signo, RELAXED)) {
-        pmcsdk_disarm(thread);
-        if (thread->tid == sys_gettid())
-            pmcsdk_arm(thread);
-        else
-            arm_if_deliverable(thread);
-    }
-}
-
-void pmcsdk_threads_rearm_caller(void)
-{
-    pmcsdk_lock(&lock);
-    struct thread_state *self = pmcsdk_thread_find(sys_gettid());
-    if (self != NULL)
-        rearm(self);
-    pmcsdk_unlock(&lock);
-}
-
-void pmcsdk_threads_rearm_all(void)
-{
-    each_live_thread(rearm);
 }
 
 struct thread_state *pmcsdk_threads_take_ended(void)
 {
-    pmcsdk_lock(&lock);
-    struct thread_state *ended = registry.ended;
-    registry.ended = NULL;
-    registry.ended_count = 0;
-    pmcsdk_unlock(&lock);
+    pmcsdk_lock(&pmcsdk_registry.lock);
+    struct thread_state *ended = exits.ended;
+    exits.ended = NULL;
+    exits.ended_count = 0;
+    pmcsdk_unlock(&pmcsdk_registry.lock);
     return ended;
 }
 
 void pmcsdk_threads_free(struct thread_state *thread)
 {
-    pmcsdk_lock(&lock);
+    pmcsdk_lock(&pmcsdk_registry.lock);
     pmcsdk_thread_pool_give_back(thread);
-    pmcsdk_unlock(&lock);
+    pmcsdk_unlock(&pmcsdk_registry.lock);
 }
 
 /* ---- fork ---- */
 
 void pmcsdk_threads_before_fork(void)
 {
-    pmcsdk_lock_for_fork(&lock);
+    pmcsdk_lock_for_fork(&pmcsdk_registry.lock);
 }
 
 void pmcsdk_threads_after_fork(void)
 {
-    pmcsdk_unlock_after_fork(&lock);
+    pmcsdk_unlock_after_fork(&pmcsdk_registry.lock);
 }
 
 void pmcsdk_threads_forget(bool was_locked)
@@ -489,16 +325,16 @@ void pmcsdk_threads_forget(bool was_locked)
         else if (thread != self)
             pmcsdk_capture.threads[i] = NULL;
     }
-    registry.ended = NULL;
-    registry.ended_count = registry.unreported = 0;
-    registry.expected = self != NULL;
+    exits.ended = NULL;
+    exits.ended_count = pmcsdk_registry.unreported = 0;
+    pmcsdk_registry.expected = self != NULL;
     if (self != NULL) {
         self->pending = false;
         self->ring.tail = self->ring.head;
         self->start_routine = NULL;
         self->cpu_ns = 0;
         bring_to_life(self, sys_gettid());
-        registry.unreported = !self->reports_exit;
+        pmcsdk_registry.unreported = !self->reports_exit;
     }
-    pmcsdk_unlock_after_fork(&lock);
+    pmcsdk_unlock_after_fork(&pmcsdk_registry.lock);
 }

@@ -170,7 +170,8 @@ static void report(const struct spool *spool, const struct child *child, const c
                  pmcsdk_signal_name(child->signal).text);
     if (spool_print_reports(spool) == 0 && !has_outputs && spool_was_reached(spool) &&
         (child->signal == 0 || caught))
-        complain("'%s' left no report: it may have executed a program without the library",
+        complain("'%s' left no report: it may have ended by a raw system call, or executed a "
+                 "program without the library",
                  command);
 }
 

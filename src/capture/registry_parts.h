@@ -1,0 +1,28 @@
+/* What registry.c shares with watch.c. */
+#pragma once
+
+#include "src/capture/thread.h"
+#include "src/kern_iface/sync.h"
+
+struct registry {
+    struct masked_lock lock;
+    unsigned expected;   /* threads that are starting or live */
+    unsigned unreported; /* live threads that will not report their end */
+};
+
+extern struct registry pmcsdk_registry;
+
+/* Holds the lock for one live thread at a time, so that a thread being created never waits long. */
+void pmcsdk_registry_each(void (*visit)(struct thread_state *thread));
+
+/* With the lock held. The time that an added thread has already used is not ours to explain. */
+struct thread_state *pmcsdk_registry_add(pid_t tid);
+void pmcsdk_registry_end(struct thread_state *thread);
+
+union name_words {
+    struct thread_name name;
+    uint64_t words[2];
+};
+
+void pmcsdk_registry_note_name(struct thread_state *thread, const union name_words *name);
+void pmcsdk_registry_warn_of_no_memory(void);

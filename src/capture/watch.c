@@ -1,0 +1,168 @@
+/* The half of the registry that looks at threads from outside: it finds those that we did not
+ * create, notices their ends, and arms threads other than the caller. */
+#include "src/base/warnings.h"
+#include "src/capture/arming.h"
+#include "src/capture/registry.h"
+#include "src/capture/registry_parts.h"
+#include "src/kern_iface/own_thread.h"
+#include "src/kern_iface/perf_access.h"
+
+#define WATCH_INTERVAL_NS (500 * NS_PER_MS)
+
+/* The service thread's. */
+static uint64_t next_watch_ns;
+static bool had_strangers;
+
+/* ---- Threads that must be found and watched ---- */
+
+/* A blocked signal would wait, and then cut short the first ppoll() that lets it in. */
+static void arm_if_deliverable(struct thread_state *thread)
+{
+    const signal_set signal = signal_bit(LOAD(pmcsdk_capture.signo, RELAXED));
+
+    if (!thread->armed && (pmcsdk_proc_blocked_signals(thread->tid) & signal) == 0)
+        pmcsdk_arm(thread);
+}
+
+static void look_at(struct thread_state *thread)
+{
+    const uint64_t cpu_ns = sys_clock_ns(thread_cpu_clock(thread->tid));
+    union name_words name = {{{0}}};
+
+    if (!thread->reports_exit &&
+        (cpu_ns == 0 || (thread->tid == sys_getpid() && pmcsdk_proc_main_has_ended()))) {
+        if (SYS(tgkill, sys_getpid(), thread->tid, 0) != 0 || cpu_ns != 0)
+            pmcsdk_registry_end(thread);
+    } else if (cpu_ns != EXCHANGE(thread->cpu_ns, cpu_ns, RELAXED) || thread->seen_name[0] == 0) {
+        if (pmcsdk_proc_thread_name(thread->tid, name.name.text))
+            pmcsdk_registry_note_name(thread, &name);
+        arm_if_deliverable(thread);
+    }
+}
+
+static void watch(struct thread_state *thread)
+{
+    if (!thread->reports_exit || !thread->armed)
+        look_at(thread);
+}
+
+static void admit(pid_t tid, void *unused)
+{
+    (void)unused;
+    if (pmcsdk_thread_find(tid) != NULL || pmcsdk_own_thread_may_be(tid) ||
+        (tid == sys_getpid() && pmcsdk_proc_main_has_ended()))
+        return;
+    pmcsdk_lock(&pmcsdk_registry.lock);
+    const bool known = pmcsdk_thread_find(tid) != NULL;
+    struct thread_state *thread = known ? NULL : pmcsdk_registry_add(tid);
+    if (thread != NULL)
+        look_at(thread);
+    pmcsdk_unlock(&pmcsdk_registry.lock);
+    if (!known && thread == NULL)
+        pmcsdk_registry_warn_of_no_memory();
+}
+
+/* Counting opens no descriptor. A thread that is just ending is counted for a moment too, so only
+ * a surplus in two rounds running is worth a scan. */
+static void find_strangers(void)
+{
+    const unsigned count = pmcsdk_proc_thread_count();
+    const unsigned known = LOAD(pmcsdk_registry.expected, RELAXED) + pmcsdk_own_thread_count();
+    const bool strangers = count > known && count > known + pmcsdk_proc_main_has_ended();
+
+    if (strangers && had_strangers)
+        pmcsdk_proc_each_thread(admit, NULL);
+    had_strangers = strangers && !had_strangers;
+}
+
+static void check_counters(void *result)
+{
+    struct error why;
+
+    *(int *)result = pmcsdk_perf_check(false, &why);
+    if (*(int *)result != 0)
+        pmcsdk_warn(WARN_NO_COUNTERS, NO_COUNTERS_WARNING, why.text);
+}
+
+static void move_counters(void)
+{
+    int result = 0;
+
+    /* The first counter on an idle system takes up to 24 ms to open, and holds a descriptor's
+     * number all that time. A trial in a table of its own keeps that from the host, and from our
+     * lock. */
+    if (pmcsdk_capture.backend == PMCSDK_BACKEND_AUTO && pmcsdk_open_counters() == 0)
+        pmcsdk_own_thread_run("pmcsdk-probe", check_counters, &result);
+    if (result != 0)
+        STORE(pmcsdk_capture.counters_allowed, false, RELAXED);
+    pmcsdk_registry_each(pmcsdk_adjust_counter);
+}
+
+void pmcsdk_threads_tend(void)
+{
+    const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+
+    if (EXCHANGE(pmcsdk_capture.counter_requests, false, ACQUIRE))
+        move_counters();
+    find_strangers();
+    if (now_ns >= next_watch_ns) {
+        if (LOAD(pmcsdk_registry.unreported, RELAXED) != 0)
+            pmcsdk_registry_each(watch);
+        next_watch_ns = now_ns + WATCH_INTERVAL_NS;
+    }
+    pmcsdk_arming_report();
+}
+
+bool pmcsdk_threads_all_ended(void)
+{
+    const unsigned count = pmcsdk_proc_thread_count();
+
+    if (count == 0)
+        return LOAD(pmcsdk_registry.expected, RELAXED) == 0;
+    return count <= 2 && pmcsdk_proc_main_has_ended();
+}
+
+/* ---- Arming all of them ---- */
+
+static void look_at_and_arm(struct thread_state *thread)
+{
+    look_at(thread);
+    if (thread->life == THREAD_LIVE)
+        arm_if_deliverable(thread);
+}
+
+void pmcsdk_threads_start(void)
+{
+    STORE(pmcsdk_capture.running, true, SEQ_CST);
+    pmcsdk_threads_attach(NULL);
+    pmcsdk_registry_each(look_at_and_arm);
+    if (!pmcsdk_proc_each_thread(admit, NULL))
+        pmcsdk_warn(WARN_NO_PROC, "threads that began before the profiler are not sampled, because "
+                                  "/proc cannot be read; start earlier, or mount it");
+    pmcsdk_arming_report();
+}
+
+static void rearm(struct thread_state *thread)
+{
+    if (!thread->armed || thread->signo != LOAD(pmcsdk_capture.signo, RELAXED)) {
+        pmcsdk_disarm(thread);
+        if (thread->tid == sys_gettid())
+            pmcsdk_arm(thread);
+        else
+            arm_if_deliverable(thread);
+    }
+}
+
+void pmcsdk_threads_rearm_caller(void)
+{
+    pmcsdk_lock(&pmcsdk_registry.lock);
+    struct thread_state *self = pmcsdk_thread_find(sys_gettid());
+    if (self != NULL)
+        rearm(self);
+    pmcsdk_unlock(&pmcsdk_registry.lock);
+}
+
+void pmcsdk_threads_rearm_all(void)
+{
+    pmcsdk_registry_each(rearm);
+}
