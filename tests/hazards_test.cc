@@ -453,6 +453,13 @@ TEST_F(Refusals, FallsBackToTimersAndSaysWhyOnce)
     }
 }
 
+// A counter's real-time signal that cannot be queued would arrive as SIGIO, and end the host.
+TEST_F(Refusals, UsesNoCounterOnARealTimeSignal)
+{
+    Run("may_queue_no_signal", {{"PMCSDK_SAMPLE_SIGNAL", "RTMIN+4"}, {"PMCSDK_BACKEND", "auto"}});
+    EXPECT_THAT(outcome_.err, HasSubstr("real-time signal"));
+}
+
 TEST_F(Refusals, InsistingOnPerfUnderAKillingFilterFailsTheStart)
 {
     Run("kills_and_insists", {{"PMCSDK_BACKEND", "perf"}});

@@ -56,6 +56,10 @@ static int open_counter(struct thread_state *thread)
 {
     const struct source_ops *ops = &pmcsdk_perf_clock_source;
 
+    /* A real-time signal queues, and when the queue is full the kernel sends a fatal SIGIO instead.
+     */
+    if (thread->signo >= __SIGRTMIN)
+        return -ERANGE;
     if (!filter_is_safe && pmcsdk_seccomp_is_on())
         return -EPERM;
     if (!pmcsdk_perf_leaves_headroom(open_counters + 1, 0))
@@ -83,7 +87,7 @@ static void open_counter_if_wanted(struct thread_state *thread)
         return;
     STORE(counter_failure, result, RELAXED);
     STORE(thread->wants_counter, false, RELAXED); /* its next review asks again */
-    if (result == -EPERM || result == -EACCES || result == -ENOSYS)
+    if (result == -EPERM || result == -EACCES || result == -ENOSYS || result == -ERANGE)
         STORE(pmcsdk_capture.counters_allowed, false, RELAXED);
 }
 
@@ -148,6 +152,10 @@ void pmcsdk_arming_report(void)
         pmcsdk_warn(WARN_NO_TIMER, "some threads have no CPU timer, and go partly unsampled: %s",
                     timer == -EAGAIN ? "too many signals are pending; raise that limit (ulimit -i)"
                                      : pmcsdk_errno_text(-timer));
-    if (pmcsdk_perf_explain(counter, &why) != 0)
+    if (counter == -ERANGE)
+        pmcsdk_warn(WARN_NO_COUNTERS, NO_COUNTERS_WARNING,
+                    "they cannot safely use a real-time signal; set PMCSDK_SAMPLE_SIGNAL to "
+                    "another, such as STKFLT");
+    else if (pmcsdk_perf_explain(counter, &why) != 0)
         pmcsdk_warn(WARN_NO_COUNTERS, NO_COUNTERS_WARNING, why.text);
 }

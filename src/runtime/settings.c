@@ -316,6 +316,12 @@ int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *
         return pmcsdk_fail(error, EINVAL,
                            "the dump signal and the sample signal are both %s; change one",
                            pmcsdk_signal_name(settings->dump_signal).text);
+    if (result == 0 && settings->backend == PMCSDK_BACKEND_PERF &&
+        settings->sample_signal >= SIGRTMIN)
+        return pmcsdk_fail(error, EINVAL,
+                           "the back end 'perf' cannot safely use the real-time signal %s; choose "
+                           "another, such as STKFLT",
+                           pmcsdk_signal_name(settings->sample_signal).text);
     if (result == 0 && use_environment)
         warn_of_unknown_variables();
     return result;

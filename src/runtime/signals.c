@@ -352,7 +352,7 @@ static void warn_of_losses(int dump_signal)
     if (pmcsdk_mask_kept_open() == 0)
         pmcsdk_warn(WARN_SAMPLE_SIGNAL,
                     "the program has left no signal to sample with; set PMCSDK_SAMPLE_SIGNAL to a "
-                    "free one, such as RTMIN+4");
+                    "free one, such as STKFLT");
 }
 
 static void borrow(int sample_signal, int dump_signal)

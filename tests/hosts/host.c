@@ -110,7 +110,7 @@ void run_on_fiber(void (*body)(void), size_t stack_bytes)
 
 const char *sibling_path(const char *name)
 {
-    static __thread char path[PATH_MAX];
+    static char path[PATH_MAX];
 
     REQUIRE(realpath("/proc/self/exe", path) != NULL);
     char *last = strrchr(path, '/') + 1;

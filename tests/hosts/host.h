@@ -76,7 +76,7 @@ bool is_set(const bool *flag);
 /* Runs `body` on a stack of that size, above a guard page. */
 void run_on_fiber(void (*body)(void), size_t stack_bytes);
 
-/* A file beside this program. */
+/* A file beside this program. Valid until the next call. */
 const char *sibling_path(const char *name);
 
 int count_entries(const char *folder);

@@ -25,7 +25,14 @@ DISTINCT static void *small_thread(void *unused)
     pthread_attr_getstack(&attributes, &bottom, &size);
     pthread_attr_destroy(&attributes);
     at_the_brink(bottom);
-    REQUIRE(pmcsdk_dump("from_a_small_stack.txt") == 0);
+    REQUIRE(pmcsdk_dump("from_a_small_stack.txt") == 0 && pmcsdk_dump("wrong.extension") != 0);
+    return unused;
+}
+
+static void *start_from_a_small_stack(void *unused)
+{
+    start_profiler();
+    REQUIRE(pmcsdk_stop() == 0);
     return unused;
 }
 
@@ -41,10 +48,12 @@ SCENARIO(has_small_stacks)
     pthread_t thread;
 
     work(1); /* lazy binding needs stack too */
-    start_profiler();
     pthread_attr_init(&attributes);
-    /* The host's thread-local data come out of it. */
-    REQUIRE(pthread_attr_setstacksize(&attributes, SMALL + 8192) == 0);
+
+    REQUIRE(pthread_attr_setstacksize(&attributes, SMALL) == 0);
+    REQUIRE(pthread_create(&thread, &attributes, start_from_a_small_stack, NULL) == 0);
+    pthread_join(thread, NULL);
+    start_profiler();
     REQUIRE(pthread_create(&thread, &attributes, small_thread, NULL) == 0);
     pthread_join(thread, NULL);
     run_on_fiber(small_fiber, SMALL);

@@ -10,6 +10,7 @@ c_binary(
         "//tests/hosts:apple.so",
         "//tests/hosts:melon.so",
     ],
+    linkopts = ["-lm"],
     visibility = ["//tests:__pkg__"],
     deps = ["//tests/hosts:helpers"],
 )

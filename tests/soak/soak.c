@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <malloc.h>
+#include <math.h>
 
 enum { CHECKS = 20 };
 
@@ -121,6 +122,12 @@ static struct usage measure(void)
     return usage;
 }
 
+static struct usage combine(struct usage a, struct usage b, double (*choose)(double, double))
+{
+    return (struct usage){choose(a.resident_kib, b.resident_kib), choose(a.mappings, b.mappings),
+                          choose(a.descriptors, b.descriptors)};
+}
+
 static void churn_for(struct churn *churns, size_t count, double seconds)
 {
     struct timespec left = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
@@ -145,7 +152,7 @@ int main(int count, char **arguments)
                              {.name = "restarts", .once = churn_restarts}};
     char *rest = "", command[64];
     const double minutes = count == 2 ? strtod(arguments[1], &rest) : 0;
-    struct usage early = {0, 0, 0}, now = early;
+    struct usage early = {0, 0, 0}, late = {INFINITY, INFINITY, INFINITY};
 
     if (!(minutes > 0 && minutes <= 10080) || *rest != '\0') {
         (void)fputs("usage: soak MINUTES\n", stderr);
@@ -157,8 +164,11 @@ int main(int count, char **arguments)
 
     for (int check = 1; check <= CHECKS; check++) {
         churn_for(churns, LENGTH(churns), minutes * 60 / CHECKS);
-        now = measure();
-        early = check <= CHECKS / 4 ? now : early;
+        const struct usage now = measure();
+        if (check <= CHECKS / 2)
+            early = combine(early, now, fmax);
+        if (check > CHECKS * 3 / 4)
+            late = combine(late, now, fmin);
         printf("%3d%%: %6.0f KiB resident, %3.0f mappings, %2.0f descriptors;",
                check * 100 / CHECKS, now.resident_kib, now.mappings, now.descriptors);
         for (size_t i = 0; i < LENGTH(churns); i++)
@@ -167,10 +177,10 @@ int main(int count, char **arguments)
         REQUIRE(system(command) == 0);
     }
 
-    /* The rule cache and the pool of stack copies are fixed in size, but become resident as they
-     * are used; glibc keeps some stacks and arenas. */
-    const bool flat = now.resident_kib <= early.resident_kib + 4096 &&
-                      now.mappings <= early.mappings + 32 && now.descriptors <= early.descriptors;
+    /* What glibc keeps of stacks and arenas comes and goes, so the least of the last quarter is
+     * held against the most of the first half. The fixed pools may yet become more resident. */
+    const bool flat = late.resident_kib <= early.resident_kib + 2048 &&
+                      late.mappings <= early.mappings + 8 && late.descriptors <= early.descriptors;
     puts(flat ? "flat, and no fault" : "FAILED: it grew");
     return rmdir(folder) != 0 || !flat;
 }
