@@ -6,6 +6,7 @@ cc_binary(
     srcs = [
         "main.cc",
         "profiling.h",
+        "samples.cc",
         "scopes.cc",
         "threads.cc",
         "unwinding.cc",

@@ -17,6 +17,9 @@ const Ratio kRatios[] = {
     {"unw_backtrace / our warm unwinder", "UnwBacktrace", "WarmUnwinder", "at least 1"},
     {"a scope / two reads of the clock", "ScopeWhileRunning", "TwoClockReads", "at most 1.5"},
     {"a scope while stopped / the same", "ScopeWhileStopped", "TwoClockReads", "at most 0.1"},
+    {"a sample / a bare overflow signal", "Sample", "BareOverflow", "at most 1.15"},
+    {"a profiled round trip / a plain one", "RoundTripWhileRunning", "RoundTripWhileStopped",
+     "near 1"},
     {"a profiled thread's life / a plain one's", "ThreadWhileRunning", "ThreadWhileStopped",
      "at most 1.5"},
 };
@@ -29,7 +32,10 @@ public:
     void ReportRuns(const std::vector<Run> &runs) override
     {
         for (const Run &run : runs) {
-            if (run.run_type == Run::RT_Iteration)
+            if (run.error_occurred && run.repetition_index == 0)
+                printf("%s was skipped: %s\n", run.run_name.function_name.c_str(),
+                       run.error_message.c_str());
+            else if (!run.error_occurred && run.run_type == Run::RT_Iteration)
                 times_ns_[run.run_name.function_name].push_back(run.GetAdjustedRealTime());
         }
     }

@@ -13,11 +13,16 @@ inline void Require(bool holds, const char *failure)
     }
 }
 
-// The profiler runs, with its defaults, for as long as this lives.
+// The profiler runs for as long as this lives.
 struct Profiling {
-    Profiling()
+    explicit Profiling(int backend = PMCSDK_BACKEND_AUTO, int hz = 0)
     {
-        const int result = pmcsdk_start(nullptr);
+        pmcsdk_options options = PMCSDK_OPTIONS_INIT;
+
+        options.ignore_environment = 1;
+        options.backend = backend;
+        options.hz = hz;
+        const int result = pmcsdk_start(&options);
         Require(result == 0, pmcsdk_last_error());
     }
     ~Profiling() { pmcsdk_stop(); }
