@@ -72,7 +72,7 @@ static int open_counter(struct thread_state *thread)
                  ? start(thread, ops, &thread->counter)
                  : -EMFILE;
     STORE(thread->counting, true, RELAXED);
-    thread->counter_misses = 0;
+    thread->counter_misses = thread->counter_signals = 0;
     if (result != 0)
         close_counter(thread);
     return result;

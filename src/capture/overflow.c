@@ -18,6 +18,10 @@
 /* So many timer signals in user mode, with none from the counter: the host has closed it. */
 enum { COUNTER_SILENCE = 16 };
 
+/* Setting a period reprograms the hardware's timer, which in a virtual machine is a large part of a
+ * sample's cost. A random period that lasts for a few samples is as fair as a new one for each. */
+enum { SIGNALS_PER_PERIOD = 4 };
+
 /* ---- Which signals count ---- */
 
 static void request_counter_change(void)
@@ -71,8 +75,9 @@ static uint64_t weigh(struct thread_state *self, const siginfo_t *info, const uc
         if (!self->counting || info->si_fd != self->counter.handle)
             return 0;
         /* A fixed period would lock on to periodic work, and see the same part of it each time. */
-        pmcsdk_perf_clock_set_period(&self->counter, period_ns - period_ns / 4 +
-                                                         thread_random(self, period_ns / 2));
+        if (self->counter_signals++ % SIGNALS_PER_PERIOD == 0)
+            pmcsdk_perf_clock_set_period(&self->counter, period_ns - period_ns / 4 +
+                                                             thread_random(self, period_ns / 2));
         self->counter_misses = 0;
         return from_kernel && self->timer.open ? 0 : period_ns;
     }

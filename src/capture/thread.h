@@ -50,7 +50,7 @@ struct thread_state {
     /* The handler's own. */
     uint64_t random;
     uint64_t dropped;
-    unsigned counter_misses;
+    unsigned counter_misses, counter_signals;
     uint64_t ns_to_review, review_cpu_ns, review_switches;
     uint64_t ns_to_name;
     struct thread_name name;
