@@ -126,6 +126,7 @@ TEST_F(Api, ABadDumpNamesItsCauseAndLosesNothing)
     ASSERT_EQ(mkdir("folder.txt", 0700), 0);
     for (const auto &[path, code] : {std::pair("out.svg", EINVAL),
                                      {"out", EINVAL},
+                                     {"a.txt;b.json", EINVAL},
                                      {"out.trace.json", EINVAL},
                                      {"out.%q.txt", EINVAL},
                                      {"missing/out.txt", ENOENT},

@@ -354,6 +354,13 @@ TEST_P(OwnThread, TakesNoSignalOfTheHosts)
     EXPECT_GT(stacks().Weight("work"), kSampled);
 }
 
+TEST_P(OwnThread, DoesNotInheritARealTimePriority)
+{
+    Run("runs_in_real_time");
+    SKIP_UNLESS(Fact("allowed") != 0, "real-time scheduling is forbidden here");
+    EXPECT_EQ(Fact("real_time_threads"), 0);
+}
+
 TEST_P(OwnThread, IsGoneAfterStopAndDuringUnshare)
 {
     SKIP_UNLESS(unshare(0) == 0, "unshare() is forbidden here");
@@ -370,7 +377,7 @@ ON_BOTH_BACK_ENDS(Surroundings);
 
 TEST_P(Surroundings, NeverTouchesADescriptorThatWasReused)
 {
-    Run("closes_and_reuses");
+    Run("closes_and_reuses", {{"PMCSDK_OUTPUT", "-,out.folded"}});
     EXPECT_SAMPLED_AFTERWARDS(0.4); // a closed counter is missed for 16 ticks
 }
 

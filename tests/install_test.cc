@@ -178,6 +178,14 @@ TEST_F(Installed, AHostMayLoadAndUnloadTheLibrary)
     }
 }
 
+TEST_F(Installed, AHostMayHaveMoreThreadLocalDataThanOurStacks)
+{
+    WriteFile(folder_ / "large.c", "__thread char large[6 << 20];");
+    MustShell("cc -g -I$PREFIX/include $SOURCES/tests/programs/linked.c large.c" SHARED
+              " && ./a.out");
+    EXPECT_GT(stacks().Weight("allocating"), 300);
+}
+
 TEST_F(Installed, ASetUidProgramIgnoresTheEnvironment)
 {
     NEED_ROOT();

@@ -49,8 +49,8 @@ struct pmcsdk_options {
 PMCSDK_API int pmcsdk_start(const struct pmcsdk_options *options);
 
 /* Stops sampling, ends the profiler's thread, and writes the configured outputs, if any. The
- * profile can still be dumped afterwards, also if writing failed. Does nothing if none is running.
- */
+ * profile can still be dumped afterwards, also if writing failed. Does nothing if none is
+ * running. */
 PMCSDK_API int pmcsdk_stop(void);
 
 /* Writes everything collected so far to `path`, or to several separated by commas. The extension

@@ -56,8 +56,8 @@ static int open_counter(struct thread_state *thread)
 {
     const struct source_ops *ops = &pmcsdk_perf_clock_source;
 
-    /* A real-time signal queues, and when the queue is full the kernel sends a fatal SIGIO instead.
-     */
+    /* A real-time signal queues, and when the queue is full the kernel sends a fatal SIGIO
+     * instead. */
     if (thread->signo >= __SIGRTMIN)
         return -ERANGE;
     if (!filter_is_safe && pmcsdk_seccomp_is_on())

@@ -7,8 +7,8 @@
 
 #include "src/kern_iface/sys.h"
 
-/* It holds most signals, or every one that we could sample with, as the mask of nss-systemd does.
- */
+/* It holds most signals, or every one that we could sample with, as the mask of nss-systemd
+ * does. */
 bool pmcsdk_mask_is_blanket(signal_set mask);
 
 /* The signal to keep deliverable from now on, or 0. Before the first start it is SIGURG, which is

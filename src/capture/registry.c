@@ -181,8 +181,8 @@ static struct thread_state *state_for_caller(struct thread_state *reserved)
     const pid_t tid = sys_gettid();
     struct thread_state *found = pmcsdk_registry.unreported != 0 ? pmcsdk_thread_find(tid) : NULL;
 
-    /* A scan may have seen us first; or our id was that of a thread whose end nobody has noticed.
-     */
+    /* A scan may have seen us first; or our id was that of a thread whose end nobody has
+     * noticed. */
     if (found != NULL && (reserved != NULL || LOAD(found->attached, RELAXED))) {
         pmcsdk_registry_end(found);
         found = NULL;

@@ -12,12 +12,29 @@ static const struct format formats[] = {
     {".pb.gz", pmcsdk_render_pprof},
 };
 
+/* Such as "a.txt;b.json", which is surely not meant as one file's name. */
+static bool looks_like_a_list(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        const char *found = strcasestr(path, formats[i].extension);
+
+        if (found != NULL && strspn(found + strlen(formats[i].extension), ";: \t\r\n") != 0)
+            return true;
+    }
+    return false;
+}
+
 const struct format *pmcsdk_format_of(const char *path, struct error *error)
 {
     const size_t length = strlen(path);
 
     if (strcmp(path, "-") == 0)
         return &formats[0];
+    if (looks_like_a_list(path)) {
+        pmcsdk_fail(error, EINVAL, "'%.400s' looks like several paths; put commas between them",
+                    path);
+        return NULL;
+    }
     for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
         const size_t tail = strlen(format->extension);
 

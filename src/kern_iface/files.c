@@ -77,9 +77,9 @@ static bool stderr_is_for_messages(void)
            (is_log || (S_ISCHR(file.st_mode) && isatty(STDERR_FILENO)));
 }
 
-int pmcsdk_stderr_write(const void *data, size_t size)
+int pmcsdk_stderr_write(const void *data, size_t size, bool host_asked)
 {
-    return stderr_is_for_messages() ? write_all(STDERR_FILENO, data, size) : -EBADF;
+    return host_asked || stderr_is_for_messages() ? write_all(STDERR_FILENO, data, size) : -EBADF;
 }
 
 void pmcsdk_say(const char *text)
@@ -87,5 +87,5 @@ void pmcsdk_say(const char *text)
     char line[1024];
     const int length = snprintf(line, sizeof line, "pmcsdk: %.1000s\n", text);
 
-    pmcsdk_stderr_write(line, (size_t)length);
+    pmcsdk_stderr_write(line, (size_t)length, false);
 }

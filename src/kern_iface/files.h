@@ -11,8 +11,8 @@ int pmcsdk_replace_file(const char *path, const void *data, size_t size);
 void pmcsdk_stderr_remember(void);
 
 /* Writes to descriptor 2, unless the host has since given that number to something that is not a
- * log or a terminal. Returns 0 or -errno. */
-int pmcsdk_stderr_write(const void *data, size_t size);
+ * log or a terminal, and is not itself asking now. Returns 0 or -errno. */
+int pmcsdk_stderr_write(const void *data, size_t size, bool host_asked);
 
 /* Writes "pmcsdk: TEXT" as one line. */
 void pmcsdk_say(const char *text);

@@ -45,8 +45,8 @@ static any_function *look_up(const char *name, any_function *interceptor)
     if (is_linked_with_us(interceptor))
         return interceptor;
     any_function *next = pmcsdk_find_function(RTLD_NEXT, name);
-    /* Nothing follows us if libc came first in the search order; then nothing calls our wrappers.
-     */
+    /* Nothing follows us if libc came first in the search order; then nothing calls our
+     * wrappers. */
     return next != NULL ? next : pmcsdk_find_function(RTLD_DEFAULT, name);
 }
 
@@ -61,8 +61,18 @@ any_function *pmcsdk_libc_next(enum libc_function function)
     return next;
 }
 
+static any_function *least_stack;
+
+size_t pmcsdk_libc_least_stack_bytes(const pthread_attr_t *attributes)
+{
+    any_function *ask = LOAD(least_stack, RELAXED);
+    return ask != NULL ? ((size_t(*)(const pthread_attr_t *))ask)(attributes) : 0;
+}
+
 void pmcsdk_libc_resolve(void)
 {
+    if (LOAD(least_stack, RELAXED) == NULL)
+        STORE(least_stack, pmcsdk_find_function(RTLD_DEFAULT, "__pthread_get_minstack"), RELAXED);
     for (int function = 0; function < LIBC_FUNCTIONS; function++)
         pmcsdk_libc_next((enum libc_function)function);
 }

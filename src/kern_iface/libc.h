@@ -3,6 +3,8 @@
 
 #include "src/base/util.h"
 
+#include <pthread.h>
+
 /* clang-format off */
 #define WRAPPED_FUNCTIONS(X)                                                                       \
     X(pthread_create) X(thrd_create)                                                               \
@@ -24,6 +26,9 @@ any_function *pmcsdk_libc_next(enum libc_function function);
 void pmcsdk_libc_resolve(void);
 
 #define NEXT(name) ((__typeof__(&(name)))pmcsdk_libc_next(LIBC_##name))
+
+/* How much of a new thread's stack glibc needs, which includes the host's thread-local data. */
+size_t pmcsdk_libc_least_stack_bytes(const pthread_attr_t *attributes);
 
 /* Whether the host was built with ThreadSanitizer, which has rules of its own. Signal-safe. */
 bool pmcsdk_under_thread_sanitizer(void);

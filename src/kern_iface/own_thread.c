@@ -4,17 +4,28 @@
 
 #include <errno.h>
 #include <linux/close_range.h>
+#include <sched.h>
 #include <sys/prctl.h>
 
 enum { SLOTS = 8, SLOT_FREE = 0, SLOT_STARTING = -1 };
 
-/* libdw and the demangler recurse, and glibc takes the host's static TLS out of this too. */
+/* libdw and the demangler recurse. */
 #define STACK_BYTES (4 * MIB)
 
 static pid_t tids[SLOTS];
 static bool has_ended[SLOTS];
 static uint64_t ended_cpu_ns;
 static THREAD_LOCAL bool is_own;
+
+/* At the priority that it inherits from a real-time thread, a dump could starve the host. */
+static void leave_real_time_class(void)
+{
+    const struct sched_param ordinary = {0};
+    const long policy = SYS(sched_getscheduler, 0);
+
+    if (policy == SCHED_FIFO || policy == SCHED_RR)
+        SYS(sched_setscheduler, 0, SCHED_OTHER, &ordinary);
+}
 
 static void *run(void *argument)
 {
@@ -26,6 +37,7 @@ static void *run(void *argument)
     sigfillset(&all); /* leaves out the signals that glibc needs for setuid() */
     sys_mask(SIG_SETMASK, signals_in(&all));
     SYS(prctl, PR_SET_NAME, thread->name);
+    leave_real_time_class();
     thread->tid = sys_gettid();
     STORE(tids[slot], thread->tid, RELAXED);
 
@@ -60,7 +72,8 @@ int pmcsdk_own_thread_start(struct own_thread *thread)
     if (thread->slot < 0)
         return -EAGAIN;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setstacksize(&attributes,
+                              STACK_BYTES + pmcsdk_libc_least_stack_bytes(&attributes));
 
     /* It inherits this mask, so that it takes no signal even before its first instruction. The call
      * goes through every wrapper, because a sanitizer must know each thread; ours sees `is_own`. */

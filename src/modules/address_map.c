@@ -42,8 +42,8 @@ static pthread_rwlock_t loader_gate = PTHREAD_RWLOCK_INITIALIZER;
 static bool gate_is_shut;
 static bool is_frozen;
 
-/* The host may have changed directory since it loaded "./plugin.so", so the kernel is asked first.
- */
+/* The host may have changed directory since it loaded "./plugin.so", so the kernel is asked
+ * first. */
 static void find_path(const struct dl_phdr_info *info, const struct module *module, char *file)
 {
     char mapping[MAPPING_LINK_BYTES];

@@ -63,8 +63,8 @@ uintptr_t pmcsdk_eh_index_enclosing(const struct eh_index *index, uintptr_t addr
     const uintptr_t start = index->header + (uintptr_t)entry.start;
     const uintptr_t description = index->header + (uintptr_t)entry.description;
 
-    /* That the two starts agree shows that the description is encoded as compilers do by default.
-     */
+    /* That the two starts agree shows that the description is encoded as compilers do by
+     * default. */
     if (!index->read(index->object, description, &head, sizeof head) ||
         description + 2 * sizeof(uint32_t) + (uintptr_t)head.start != start)
         return 0;

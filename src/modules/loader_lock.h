@@ -1,8 +1,8 @@
 /* The lock that dl_iterate_phdr() takes.
  *
  * If another thread holds it at a fork, glibc leaves it held in the child for ever, and offers no
- * way to try it. A child that only executes something never notices; our thread there would hang.
- */
+ * way to try it. A child that only executes something never notices; our thread there would
+ * hang. */
 #pragma once
 
 #include <stdbool.h>

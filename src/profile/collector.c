@@ -74,8 +74,8 @@ static void drain_deferred(bool keep)
     }
 }
 
-/* The map must be refreshed after the samples were taken, so the end of each ring is fixed first.
- */
+/* The map must be refreshed after the samples were taken, so the end of each ring is fixed
+ * first. */
 static void drain_rings(bool keep)
 {
     struct thread_state *first = EXCHANGE(pmcsdk_capture.pending, NULL, SEQ_CST);

@@ -25,8 +25,8 @@ void pmcsdk_collector_reset(bool start);
 void pmcsdk_collector_drain(void);
 void pmcsdk_collector_stop(void);
 
-/* Drains, then calls `read` with the lock held. `all` includes the live threads, and is in `arena`.
- */
+/* Drains, then calls `read` with the lock held. `all` includes the live threads, and is in
+ * `arena`. */
 void pmcsdk_collector_read(struct arena *arena,
                            void (*read)(const struct collected *collected, const struct totals *all,
                                         struct run_times times, void *argument),

@@ -22,8 +22,8 @@ struct builder {
 
 /* ---- Scopes ---- */
 
-/* Adds the ancestors first. A scope that is still open has no counts, but has samples or children.
- */
+/* Adds the ancestors first. A scope that is still open has no counts, but has samples or
+ * children. */
 static uint32_t scope_index(struct builder *builder, uint32_t path)
 {
     if (path == NO_PATH)

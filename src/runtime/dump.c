@@ -60,19 +60,20 @@ static int fail_for_memory(struct error *error)
     return pmcsdk_fail(error, ENOMEM, "out of memory while making the report; the profile is kept");
 }
 
-static int write_one(const struct profile *profile, const struct format *format, const char *path,
+static int write_one(const struct job *job, const struct format *format, const char *path,
                      struct error *error)
 {
     struct arena scratch = {0};
     struct buffer content = {0};
     int result = 0;
 
-    format->render(profile, &scratch, &content);
+    format->render(&job->profile, &scratch, &content);
     if (scratch.failed || content.failed) {
         result = fail_for_memory(error);
     } else {
-        result = strcmp(path, "-") == 0 ? pmcsdk_stderr_write(content.data, content.size)
-                                        : pmcsdk_replace_file(path, content.data, content.size);
+        result = strcmp(path, "-") == 0
+                     ? pmcsdk_stderr_write(content.data, content.size, job->paths != NULL)
+                     : pmcsdk_replace_file(path, content.data, content.size);
         if (result != 0)
             pmcsdk_fail(error, -result,
                         "cannot write '%s': %s; the profile is kept for another dump", path,
@@ -118,7 +119,7 @@ static void write_outputs(void *argument)
         struct error *error = job->result == 0 ? job->error : &later;
         const struct format *format = pmcsdk_output_path(&outputs, item, fields, &path, error);
         const char *name = pmcsdk_buffer_string(&path);
-        const int result = format != NULL ? write_one(&job->profile, format, name, error) : -ENOMEM;
+        const int result = format != NULL ? write_one(job, format, name, error) : -ENOMEM;
 
         if (result == 0)
             pmcsdk_buffer_printf(&written, "%s%s", written.size != 0 ? ", " : "", name);

@@ -17,8 +17,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Lock order: this, the dumps', the collector's, the address map's, the signals', the registry's.
- */
+/* Lock order: this, the dumps', the collector's, the address map's, the signals', the
+ * registry's. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static THREAD_LOCAL bool holds_lock, locked_for_fork;
 

@@ -2,8 +2,8 @@
  *
  * A program that the host executes inherits PMCSDK_OUTPUT, and must not overwrite the host's files.
  * A library cannot safely change the environment to tell it so. Instead, a process that uses the
- * plain paths maps an empty page whose name holds their hash, which its descendants see in /proc.
- */
+ * plain paths maps an empty page whose name holds their hash, which its descendants see in
+ * /proc. */
 #pragma once
 
 #include "src/runtime/outputs.h"

@@ -253,8 +253,8 @@ static const char *field_text(const struct setting *setting, const struct pmcsdk
     return strcmp(digits, "0") != 0 ? digits : NULL;
 }
 
-/* An older program's struct is shorter, and a newer one's may be longer if it leaves the rest zero.
- */
+/* An older program's struct is shorter, and a newer one's may be longer if it leaves the rest
+ * zero. */
 static int copy_options(const struct pmcsdk_options *given, struct pmcsdk_options *options,
                         struct error *error)
 {

@@ -128,8 +128,8 @@ static void step_aside(int signo, signal_set blocked_now)
 
 /* ---- Following a move ---- */
 
-/* The thread is armed on the new signal before it blocks the old, so none of ours is left waiting.
- */
+/* The thread is armed on the new signal before it blocks the old, so none of ours is left
+ * waiting. */
 static void follow_move(void)
 {
     followed_signal = pmcsdk_mask_kept_open();
@@ -197,8 +197,8 @@ static void send_again(siginfo_t *info)
         SYS(kill, sys_getpid(), info->si_signo);
 }
 
-/* `signo` is blocked in its handler and may stay so, so one of ours that came meanwhile is removed.
- */
+/* `signo` is blocked in its handler and may stay so, so one of ours that came meanwhile is
+ * removed. */
 static void follow_move_in_handler(int signo, ucontext_t *context)
 {
     const signal_set set = signal_bit(signo);
@@ -329,8 +329,8 @@ void pmcsdk_signals_note_wait(signal_set set)
         return;
     pmcsdk_lock(&lock);
     FETCH_OR(signals.waited, set, RELAXED);
-    /* Before the first start we have no handler, and a thread whose mask we pierced would lose it.
-     */
+    /* Before the first start we have no handler, and a thread whose mask we pierced would lose
+     * it. */
     const int ours = pmcsdk_mask_kept_open();
     if ((set & signal_bit(ours)) != 0 && !is_handler(look_up(ours)) && role_of(ours) == ROLE_NONE)
         set_role(ours, ROLE_SAMPLE);

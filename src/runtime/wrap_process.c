@@ -129,8 +129,8 @@ PAUSING_WRAPPER(credentials_differ(), initgroups, (const char *user, gid_t group
 /* _Fork() skips the fork handlers, so that it can be called from a signal handler; and the child of
  * a process with threads may only make signal-safe calls, which creating our thread is not. So the
  * child starts its own profile at once only if the host has one thread and no signal blocked, as it
- * would have in a handler. Any other starts it at its first call of the API or of pthread_create().
- */
+ * would have in a handler. Any other starts it at its first call of the API or of
+ * pthread_create(). */
 PMCSDK_API pid_t _Fork(void)
 {
     const struct pause pause =

@@ -141,8 +141,8 @@ int pmcsdk_libunwind_load(struct error *error)
         return pmcsdk_fail(error, ENOMEM, "out of memory while setting up libunwind");
 
     /* The first cursor makes libunwind open a pipe, which only its local API uses. Here that
-     * happens on the caller's thread, where it cannot race with the host's own use of descriptors.
-     */
+     * happens on the caller's thread, where it cannot race with the host's own use of
+     * descriptors. */
     const struct registers none = {.known = 0};
     struct target nothing = {.registers = &none};
     unw_cursor_t cursor;

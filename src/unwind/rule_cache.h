@@ -44,8 +44,8 @@ static inline uint64_t rule_cache_generation(const struct rule_cache *cache)
     return LOAD(cache->generation, ACQUIRE); /* pairs with the writer's increment */
 }
 
-/* Return addresses differ in their low bits, and this is on the path from each frame to the next.
- */
+/* Return addresses differ in their low bits, and this is on the path from each frame to the
+ * next. */
 static inline size_t rule_memo_slot(uintptr_t pc)
 {
     return pc & ((1U << RULE_MEMO_BITS) - 1);

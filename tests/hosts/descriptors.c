@@ -39,8 +39,7 @@ SCENARIO(closes_and_reuses)
         REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pairs[i]) == 0 &&
                 write(pairs[i][0], "x", 1) == 1 && write(pairs[i][1], "x", 1) == 1);
     afterwards();
-    REQUIRE(pmcsdk_dump("-") == -EBADF);
-    REQUIRE(pmcsdk_stop() == 0);
+    REQUIRE(pmcsdk_stop() == -EBADF); /* one of the outputs is stderr */
     for (int i = 0; i < 2 * PAIRS; i++) {
         const int fd = pairs[i / 2][i % 2];
         REQUIRE(read(fd, bytes, sizeof bytes) == 1 && (fcntl(fd, F_GETFL) & O_ASYNC) == 0);

@@ -82,8 +82,8 @@ SCENARIO(handles_after_start)
     require_only_its_own(SIGUSR2);
 }
 
-/* A thread that blocks everything never gets the host's signal, though we had left it open there.
- */
+/* A thread that blocks everything never gets the host's signal, though we had left it open
+ * there. */
 SCENARIO(handles_with_masked_threads)
 {
     bool is_masked = false;

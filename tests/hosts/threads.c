@@ -1,6 +1,7 @@
 /* Threads of every origin and length, and every way of ending. */
 #include "tests/hosts/host.h"
 
+#include <dirent.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <threads.h>
@@ -251,6 +252,25 @@ SCENARIO(cancels_a_dumping_thread)
     usleep(5000);
     REQUIRE(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
     REQUIRE(pmcsdk_stop() == 0);
+}
+
+SCENARIO(runs_in_real_time)
+{
+    const struct sched_param lowest = {1};
+    const bool allowed = sched_setscheduler(0, SCHED_FIFO, &lowest) == 0;
+
+    fact("allowed", allowed);
+    start_profiler();
+    work(50);
+    usleep(50000);
+    DIR *threads = opendir("/proc/self/task");
+    REQUIRE(threads != NULL);
+    for (const struct dirent *entry; (entry = readdir(threads)) != NULL;) {
+        const pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (tid > 0 && tid != gettid())
+            fact("real_time_threads", sched_getscheduler(tid) == SCHED_FIFO);
+    }
+    closedir(threads);
 }
 
 /* Unsharing the address space does nothing, but is refused to a process with a second thread. */

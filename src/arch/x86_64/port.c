@@ -63,8 +63,8 @@ bool pmcsdk_arch_ticks_are_steady(void)
 {
     unsigned a = 0, b = 0, c = 0, d = 0;
 
-    /* Hypervisors hide the invariant-TSC bit to keep guests movable, and hold the rate themselves.
-     */
+    /* Hypervisors hide the invariant-TSC bit to keep guests movable, and hold the rate
+     * themselves. */
     const bool virtual_machine = __get_cpuid(1, &a, &b, &c, &d) && (c >> 31) != 0;
     return virtual_machine || (__get_cpuid(0x80000007, &a, &b, &c, &d) && (d & 1U << 8) != 0);
 }
