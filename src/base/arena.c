@@ -85,14 +85,6 @@ char *pmcsdk_arena_text(struct arena *arena, const char *text, size_t length)
     return copy != NULL ? memcpy(copy, text, length) : NULL;
 }
 
-bool pmcsdk_arena_owns(const struct arena *arena, const void *pointer)
-{
-    for (const struct arena_chunk *chunk = arena->chunks; chunk != NULL; chunk = chunk->next)
-        if ((uintptr_t)pointer - (uintptr_t)chunk < chunk->bytes)
-            return true;
-    return false;
-}
-
 void pmcsdk_arena_clear(struct arena *arena)
 {
     for (struct arena_chunk *chunk = arena->chunks, *next; chunk != NULL; chunk = next) {

@@ -37,8 +37,5 @@ void pmcsdk_arena_seed(struct arena *arena, void *memory, size_t bytes);
 /* A terminated copy of `length` bytes, or NULL. */
 char *pmcsdk_arena_text(struct arena *arena, const char *text, size_t length);
 
-/* Whether `pointer` is in memory that the arena mapped. */
-bool pmcsdk_arena_owns(const struct arena *arena, const void *pointer);
-
 /* Frees everything. The arena keeps its budget and can be used again. */
 void pmcsdk_arena_clear(struct arena *arena);
