@@ -12,6 +12,7 @@ cc_library(
     name = "pmcsdk",
     deps = [
         "//include:headers",
+        "//src/events:api",
         "//src/runtime",
     ],
 )

@@ -3,11 +3,13 @@ LAYERS = [
     "base",
     "arch",
     "kern_iface",
+    "events",
     "modules",
     "unwind",
     "capture",
     "profile",
     "export",
+    "log",
     "runtime",
     "cli",
 ]
@@ -15,7 +17,7 @@ LAYERS = [
 [
     package_group(
         name = "above_" + layer,
-        packages = ["//src/" + user for user in LAYERS[position + 1:]] + [
+        packages = ["//src/" + user + "/..." for user in LAYERS[position + 1:]] + [
             "//bench/...",
             "//tests/...",
         ],

@@ -128,7 +128,7 @@ void PrintTo(const Build &build, std::ostream *out)
 // Older ThreadSanitizers cannot cope with as much randomness as newer kernels use.
 #define NO_ASLR "$(setarch -R echo setarch -R)"
 #define SHARED " $(pkg-config --libs pmcsdk)"
-#define STATIC " $PREFIX/lib/libpmcsdk.a -ldw -lelf -lz"
+#define STATIC " $PREFIX/lib/libpmcsdk.a -lpfm -ldw -lelf -lz"
 
 INSTANTIATE_TEST_SUITE_P(
     Built, UnusualHost,

@@ -1,12 +1,34 @@
-load("//tools/bazel:defs.bzl", "c_binary")
+load("//tools/bazel:defs.bzl", "c_binary", "c_library")
+
+SHARED = [
+    "child.c",
+    "child.h",
+    "tool.c",
+    "tool.h",
+]
+
+c_library(
+    name = "tool",
+    srcs = [name for name in SHARED if name.endswith(".c")],
+    hdrs = [name for name in SHARED if name.endswith(".h")],
+    visibility = ["//src/cli:__subpackages__"],
+    deps = ["//src/base"],
+)
 
 c_binary(
     name = "pmcsdk",
-    srcs = glob([
-        "*.c",
-        "*.h",
-    ]),
+    srcs = glob(
+        [
+            "*.c",
+            "*.h",
+        ],
+        exclude = SHARED,
+    ),
     data = ["//:libpmcsdk.so"],
     visibility = ["//visibility:public"],
-    deps = ["//src/runtime:settings"],
+    deps = [
+        ":tool",
+        "//src/cli/counting",
+        "//src/runtime:settings",
+    ],
 )

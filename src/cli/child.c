@@ -1,6 +1,6 @@
 #include "src/cli/child.h"
 
-#include "src/cli/commands.h"
+#include "src/cli/tool.h"
 
 #include <errno.h>
 #include <fcntl.h>

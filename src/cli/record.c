@@ -5,7 +5,6 @@
 #include "src/runtime/record_protocol.h"
 #include "src/runtime/settings.h"
 
-#include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,8 +69,8 @@ static int apply_flags(int count, char **arguments, struct settings *settings)
     int status = RUN_COMMAND;
 
     describe_flags(&flags);
-    for (int flag; status == RUN_COMMAND && (flag = getopt_long(count, arguments, flags.short_forms,
-                                                                flags.long_forms, NULL)) != -1;) {
+    for (int flag; status == RUN_COMMAND && (flag = next_flag(count, arguments, flags.short_forms,
+                                                              flags.long_forms)) != -1;) {
         const struct setting *setting = NULL;
         char origin[40] = {'-', (char)flag};
 
@@ -85,10 +84,6 @@ static int apply_flags(int count, char **arguments, struct settings *settings)
             print_help(&flags);
             status = 0;
         } else if (setting == NULL) {
-            const char letter[] = {'-', (char)optopt, '\0'};
-            complain(flag == ':' ? "%s needs a value; see 'pmcsdk record --help'"
-                                 : "there is no flag '%s'; see 'pmcsdk record --help'",
-                     flag == '?' && optopt != 0 ? letter : arguments[optind - 1]);
             status = EXIT_USAGE;
         } else if (pmcsdk_setting_parse(setting, origin, optarg, settings, &error) != 0) {
             complain("%s", error.text);

@@ -1,6 +1,6 @@
 #include "src/cli/spool.h"
 
-#include "src/cli/commands.h"
+#include "src/cli/tool.h"
 #include "src/runtime/record_protocol.h"
 
 #include <dirent.h>

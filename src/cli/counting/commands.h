@@ -1,0 +1,7 @@
+/* The commands about counters. */
+#pragma once
+
+#include "src/cli/tool.h"
+
+/* Ends with a row that has no name. */
+extern const struct command counting_commands[];
