@@ -8,8 +8,8 @@ LAYERS = [
     "unwind",
     "capture",
     "profile",
-    "export",
     "log",
+    "export",
     "runtime",
     "cli",
 ]

@@ -1,0 +1,84 @@
+#include "src/log/record.h"
+
+#define FIELD(kind, part, name)                                                                    \
+    {                                                                                              \
+#name, kind, offsetof(struct log_record, part.name), 0, NULL                               \
+    }
+#define NUMBER(part, name) FIELD(LOG_NUMBER, part, name)
+#define ADDRESS(part, name) FIELD(LOG_ADDRESS, part, name)
+#define CHANGE(part, name) FIELD(LOG_CHANGE, part, name)
+#define STRING(part, name) FIELD(LOG_STRING, part, name)
+#define LIST(kind, part, name, row, columns)                                                       \
+    {                                                                                              \
+#name, kind, offsetof(struct log_record, part.name), sizeof(row) / sizeof(uint64_t),       \
+            columns                                                                                \
+    }
+#define COUNTS(part)                                                                               \
+    LIST(LOG_CHANGES, part, counts, struct log_count, "counter value enabled_ns running_ns calls")
+#define TEXT                                                                                       \
+    {                                                                                              \
+        "text", LOG_STRING, offsetof(struct log_record, text), 0, NULL                             \
+    }
+
+_Static_assert(sizeof(struct log_sampling) == LOG_MAX_COLUMNS * sizeof(uint64_t), "the widest row");
+
+const struct log_layout pmcsdk_log_layouts[LOG_TYPES] = {
+    [LOG_PROCESS] = {"process",
+                     {NUMBER(process, start_unix_ns), NUMBER(process, pid),
+                      STRING(process, program), NUMBER(process, others)}},
+    [LOG_EVENT] = {"event", {STRING(event, name), NUMBER(event, unit), NUMBER(event, period)}},
+    [LOG_COUNTER] = {"counter", {STRING(counter, name), NUMBER(counter, unit)}},
+    [LOG_MODULE] = {"module",
+                    {NUMBER(module, kind), STRING(module, path), STRING(module, build_id),
+                     ADDRESS(module, fingerprint), ADDRESS(module, bias),
+                     ADDRESS(module, code_start), ADDRESS(module, code_end),
+                     ADDRESS(module, code_offset)}},
+    [LOG_LOCATION] = {"location",
+                      {NUMBER(location, module_1), ADDRESS(location, address),
+                       NUMBER(location, is_data)}},
+    [LOG_TEXT] = {"text", {TEXT}},
+    [LOG_NAME] = {"name",
+                  {NUMBER(name, location), ADDRESS(name, function_start), NUMBER(name, is_final),
+                   LIST(LOG_NUMBERS, name, frames, struct log_frame, "function_1 file_1 line")}},
+    [LOG_SCOPE] = {"scope", {NUMBER(scope, parent_1), STRING(scope, name)}},
+    [LOG_STACK] = {"stack",
+                   {NUMBER(stack, event), STRING(stack, thread), NUMBER(stack, scope_1),
+                    NUMBER(stack, data_1),
+                    LIST(LOG_NUMBERS, stack, locations, uint64_t, "location")}},
+    [LOG_SAMPLE] = {"sample",
+                    {NUMBER(sample, tid), NUMBER(sample, stack), NUMBER(sample, flags),
+                     NUMBER(sample, weight), ADDRESS(sample, address), NUMBER(sample, latency)}},
+    [LOG_MARK] = {"mark", {NUMBER(mark, tid), STRING(mark, thread), STRING(mark, text)}},
+    [LOG_STRETCH] = {"stretch",
+                     {NUMBER(stretch, since_ns), NUMBER(stretch, tick_fs), CHANGE(stretch, cpu_ns),
+                      CHANGE(stretch, profiler_cpu_ns), CHANGE(stretch, lost_calls),
+                      CHANGE(stretch, lost_marks)}},
+    [LOG_STACK_TOTALS] = {"stack_totals",
+                          {NUMBER(stack_totals, stack), CHANGE(stack_totals, samples),
+                           CHANGE(stack_totals, weight), CHANGE(stack_totals, perf_samples),
+                           CHANGE(stack_totals, truncated), CHANGE(stack_totals, latency)}},
+    [LOG_SCOPE_TOTALS] = {"scope_totals",
+                          {NUMBER(scope_totals, scope), CHANGE(scope_totals, calls),
+                           CHANGE(scope_totals, total_ticks), CHANGE(scope_totals, self_ticks),
+                           CHANGE(scope_totals, cpu_ticks), CHANGE(scope_totals, abandoned),
+                           NUMBER(scope_totals, max_ticks),
+                           LIST(LOG_CHANGES, scope_totals, buckets, struct log_bucket,
+                                "ticks calls"),
+                           LIST(LOG_CHANGES, scope_totals, threads,
+                                struct log_share, "thread calls total_ticks self_ticks cpu_ticks"),
+                           COUNTS(scope_totals)}},
+    [LOG_THREAD] = {"thread",
+                    {NUMBER(thread, tid), STRING(thread, name), CHANGE(thread, count),
+                     CHANGE(thread, cpu_ns),
+                     LIST(LOG_CHANGES, thread, events, struct log_sampling,
+                          "event timer_samples perf_samples dropped sampled total"),
+                     COUNTS(thread)}},
+    [LOG_THREAD_MOVE] = {"thread_move",
+                         {NUMBER(thread_move, tid), STRING(thread_move, name),
+                          NUMBER(thread_move, new_tid), STRING(thread_move, new_name)}},
+    [LOG_READING] = {"reading",
+                     {NUMBER(reading, occasion), NUMBER(reading, pid), NUMBER(reading, tid),
+                      STRING(reading, thread), COUNTS(reading)}},
+    [LOG_WARNING] = {"warning", {TEXT}},
+    [LOG_END] = {"end", {{NULL, LOG_NUMBER, 0, 0, NULL}}},
+};
