@@ -8,16 +8,25 @@ c_library(
         "cpu_timer.c",
         "peek.c",
         "perf_clock.c",
+        "perf_group.c",
+        "perf_handle.c",
+        "perf_sampler.c",
         "sync.c",
     ],
     hdrs = [
         "peek.h",
+        "perf_group.h",
+        "perf_handle.h",
+        "perf_sampler.h",
         "source.h",
         "sync.h",
         "sys.h",
     ],
     signal_safe = True,
-    deps = ["//src/arch"],
+    deps = [
+        "//include:headers",
+        "//src/arch",
+    ],
 )
 
 c_library(
@@ -25,17 +34,21 @@ c_library(
     srcs = [
         "clock.c",
         "files.c",
+        "folder.c",
         "libc.c",
         "own_thread.c",
         "perf_access.c",
+        "pmus.c",
         "proc.c",
     ],
     hdrs = [
         "clock.h",
         "files.h",
+        "folder.h",
         "libc.h",
         "own_thread.h",
         "perf_access.h",
+        "pmus.h",
         "proc.h",
     ],
     linkopts = ["-pthread"],

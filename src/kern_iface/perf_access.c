@@ -5,6 +5,7 @@
 #include "src/kern_iface/source.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -49,19 +50,35 @@ int pmcsdk_perf_check(bool insist, struct error *error)
                        "perf_event_open, set PMCSDK_BACKEND=perf");
 }
 
+bool pmcsdk_perf_setting(const char *name, long *value)
+{
+    char path[64], text[24];
+
+    (void)snprintf(path, sizeof path, "/proc/sys/kernel/perf_event_%s", name);
+    const bool found = pmcsdk_read_file(path, text, sizeof text);
+    *value = found ? strtol(text, NULL, 10) : 0;
+    return found;
+}
+
+bool pmcsdk_perf_allows_user_reads(void)
+{
+    char text[4];
+    return !pmcsdk_read_file("/proc/sys/kernel/perf_user_access", text, sizeof text) ||
+           text[0] != '0';
+}
+
 int pmcsdk_perf_explain(int result, struct error *error)
 {
     const bool refused = result == -EPERM || result == -EACCES;
-    char level[16];
+    long level = 0;
 
     if (result == 0)
         return 0;
-    if (refused && pmcsdk_read_file("/proc/sys/kernel/perf_event_paranoid", level, sizeof level) &&
-        strtol(level, NULL, 10) > 2)
+    if (refused && pmcsdk_perf_setting("paranoid", &level) && level > 2)
         return pmcsdk_fail(error, -result,
                            "kernel.perf_event_paranoid is %ld; run 'sysctl "
                            "kernel.perf_event_paranoid=2', or grant CAP_PERFMON",
-                           strtol(level, NULL, 10));
+                           level);
     if (refused && pmcsdk_seccomp_is_on())
         return pmcsdk_fail(error, -result,
                            "the seccomp filter forbids perf_event_open; allow that call");

@@ -14,3 +14,9 @@ int pmcsdk_perf_explain(int result, struct error *error);
 /* Whether the host has descriptors to spare when we hold `counters`, the newest on `fd`. We take at
  * most a quarter of its limit, and none once half of it is in use. */
 bool pmcsdk_perf_leaves_headroom(unsigned counters, int fd);
+
+/* Reads the kernel's setting kernel.perf_event_NAME. */
+bool pmcsdk_perf_setting(const char *name, long *value);
+
+/* False where kernel.perf_user_access forbids reading counters in user mode, as on arm64. */
+bool pmcsdk_perf_allows_user_reads(void);

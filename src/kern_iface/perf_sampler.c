@@ -1,0 +1,214 @@
+#include "src/kern_iface/perf_sampler.h"
+
+#include <errno.h>
+
+/* The handler drains the ring after each record, so it need only hold a burst: 100 plain records,
+ * or 15 with the deepest kernel stack. */
+enum { PLAIN_RING_PAGES = 1, STACK_RING_PAGES = 4 };
+
+static void describe(struct perf_event_attr *attr, const struct perf_event_attr *asked)
+{
+    copy_attr(attr, asked);
+    attr->sample_type |= PERF_SAMPLE_IP;
+    /* Asked for its period, a software event ignores a fixed one and overflows every time. */
+    if (attr->freq)
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    if (!attr->exclude_kernel) {
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+        attr->exclude_callchain_user = 1;
+    }
+    attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr->wakeup_events = 1; /* or Intel's precise events would be handed over in batches */
+    attr->disabled = 1;
+    attr->remove_on_exec = 1;
+}
+
+static int open_on_pmu(struct sampler *sampler, unsigned pmu, const struct event_code *code,
+                       pid_t tid, int signo)
+{
+    struct perf_handle *handle = &sampler->handles[pmu];
+    struct perf_event_attr attr;
+
+    describe(&attr, &code->attrs[pmu]);
+    const int result = pmcsdk_perf_open(handle, &attr, tid, -1, -1, signo);
+    if (result != 0)
+        return result;
+    if (pmu != 0)
+        return pmcsdk_perf_control(handle, PERF_EVENT_IOC_SET_OUTPUT,
+                                   (uintptr_t)sampler->handles[0].fd);
+    sampler->sample_type = attr.sample_type;
+    sampler->fixed_period = attr.freq ? 0 : attr.sample_period;
+    return pmcsdk_perf_map(handle, attr.exclude_kernel ? PLAIN_RING_PAGES : STACK_RING_PAGES,
+                           &sampler->ring);
+}
+
+int pmcsdk_sampler_open(struct sampler *sampler, const struct event_code *code, pid_t tid,
+                        int signo)
+{
+    sampler->lost = sampler->throttles = 0;
+    sampler->epoch = pmcsdk_fork_epoch();
+    int result = sampler->epoch != 0 ? 0 : -ENOMEM;
+
+    for (unsigned pmu = 0; result == 0 && pmu < code->pmus; pmu++)
+        result = open_on_pmu(sampler, pmu, code, tid, signo);
+    if (result != 0)
+        pmcsdk_sampler_close(sampler);
+    return result;
+}
+
+static bool is_open_here(const struct sampler *sampler)
+{
+    return sampler->ring != NULL && sampler->epoch == pmcsdk_fork_epoch();
+}
+
+/* Not PERF_EVENT_IOC_REFRESH, for the reason that perf_clock.c gives. */
+int pmcsdk_sampler_start(const struct sampler *sampler)
+{
+    int result = is_open_here(sampler) ? 0 : -EBADF;
+
+    for (unsigned i = 0; result == 0 && i < MAX_CORE_PMUS && sampler->handles[i].id != 0; i++)
+        result = pmcsdk_perf_control(&sampler->handles[i], PERF_EVENT_IOC_ENABLE, 0);
+    return result;
+}
+
+bool pmcsdk_sampler_rang(const struct sampler *sampler, const siginfo_t *info)
+{
+    for (unsigned i = 0; info->si_code == POLL_IN && i < MAX_CORE_PMUS; i++)
+        if (sampler->handles[i].fd != 0 && sampler->handles[i].fd == info->si_fd)
+            return true;
+    return false;
+}
+
+/* ---- Records ---- */
+
+/* The words of one record, which may wrap around the end of the ring. */
+struct words {
+    const char *data;
+    uint32_t mask, at, left_bytes;
+};
+
+static uint64_t next_word(struct words *words)
+{
+    if (words->left_bytes < sizeof(uint64_t))
+        return 0;
+    const uint64_t word = *(const uint64_t *)(words->data + (words->at & words->mask));
+    words->at += sizeof word;
+    words->left_bytes -= sizeof word;
+    return word;
+}
+
+static unsigned take_kernel_frames(struct words *words, uint64_t *frames, unsigned capacity)
+{
+    bool in_kernel = false;
+    unsigned depth = 0;
+
+    for (uint64_t left = next_word(words); left != 0 && words->left_bytes != 0; left--) {
+        const uint64_t word = next_word(words);
+
+        if (word >= (uint64_t)PERF_CONTEXT_MAX)
+            in_kernel = word == (uint64_t)PERF_CONTEXT_KERNEL;
+        else if (in_kernel && depth < capacity)
+            frames[depth++] = word;
+    }
+    return depth;
+}
+
+/* The fields come in the order that perf_event_open(2) gives. */
+static void take_sample(const struct sampler *sampler, struct words *words,
+                        struct sampler_record *record, uint64_t *frames, unsigned capacity)
+{
+    const uint64_t has = sampler->sample_type;
+
+    record->ip = next_word(words);
+    record->address = has & PERF_SAMPLE_ADDR ? next_word(words) : 0;
+    record->period = has & PERF_SAMPLE_PERIOD ? next_word(words) : sampler->fixed_period;
+    record->kernel_depth =
+        has & PERF_SAMPLE_CALLCHAIN ? take_kernel_frames(words, frames, capacity) : 0;
+    record->latency = has & PERF_SAMPLE_WEIGHT ? next_word(words) : 0;
+}
+
+static void take_notice(struct sampler *sampler, uint32_t type, struct words *words)
+{
+    if (type == PERF_RECORD_LOST)
+        (void)next_word(words); /* the event's id */
+    if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
+        sampler->lost += next_word(words);
+    sampler->throttles += type == PERF_RECORD_THROTTLE;
+}
+
+bool pmcsdk_sampler_next(struct sampler *sampler, struct sampler_record *record,
+                         uint64_t *kernel_frames, unsigned capacity)
+{
+    volatile struct perf_event_mmap_page *ring = sampler->ring;
+    bool found = false;
+
+    if (!is_open_here(sampler))
+        return false;
+    uint64_t tail = ring->data_tail;
+    /* In 32 bits, which is all that a 32-bit kernel keeps and a 32-bit CPU reads at once. */
+    uint32_t pending = (uint32_t)(ring->data_head - tail);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* pairs with the kernel's store to data_head */
+
+    while (!found && pending != 0) {
+        struct words words = {(const char *)sampler->ring + ring->data_offset,
+                              (uint32_t)ring->data_size - 1, (uint32_t)tail, sizeof(uint64_t)};
+        const union {
+            uint64_t word;
+            struct perf_event_header is;
+        } header = {next_word(&words)};
+        const bool sound = header.is.size >= sizeof header && header.is.size <= pending &&
+                           header.is.size % sizeof header == 0;
+        const uint32_t bytes = sound ? header.is.size : pending;
+
+        words.left_bytes = bytes - (uint32_t)sizeof header;
+        found = sound && header.is.type == PERF_RECORD_SAMPLE;
+        if (found) {
+            take_sample(sampler, &words, record, kernel_frames, capacity);
+            record->in_kernel =
+                (header.is.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+            record->exact_ip = (header.is.misc & PERF_RECORD_MISC_EXACT_IP) != 0;
+        } else if (sound) {
+            take_notice(sampler, header.is.type, &words);
+        } else {
+            sampler->lost++;
+        }
+        tail += bytes;
+        pending -= bytes;
+    }
+    __atomic_thread_fence(__ATOMIC_RELEASE); /* pairs with the kernel's load of data_tail */
+    ring->data_tail = tail;
+    return found;
+}
+
+int pmcsdk_sampler_total(const struct sampler *sampler, struct timed_count *total)
+{
+    total->value = total->enabled_ns = total->running_ns = 0;
+    if (!is_open_here(sampler))
+        return -EBADF;
+    for (unsigned i = 0; i < MAX_CORE_PMUS && sampler->handles[i].id != 0; i++) {
+        const struct perf_handle *handle = &sampler->handles[i];
+        struct timed_count part = {0, 0, 0};
+        const long bytes =
+            pmcsdk_perf_is_ours(handle) ? SYS(read, handle->fd, &part, sizeof part) : -EBADF;
+
+        if (bytes != sizeof part)
+            return bytes < 0 ? (int)bytes : -EBUSY; /* it is pinned, and has lost its counter */
+        /* The kinds of core take turns: each is enabled all the time, and runs for its part. */
+        total->value += part.value;
+        total->enabled_ns = max_u64(total->enabled_ns, part.enabled_ns);
+        total->running_ns += part.running_ns;
+    }
+    return 0;
+}
+
+void pmcsdk_sampler_close(struct sampler *sampler)
+{
+    const bool inherited = sampler->epoch != 0 && sampler->epoch != pmcsdk_fork_epoch();
+    struct perf_event_mmap_page *ring = sampler->ring;
+
+    sampler->ring = NULL;
+    for (unsigned i = 0; i < MAX_CORE_PMUS; i++)
+        pmcsdk_perf_close(&sampler->handles[i], inherited);
+    if (!inherited)
+        pmcsdk_perf_unmap(ring);
+}
