@@ -1,0 +1,390 @@
+/* Whether events can work here, found out by trying them. */
+#include "src/base/arena.h"
+#include "src/base/utf8.h"
+#include "src/events/event.h"
+#include "src/kern_iface/perf_access.h"
+#include "src/kern_iface/perf_sampler.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+/* Samples that came faster would leave the host no time to run. */
+enum { MAX_HZ = 10000, LEAST_BUSY_PERIOD = 100000 };
+
+/* The kernel gives waiting groups their turn on every tick, which is 10 ms at the most. */
+#define PATIENCE_NS (100 * NS_PER_MS)
+
+/* What an event holds while the later ones are tried, so that too many breakpoints are noticed. */
+struct trial {
+    struct sampler sampler;
+    struct group group;
+};
+
+struct checking {
+    bool sampling;
+    unsigned default_hz;
+    bool asked_access;
+    int access; /* whether perf may be used at all */
+    struct error no_access;
+    struct trial trials[MAX_EVENTS];
+};
+
+#define SET_IN_EACH(code, field, value)                                                            \
+    for (unsigned pmu = 0; pmu < (code)->pmus; pmu++)                                              \
+    (code)->attrs[pmu].field = (value)
+
+static void set_note(struct event *event, const char *note)
+{
+    pmcsdk_utf8_escape(event->note, sizeof event->note, note, ESCAPE_CONTROLS);
+}
+
+static bool is_of_kernel(const struct event *event)
+{
+    return event->code.attrs[0].type == PERF_TYPE_SOFTWARE ||
+           event->code.attrs[0].type == PERF_TYPE_BREAKPOINT;
+}
+
+/* ---- What cannot be asked ---- */
+
+/* There the kernel gets past a breakpoint by a single step, which a pending signal takes into the
+ * handler instead. The instruction then hits the breakpoint again, for ever. */
+static bool breakpoints_cannot_signal(void)
+{
+    const char *platform = (const char *)getauxval(AT_PLATFORM);
+    return platform != NULL && (strncmp(platform, "aarch64", 7) == 0 || platform[0] == 'v');
+}
+
+static int check_rate(const struct event *event, struct error *why)
+{
+    const bool is_busy = event->unit[0] != '\0' || strstr(event->generic, "cycles") != NULL ||
+                         strcmp(event->generic, "instructions") == 0 ||
+                         strcmp(event->generic, "branches") == 0;
+    long most_hz = MAX_HZ;
+
+    if (event->hz > MAX_HZ)
+        return pmcsdk_fail(why, EINVAL, "its freq is over %d", MAX_HZ);
+    if (is_busy && event->period != 0 && event->period < LEAST_BUSY_PERIOD)
+        return pmcsdk_fail(why, EINVAL,
+                           "so short a period would leave the program no time to run; give at "
+                           "least %d",
+                           LEAST_BUSY_PERIOD);
+    if (event->hz != 0 && pmcsdk_perf_setting("max_sample_rate", &most_hz) &&
+        event->hz > (uint64_t)most_hz)
+        return pmcsdk_fail(why, ERANGE,
+                           "the kernel allows %ld samples a second; ask for fewer, or run 'sysctl "
+                           "kernel.perf_event_max_sample_rate=%" PRIu64 "'",
+                           most_hz, event->hz);
+    return 0;
+}
+
+static int prepare_sampling(struct event *event, unsigned default_hz, struct error *why)
+{
+    struct event_code *code = &event->code;
+    const bool is_breakpoint = code->attrs[0].type == PERF_TYPE_BREAKPOINT;
+    const bool needs_address = event->keeps_address || event->data_range.end != 0;
+
+    if (event->kind == EVENT_RUSAGE)
+        return pmcsdk_fail(why, EOPNOTSUPP,
+                           "getrusage() lacks the 'interrupt' capability; count it in scopes, or "
+                           "sample 'context-switches:k', which cuts waits short");
+    if (event->period == 0 && event->hz == 0)
+        *(is_breakpoint ? &event->period : &event->hz) = is_breakpoint ? 1 : default_hz;
+    if (event->kind == EVENT_CPU)
+        return 0;
+    if (strcmp(event->generic, "context-switches") == 0 && event->period == 1)
+        return pmcsdk_fail(why, EINVAL,
+                           "with a signal at every switch, no thread could ever wait; give a "
+                           "longer period");
+    if (is_breakpoint && breakpoints_cannot_signal())
+        return pmcsdk_fail(why, EOPNOTSUPP,
+                           "on ARM a breakpoint lacks the 'interrupt' capability: its signal would "
+                           "make it fire for ever; count it instead");
+    if (needs_address && code->attrs[0].type == PERF_TYPE_SOFTWARE &&
+        strstr(event->generic, "-faults") == NULL)
+        return pmcsdk_fail(why, EOPNOTSUPP,
+                           "it has no data address; page faults, breakpoints and a CPU's precise "
+                           "memory events do");
+
+    /* Most CPUs give an address only with a precise sample. */
+    event->most_precise |= needs_address && !is_of_kernel(event) && code->attrs[0].precise_ip == 0;
+    SET_IN_EACH(code, freq, event->hz != 0);
+    SET_IN_EACH(code, sample_period, event->hz != 0 ? event->hz : event->period);
+    SET_IN_EACH(code, sample_type, needs_address ? PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT : 0);
+    return check_rate(event, why);
+}
+
+static int prepare_counting(const struct event *event, struct error *why)
+{
+    if (event->code_range.end == 0 && event->data_range.end == 0)
+        return 0;
+    return pmcsdk_fail(why, EINVAL, "a range applies to samples, not to counts; sample it instead");
+}
+
+/* ---- Trying one event ---- */
+
+static int try_code(const struct event_code *code, bool sampling, struct trial *trial)
+{
+    /* The sampler is never started, so its signal is never sent. */
+    return sampling ? pmcsdk_sampler_open(&trial->sampler, code, sys_gettid(), SIGURG)
+                    : pmcsdk_group_open(&trial->group, &code, 1, sys_gettid(), REACH_THREAD);
+}
+
+static void end_trial(struct trial *trial)
+{
+    pmcsdk_sampler_close(&trial->sampler);
+    pmcsdk_group_close(&trial->group);
+}
+
+static bool is_rejected(int result)
+{
+    return result == -EINVAL || result == -EOPNOTSUPP;
+}
+
+/* Some PMUs, such as those of the Cortex-A8 and A9, refuse to leave anything out. `code` changes
+ * only if that helps. */
+static int try_relaxing(const struct event *event, struct event_code *code, bool sampling,
+                        bool with_kernel, struct trial *trial)
+{
+    struct event_code relaxed = *code;
+    int result = try_code(&relaxed, sampling, trial);
+
+    if (is_rejected(result) && !is_of_kernel(event)) {
+        SET_IN_EACH(&relaxed, exclude_hv, 0);
+        SET_IN_EACH(&relaxed, exclude_guest, event->guest_given && code->attrs[0].exclude_guest);
+        result = try_code(&relaxed, sampling, trial);
+        if (is_rejected(result) && with_kernel) {
+            SET_IN_EACH(&relaxed, exclude_kernel, 0);
+            SET_IN_EACH(&relaxed, exclude_user, 0);
+            result = try_code(&relaxed, sampling, trial);
+        }
+    }
+    if (result == 0)
+        *code = relaxed;
+    return result;
+}
+
+static int try_event(struct event *event, bool sampling, struct trial *trial)
+{
+    struct event_code *code = &event->code;
+    const bool descends = sampling && event->most_precise;
+
+    for (unsigned precision = descends ? 3 : code->attrs[0].precise_ip;; precision--) {
+        SET_IN_EACH(code, precise_ip, precision & 3);
+        const int result = try_relaxing(event, code, sampling, !event->modes_given, trial);
+
+        if (result == 0 || !descends || precision == 0)
+            return result;
+    }
+}
+
+/* Whether it works when less is asked of it. */
+static bool works_without(const struct event *event, bool sampling, bool with_kernel)
+{
+    struct event_code code = event->code;
+    struct trial trial = {0};
+
+    SET_IN_EACH(&code, precise_ip, 0);
+    const int result = try_relaxing(event, &code, sampling, with_kernel, &trial);
+    end_trial(&trial);
+    return result == 0;
+}
+
+/* The kernel says little more than EINVAL, so find the capability whose absence explains that. */
+static int diagnose(const struct event *event, bool sampling, int result, struct error *why)
+{
+    const bool with_kernel = !event->modes_given;
+
+    if (result == -EACCES && event->code.attrs[0].exclude_kernel && with_kernel &&
+        !is_of_kernel(event))
+        return pmcsdk_fail(why, EACCES,
+                           "the PMU has no such event, or lacks the 'user' capability and must "
+                           "count the kernel too; for that, run 'sysctl "
+                           "kernel.perf_event_paranoid=1', or grant CAP_PERFMON");
+    if (sampling && event->code.attrs[0].precise_ip != 0 && works_without(event, true, with_kernel))
+        return pmcsdk_fail(why, -result,
+                           "the PMU lacks the 'precise' capability for it; use fewer ':p', or ':P' "
+                           "for the most that there is");
+    if (sampling && is_rejected(result) && works_without(event, false, with_kernel))
+        return pmcsdk_fail(why, -result,
+                           "the PMU lacks the 'interrupt' capability for it; count it instead");
+    if (is_rejected(result) && !with_kernel && works_without(event, false, true))
+        return pmcsdk_fail(why, -result,
+                           "the PMU lacks the 'user' and 'system' capabilities, and cannot tell "
+                           "those modes apart; leave out the modifier");
+    return pmcsdk_event_explain(event, result, why);
+}
+
+static int check_event(struct checking *checking, struct event *event, struct trial *trial,
+                       struct error *why)
+{
+    int result = checking->sampling ? prepare_sampling(event, checking->default_hz, why)
+                                    : prepare_counting(event, why);
+
+    if (result != 0 || event->kind != EVENT_PERF)
+        return result;
+    if (!checking->asked_access)
+        checking->access = pmcsdk_perf_check(true, &checking->no_access);
+    checking->asked_access = true;
+    if (checking->access != 0) {
+        *why = checking->no_access;
+        return checking->access;
+    }
+
+    const bool left_kernel_out = event->code.attrs[0].exclude_kernel;
+    result = try_event(event, checking->sampling, trial);
+    if (result != 0)
+        return diagnose(event, checking->sampling, result, why);
+    if (left_kernel_out && !event->code.attrs[0].exclude_kernel)
+        set_note(event, checking->sampling ? "its PMU cannot leave the kernel out, so that is "
+                                             "sampled too, which can cause EINTR"
+                                           : "its PMU cannot leave the kernel out, so that is "
+                                             "counted too");
+    return 0;
+}
+
+/* ---- Lists ---- */
+
+static int check_each(struct checking *checking, struct event_list *list, struct error *error)
+{
+    for (unsigned i = 0; i < list->count; i++) {
+        struct event *event = &list->events[i];
+
+        if (event->refusal == 0) {
+            event->refusal = check_event(checking, event, &checking->trials[i], error);
+            if (event->refusal != 0)
+                set_note(event, error->text);
+        }
+        if (event->refusal != 0 && !event->optional)
+            return pmcsdk_fail(error, -event->refusal, "cannot %s '%s': %s",
+                               checking->sampling ? "sample" : "count", event->name, event->note);
+    }
+    return 0;
+}
+
+static int check_events(struct event_list *list, bool sampling, unsigned default_hz,
+                        struct error *error)
+{
+    struct arena arena = {0};
+    struct checking *checking = ARENA_NEW(&arena, struct checking, 1);
+
+    if (checking == NULL)
+        return pmcsdk_fail(error, ENOMEM, "out of memory for checking the events");
+    checking->sampling = sampling;
+    checking->default_hz = default_hz;
+    const int result = check_each(checking, list, error);
+    for (unsigned i = 0; i < list->count; i++)
+        end_trial(&checking->trials[i]);
+    pmcsdk_arena_clear(&arena);
+    return result;
+}
+
+static bool takes_a_counter(const struct event *event)
+{
+    return event->refusal == 0 && event->kind == EVENT_PERF && event->code.cores[0] != 0;
+}
+
+/* On ARM, a group that is too large opens, and then waits for ever. */
+static bool comes_to_run(const struct group *group)
+{
+    const uint64_t start_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    struct group_reading reading = {0};
+
+    for (int result = pmcsdk_group_run(group, true); result == 0 && reading.running_ns == 0;) {
+        if (sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns >= PATIENCE_NS)
+            return false;
+        result = pmcsdk_group_read_afar(group, &reading);
+    }
+    return reading.running_ns != 0;
+}
+
+static int try_group(const struct event *events, unsigned count, struct error *why)
+{
+    struct group group = {0};
+    unsigned counters = 0;
+    bool runs_anywhere = true;
+
+    for (unsigned i = 0; i < count; i++) {
+        counters += takes_a_counter(&events[i]);
+        runs_anywhere &= !takes_a_counter(&events[i]) || !events[i].on_some_cores;
+    }
+    int result = events_open_group(&group, events, count, sys_gettid(), REACH_THREAD);
+    if (result == 0 && counters > 1 && runs_anywhere && !comes_to_run(&group))
+        result = -ENOSPC;
+    pmcsdk_group_close(&group);
+
+    if (result == -EXDEV)
+        return pmcsdk_fail(why, EXDEV,
+                           "its group has events for different kinds of core; part them");
+    if (result == -EINVAL || result == -ENOSPC)
+        return pmcsdk_fail(why, ENOSPC,
+                           "its group does not fit the counters that are free; count fewer events "
+                           "together, or run 'pmcsdk doctor'");
+    return pmcsdk_perf_explain(result, why);
+}
+
+/* Optional members make room, from the last. */
+static int check_group(struct event *events, unsigned count, struct error *error)
+{
+    struct error why;
+    int result = try_group(events, count, &why);
+    const struct event *blamed = &events[count - 1];
+
+    for (unsigned i = count; result != 0 && i-- > 0;) {
+        if (!events[i].optional || !takes_a_counter(&events[i]))
+            continue;
+        events[i].refusal = result;
+        set_note(&events[i], why.text);
+        result = try_group(events, count, &why);
+    }
+    for (unsigned i = 0; i < count; i++)
+        if (takes_a_counter(&events[i]))
+            blamed = &events[i];
+    return result == 0
+               ? 0
+               : pmcsdk_fail(error, -result, "cannot count '%s': %s", blamed->name, why.text);
+}
+
+int pmcsdk_events_check_counting(struct event_list *list, struct error *error)
+{
+    int result = check_events(list, false, 0, error);
+
+    for (unsigned first = 0, count; result == 0 && first < list->count; first += count) {
+        count = events_in_group(list, first);
+        if (count > 1)
+            result = check_group(&list->events[first], count, error);
+    }
+    return result;
+}
+
+/* Reports tell events apart by their names. */
+static int check_list(const struct event_list *list, unsigned most, const char *use,
+                      struct error *error)
+{
+    if (list->count > most)
+        return pmcsdk_fail(error, EINVAL, "at most %u events can be %s, and %u are named", most,
+                           use, list->count);
+    for (unsigned i = 0; i < list->count; i++)
+        for (unsigned j = 0; j < i; j++)
+            if (strcmp(list->events[i].name, list->events[j].name) == 0)
+                return pmcsdk_fail(error, EINVAL,
+                                   "'%s' is named twice; drop one, or give it a term /name=X/",
+                                   list->events[i].name);
+    return 0;
+}
+
+int pmcsdk_events_check_as_group(struct event_list *list, struct error *error)
+{
+    const int result = check_list(list, MAX_GROUP_EVENTS, "counted together", error);
+
+    for (unsigned i = 0; i < list->count; i++)
+        list->events[i].group = 1;
+    return result != 0 ? result : pmcsdk_events_check_counting(list, error);
+}
+
+int pmcsdk_events_check_sampling(struct event_list *list, unsigned default_hz, struct error *error)
+{
+    const int result = check_list(list, MAX_SAMPLED_EVENTS, "sampled at once", error);
+    return result != 0 ? result : check_events(list, true, default_hz, error);
+}

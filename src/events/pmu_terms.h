@@ -1,0 +1,20 @@
+/* Encoding for a PMU by what sysfs says of its events and of the fields of its codes. */
+#pragma once
+
+#include "src/events/generic.h"
+#include "src/kern_iface/pmus.h"
+
+/* Applies terms such as "event=0x3c,edge" or "mem-loads,ldlat=30" to an attribute.
+ * -ENOENT for one that this PMU does not have, and -EINVAL for a bad value. */
+int pmcsdk_pmu_apply_terms(const struct pmu *pmu, const char *terms, struct perf_event_attr *attr,
+                           struct error *error);
+
+/* Whether sysfs lists it, in any letter case. */
+bool pmcsdk_pmu_has_event(const struct pmu *pmu, const char *name);
+
+/* Sets a hardware or cache event. `is_one_of_several` aims it at this kind of core. */
+void pmcsdk_pmu_set_generic(const struct pmu *pmu, bool is_one_of_several,
+                            const struct generic_event *event, struct perf_event_attr *attr);
+
+/* See struct event_code. */
+uint64_t pmcsdk_pmu_user_read_config1(const struct pmu *pmu);
