@@ -1,5 +1,9 @@
 workspace(name = "pmcsdk")
 
+load("//tools/ports:cache.bzl", "ports_cache")
+
+ports_cache(name = "ports_cache")
+
 # Bazel's built-in rules would download these. Every real dependency is a system package, so the
 # build needs no network.
 [

@@ -12,6 +12,9 @@ WARNINGS = [
 C_FLAGS = WARNINGS + [
     "-std=c11",
     "-D_GNU_SOURCE",
+    "-D_FILE_OFFSET_BITS=64",
+    "-U_TIME_BITS",
+    "-funwind-tables",  # ARM's compilers leave them out of C
     "-g",
     "-Wmissing-prototypes",
     "-Wstrict-prototypes",

@@ -1,0 +1,37 @@
+"""The ports. Each has a folder of its name here, and a line in .bazelrc."""
+
+NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-DWITHOUT_TABLES"]
+
+# cpu: its constraint in @platforms//cpu. triple: the prefix of Debian's cross tools.
+# styles: compiler flags for kinds of code that the unwinder is tested on, besides -O2 and -O0.
+PORTS = {
+    "aarch64": struct(
+        cpu = "aarch64",
+        triple = "aarch64-linux-gnu",
+        styles = [["-mbranch-protection=standard"], NO_TABLES],
+    ),
+    "armhf": struct(
+        cpu = "arm",
+        triple = "arm-linux-gnueabihf",
+        styles = [["-marm"], NO_TABLES, ["-marm", "-O0"] + NO_TABLES],
+    ),
+    "i386": struct(
+        cpu = "x86_32",
+        triple = "i686-linux-gnu",
+        styles = [["-fno-plt", "-mstackrealign"]],
+    ),
+    "ppc64le": struct(
+        cpu = "ppc",
+        triple = "powerpc64le-linux-gnu",
+        styles = [["-mcpu=power9", "-fno-omit-frame-pointer"]],
+    ),
+    "x86_64": struct(
+        cpu = "x86_64",
+        triple = "x86_64-linux-gnu",
+        styles = [["-fno-plt", "-fcf-protection"]],
+    ),
+}
+
+def per_port(values):
+    """A select() from a dict whose keys are the ports' names."""
+    return select({"@platforms//cpu:" + PORTS[name].cpu: value for name, value in values.items()})

@@ -1,0 +1,60 @@
+"""Debian's cross compilers, with the libraries that fetch.sh has unpacked."""
+
+load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
+load("@ports_cache//:path.bzl", "PORTS_CACHE")
+load("@rules_cc//cc:defs.bzl", "cc_toolchain")
+
+TOOLS = ["ar", "cpp", "dwp", "gcc", "gcov", "ld", "llvm-cov", "nm", "objcopy", "objdump", "strip"]
+
+def cross_toolchain(name, cpu, triple):
+    """The platform NAME, and NAME_toolchain to build for it.
+
+    Args:
+      name: the port's name.
+      cpu: its constraint in @platforms//cpu.
+      triple: the prefix of its tools.
+    """
+    constraints = ["@platforms//cpu:" + cpu, "@platforms//os:linux"]
+    root = "%s/%s/root" % (PORTS_CACHE, name)
+    multiarch = triple.replace("i686", "i386")
+    includes = [root + "/usr/include", root + "/usr/include/" + multiarch]
+    libraries = [root + "/usr/lib/" + multiarch, root + "/lib/" + multiarch]
+
+    native.platform(name = name, constraint_values = constraints)
+    cc_toolchain_config(
+        name = name + "_config",
+        abi_libc_version = "local",
+        abi_version = "local",
+        compile_flags = ["-fstack-protector", "-Wall", "-Wno-psabi"] +
+                        ["-idirafter" + path for path in includes],
+        compiler = "gcc",
+        cpu = cpu,
+        cxx_builtin_include_directories = ["/usr", root],
+        dbg_compile_flags = ["-g"],
+        host_system_name = "local",
+        link_flags = ["-L" + libraries[0], "-Wl,-z,relro,-z,now"] +
+                     ["-Wl,-rpath-link," + path for path in libraries],
+        link_libs = ["-Wl,--push-state,--as-needed", "-lstdc++", "-lm", "-Wl,--pop-state"],
+        opt_compile_flags = ["-O2", "-DNDEBUG", "-D_FORTIFY_SOURCE=1"],
+        target_libc = "glibc",
+        target_system_name = triple,
+        tool_paths = {tool: "/usr/bin/%s-%s" % (triple, tool) for tool in TOOLS},
+        toolchain_identifier = name,
+        unfiltered_compile_flags = ["-fno-canonical-system-headers"],
+    )
+    cc_toolchain(
+        name = name + "_compiler",
+        all_files = ":no_files",
+        compiler_files = ":no_files",
+        dwp_files = ":no_files",
+        linker_files = ":no_files",
+        objcopy_files = ":no_files",
+        strip_files = ":no_files",
+        toolchain_config = name + "_config",
+    )
+    native.toolchain(
+        name = name + "_toolchain",
+        target_compatible_with = constraints,
+        toolchain = name + "_compiler",
+        toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
+    )
