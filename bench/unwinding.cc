@@ -47,9 +47,7 @@ void WalkAsTheHandlerDoes(benchmark::State &state)
 
     Require(pmcsdk_learning_start(&pmcsdk_rules, &failure) == 0, failure.text);
     getcontext(&context);
-    const unwind_cursor here = {arch_context_register(&context, ARCH_PC),
-                                arch_context_register(&context, ARCH_SP),
-                                arch_context_register(&context, ARCH_FP)};
+    const unwind_cursor here = cursor_from_context(&context);
     registers_from_cursor(&walk.start, &here);
     pmcsdk_live_view_open(&walk.live, &walk.bounds, here.sp);
     pmcsdk_address_map_pinned(

@@ -63,8 +63,8 @@ TEST_P(Unwinding, GivesWholeStacksThroughAwkwardFrames)
 {
     Run("has_awkward_frames");
     const Stacks found = stacks();
-    for (const char *place : {"in_the_vdso", "keeps_its_frame_in_rbx", "saves_its_stack_pointer",
-                              "in_own_handler", "above_a_large_frame"}) {
+    for (const char *place : {"in_the_vdso", "keeps_its_frame_in_a_register",
+                              "saves_its_stack_pointer", "in_own_handler", "above_a_large_frame"}) {
         EXPECT_GT(found.Weight(place), kSampled) << place;
         EXPECT_GT(found.ShareUnder(place, "main"), 0.95) << place;
     }

@@ -129,7 +129,7 @@ TEST_P(Seeded, TheRuleCacheGivesTheRightRuleOrNone)
     constexpr uintptr_t kPages = 64;
     const auto cache = std::make_unique<rule_cache>();
     const auto rule_at = [](uintptr_t pc) {
-        return make_rule(RULE_FROM_SP, static_cast<int64_t>(pc / 4), 1, 0);
+        return make_rule({RULE_FROM_SP, static_cast<int64_t>(pc / 4 * 4), 1, 0, 0});
     };
     std::mt19937 reader(GetParam());
     int hits = 0;

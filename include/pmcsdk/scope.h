@@ -22,7 +22,7 @@ struct pmcsdk_inline_node;
 
 /* One open call of a scope: 64 bytes whose contents are private. */
 struct pmcsdk_scope {
-    uint64_t state;
+    uint64_t state __attribute__((aligned(8)));
     union {
         struct pmcsdk_inline_node *node;
         uint64_t padding;

@@ -26,6 +26,9 @@ enum {
     PMCSDK_INLINE_ROWS = 64
 };
 
+/* i386 would align it to 4 bytes, and a reader could then see it torn. */
+typedef uint64_t pmcsdk_inline_word __attribute__((aligned(8)));
+
 /* Where a call's block is on the stack. It lets the library notice that longjmp has left it. */
 struct pmcsdk_inline_place {
     const struct pmcsdk_scope *scope;
@@ -40,9 +43,9 @@ struct pmcsdk_inline_node {
     struct pmcsdk_inline_node **children; /* hashed by name; no slot is null */
     struct pmcsdk_inline_node *parent;
     struct pmcsdk_inline_place place;
-    uint64_t total_ticks;
-    uint64_t self_ticks;
-    uint64_t max_ticks;
+    pmcsdk_inline_word total_ticks;
+    pmcsdk_inline_word self_ticks;
+    pmcsdk_inline_word max_ticks;
     /* The last call's bucket, which is one short until the next call ends. Where speculative store
      * bypass is disabled, a store whose address depends on the clock holds up the next reading. */
     uint64_t *owed_bucket;
@@ -54,9 +57,10 @@ struct pmcsdk_inline_node {
 struct pmcsdk_inline_tree {
     struct pmcsdk_inline_node *current;
     uint64_t clock_ticks; /* the last reading */
-    uint64_t deadline_ticks;
+    pmcsdk_inline_word deadline_ticks;
     uint64_t boundary_ticks; /* the last entry or exit */
-    uint64_t inner_ticks;    /* a running sum, which grows during a call by its children's time */
+    pmcsdk_inline_word
+        inner_ticks; /* a running sum, which grows during a call by its children's time */
 };
 
 /* The library's layout while it runs, and 0 while it is stopped. */

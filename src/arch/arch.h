@@ -1,34 +1,120 @@
-/* What a port provides. Everything here is signal-safe.
+/* What a port provides, in the `port.h` and `port.c` of its folder. Everything here is signal-safe.
  *
- * A port is a folder with a `port.h` and a `port.c`. Besides the functions declared below, its
- * header defines:
+ * Besides the functions that machine.h and this file declare, its header defines:
  *
- *   ARCH_REGISTERS, ARCH_PC, ARCH_SP, ARCH_FP   how many registers, in libunwind's numbering
+ *   ARCH_REGISTERS, ARCH_PC, ARCH_SP, ARCH_FP   how many registers there are, and three of them
  *   ARCH_RED_ZONE_BYTES                         how much below the stack pointer is still live
  *   ARCH_LIBUNWIND                              the library that unwinds this CPU remotely
  *   arch_syscall()                              a system call that returns -errno
- *   arch_context_register()                     a register of an interrupted thread
- *   arch_context_offset()                       where a signal frame holds a register
+ *   arch_context_offset()                       where an mcontext_t holds a register
  *   arch_came_from_kernel()                     whether a signal followed a system call or fault
- *   arch_return_address_slot()                  where a live frame holds its return address
- *   arch_thread_pointer()                       an address just above a thread's stack */
+ *   arch_thread_pointer()                       an address just above a thread's stack
+ *
+ * and those of the macros below whose default does not suit it. */
 #pragma once
 
 #include "src/base/util.h"
 
+#include <ucontext.h>
+
+/* Tests an address that a port wants to read. */
+typedef bool readable_test(uintptr_t address);
+
 #if defined(__x86_64__)
 #include "src/arch/x86_64/port.h"
+#elif defined(__aarch64__)
+#include "src/arch/aarch64/port.h"
+#elif defined(__arm__)
+#include "src/arch/armhf/port.h"
+#elif defined(__powerpc64__)
+#include "src/arch/ppc64le/port.h"
+#elif defined(__i386__)
+#include "src/arch/i386/port.h"
 #endif
 
-enum { ARCH_STUB_BYTES = 16 };
+/* The register in which a call leaves its return address. */
+#ifndef ARCH_LINK
+#define ARCH_LINK ARCH_PC
+#endif
+#define ARCH_HAS_LINK (ARCH_LINK != ARCH_PC)
 
-/* For code that has no unwind table, such as lld's PLT and the tail of clone(). If the instructions
- * at `code` prove how far above the stack pointer the caller's frame begins, returns that distance;
- * otherwise 0. Reads ARCH_STUB_BYTES on either side of `code`. */
-unsigned pmcsdk_arch_stub_frame_bytes(const uint8_t *code);
+/* Another register that some code uses as its frame pointer. */
+#ifndef ARCH_FP2
+#define ARCH_FP2 ARCH_FP
+#endif
+#define ARCH_HAS_FP2 (ARCH_FP2 != ARCH_FP)
 
-/* The address to which the first function of a makecontext() fiber returns. Not signal-safe. */
-uintptr_t pmcsdk_arch_fiber_root(void);
+/* libunwind's number for a register. */
+#ifndef ARCH_LIBUNWIND_NUMBER
+#define ARCH_LIBUNWIND_NUMBER(number) (number)
+#endif
+
+/* An opcode of .eh_frame without operands, which libunwind must not see. */
+#ifndef ARCH_HIDDEN_CFA_OPCODE
+#define ARCH_HIDDEN_CFA_OPCODE 0
+#endif
+
+/* The program header of unwind tables in the CPU's own format, for pmcsdk_arch_apply_table(). */
+#ifndef ARCH_TABLE_SEGMENT
+#define ARCH_TABLE_SEGMENT 0
+#endif
+
+/* What the address of every instruction is a multiple of. */
+#ifndef ARCH_INSTRUCTION_BYTES
+#define ARCH_INSTRUCTION_BYTES 1
+#endif
+
+/* 2 if bit 0 of a code address chooses between two instruction sets. An mcontext_t then has it in
+ * the word after the program counter, and ARCH_MODE_IN() picks it out. */
+#ifndef ARCH_MODES
+#define ARCH_MODES 1
+#define ARCH_MODE_IN(status) ((status)&0)
+#endif
+
+/* A return address without its signature. */
+#ifndef ARCH_PLAIN_ADDRESS
+#define ARCH_PLAIN_ADDRESS(address) (address)
+#endif
+
+/* A frame's base is the stack pointer before the call that made it. A function saves its return
+ * address in the word below the base plus ARCH_LINKAGE_BYTES. If the place varies, it is searched
+ * for, from two words above the base and ARCH_RETURN_REACH_BYTES down. */
+#ifndef ARCH_LINKAGE_BYTES
+#define ARCH_LINKAGE_BYTES 0
+#endif
+#ifndef ARCH_RETURN_REACH_BYTES
+#define ARCH_RETURN_REACH_BYTES sizeof(uintptr_t)
+#endif
+
+/* How far back from a return address the call is sure to be, with the mode kept. */
+enum { ARCH_CALL_BYTES = ARCH_MODES };
+
+static inline uintptr_t arch_call_address(uintptr_t return_address)
+{
+    return ARCH_PLAIN_ADDRESS(return_address) - ARCH_CALL_BYTES;
+}
+
+/* A register of an interrupted thread. The program counter comes with its mode. */
+static inline uintptr_t arch_context_register(const ucontext_t *context, int number)
+{
+    typedef uintptr_t __attribute__((may_alias)) any_word;
+    const any_word *word =
+        (const any_word *)((const char *)&context->uc_mcontext + arch_context_offset(number));
+
+    return ARCH_MODES > 1 && number == ARCH_PC ? word[0] | ARCH_MODE_IN(word[1]) : word[0];
+}
+
+/* Code that a signal handler returns to. */
+struct arch_trampoline {
+    const char *code;
+    uint8_t code_bytes;
+    /* During the first `covered_bytes`, an mcontext_t is so far above the stack pointer. */
+    uint8_t covered_bytes;
+    uint16_t context_offset;
+};
+
+/* Ends with a row of zeros. Where two rows match, the later one holds. */
+extern const struct arch_trampoline pmcsdk_arch_trampolines[];
 
 /* Whether pmcsdk_inline_ticks() runs at one rate in every power state, as far as the CPU says. */
 bool pmcsdk_arch_ticks_are_steady(void);

@@ -16,6 +16,10 @@
 /* For code that reads the host's memory, which the sanitizers know nothing about. */
 #define READS_HOST_MEMORY __attribute__((no_sanitize("address", "thread", "undefined")))
 
+/* For a member of a struct that threads share. i386 would align it to 4 bytes, and could tear it.
+ */
+typedef uint64_t shared_u64 __attribute__((aligned(8)));
+
 /* Builtins on plain words rather than _Atomic, so that the C++ tests can include our headers. */
 #define LOAD(word, order) __atomic_load_n(&(word), __ATOMIC_##order)
 #define STORE(word, value, order) __atomic_store_n(&(word), value, __ATOMIC_##order)

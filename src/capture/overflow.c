@@ -67,7 +67,8 @@ static uint64_t weigh(struct thread_state *self, const siginfo_t *info, const uc
                       enum sample_source *source)
 {
     const uint64_t period_ns = pmcsdk_capture.period_ns;
-    const bool from_kernel = arch_came_from_kernel(context);
+    const bool from_kernel =
+        self->counting && arch_came_from_kernel(context, pmcsdk_page_is_readable);
     const uint64_t timer_periods = pmcsdk_cpu_timer_source.periods_in(&self->timer, info);
 
     *source = timer_periods != 0 ? FROM_TIMER : FROM_COUNTER;
@@ -174,9 +175,7 @@ static bool take_sample(struct thread_state *self, const siginfo_t *info, const 
         self->ns_to_name = NAME_INTERVAL_NS;
     }
 
-    struct unwind_cursor cursor = {arch_context_register(context, ARCH_PC),
-                                   arch_context_register(context, ARCH_SP),
-                                   arch_context_register(context, ARCH_FP)};
+    struct unwind_cursor cursor = cursor_from_context(context);
     pmcsdk_live_view_open(&self->live, &self->bounds, cursor.sp);
     struct sample sample = {
         .ticks = pmcsdk_inline_ticks(),

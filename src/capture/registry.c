@@ -15,6 +15,7 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 /* So many ended threads are worth waking the collector for. */
 enum { ENDED_BATCH = 64 };
@@ -252,7 +253,8 @@ int pmcsdk_threads_prepare(int backend, struct error *error)
     pmcsdk_lock(&pmcsdk_registry.lock);
     pmcsdk_arming_begin(insist && pmcsdk_seccomp_is_on());
     /* The kernel's frame, and our handler's. */
-    pmcsdk_least_altstack_bytes = max_u64(getauxval(AT_MINSIGSTKSZ), 2 * KIB) + KIB;
+    pmcsdk_least_altstack_bytes =
+        max_u64(getauxval(AT_MINSIGSTKSZ), (size_t)sysconf(_SC_MINSIGSTKSZ)) + KIB;
     pmcsdk_capture.backend = backend;
     STORE(pmcsdk_capture.counters_allowed, backend != PMCSDK_BACKEND_TIMER, RELAXED);
     pmcsdk_unlock(&pmcsdk_registry.lock);

@@ -8,8 +8,8 @@
 struct ring {
     uint64_t *words;
     uint64_t capacity; /* in words; a power of two */
-    uint64_t head;     /* words ever written */
-    uint64_t tail;     /* words ever read */
+    shared_u64 head;   /* words ever written */
+    shared_u64 tail;   /* words ever read */
     uint64_t reserved; /* the writer's: `head`, once it commits */
 };
 

@@ -221,6 +221,22 @@ static struct scope_node *child_of(struct scope_tree *tree, struct scope_node *p
 
 /* ---- Scopes that were never left ---- */
 
+/* Whether a frame still holds its return address. `floor` is the base of a deeper one. */
+READS_HOST_MEMORY static bool is_intact(const struct pmcsdk_inline_place *place, uintptr_t floor)
+{
+    const uintptr_t word = sizeof(uintptr_t), longest_search = 4 * KIB;
+    const bool is_exact = ARCH_RETURN_REACH_BYTES == word;
+    const uintptr_t top = (uintptr_t)place->frame + (is_exact ? ARCH_LINKAGE_BYTES : 2 * word);
+    const uintptr_t reach = is_exact ? word : min_u64(ARCH_RETURN_REACH_BYTES, top - floor);
+
+    for (uintptr_t down = word; down <= reach; down += word)
+        if (ARCH_PLAIN_ADDRESS(*(const uintptr_t *)(top - down)) ==
+                (uintptr_t)place->return_address ||
+            down > longest_search)
+            return true;
+    return false;
+}
+
 /* Whether the block of an open scope is gone, judging from that of a scope being entered. Only
  * blocks on the thread's own stack can be compared; one on a fiber's may be merely suspended. */
 READS_HOST_MEMORY static bool is_gone(struct stack_bounds *bounds, const struct scope_node *open,
@@ -235,9 +251,8 @@ READS_HOST_MEMORY static bool is_gone(struct stack_bounds *bounds, const struct 
         return frame > old_frame || old->return_address != entering->return_address ||
                old->scope == entering->scope;
     /* We are deeper than it was, so its frame has either stayed as it was or been written over. */
-    return *(const void *const *)arch_return_address_slot(old_frame) != old->return_address ||
-           (pmcsdk_stack_contains(bounds, (uintptr_t)old->scope) &&
-            old->scope->state != PMCSDK_INLINE_LAYOUT);
+    return !is_intact(old, frame) || (pmcsdk_stack_contains(bounds, (uintptr_t)old->scope) &&
+                                      old->scope->state != PMCSDK_INLINE_LAYOUT);
 }
 
 static void abandon_down_to(struct scope_tree *tree, struct scope_node *ancestor)

@@ -17,18 +17,19 @@ struct scope_node {
     uint32_t path;
     uint32_t depth;
     uint32_t child_count;
-    uint64_t untimed_calls; /* not in the histogram: recursive ones, and those it had no room for */
-    uint64_t abandoned_calls;
-    uint64_t no_bucket; /* owed until the first call ends */
-    uint64_t off_cpu_ticks;
-    uint64_t open_off_cpu_ticks; /* of the call in progress */
+    shared_u64
+        untimed_calls; /* not in the histogram: recursive ones, and those it had no room for */
+    shared_u64 abandoned_calls;
+    shared_u64 no_bucket; /* owed until the first call ends */
+    shared_u64 off_cpu_ticks;
+    shared_u64 open_off_cpu_ticks; /* of the call in progress */
 };
 
 struct scope_tree {
     struct pmcsdk_inline_tree shared;
     struct scope_node *nodes;
-    uint64_t generation;
-    uint64_t lost_calls;   /* that found no memory even for "[other]" */
+    shared_u64 generation;
+    shared_u64 lost_calls; /* that found no memory even for "[other]" */
     uint64_t epoch_ticks;  /* a call that began before this belongs to an earlier generation */
     uint64_t clock_cpu_ns; /* the last reading of the thread's CPU clock */
     uintptr_t busy_frame;  /* of a slow path in progress */

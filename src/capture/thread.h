@@ -31,10 +31,10 @@ struct thread_state {
     uint32_t index;
     int life; /* enum thread_life */
     pid_t tid;
-    bool attached;         /* the thread has a pointer to this; it may set that in the handler */
-    bool reports_exit;     /* otherwise the service thread must notice it */
-    uint64_t cpu_ns;       /* at its end, or when last seen */
-    uint64_t seen_name[2]; /* likewise; words, because a dump may read them meanwhile */
+    bool attached;           /* the thread has a pointer to this; it may set that in the handler */
+    bool reports_exit;       /* otherwise the service thread must notice it */
+    shared_u64 cpu_ns;       /* at its end, or when last seen */
+    shared_u64 seen_name[2]; /* likewise; words, because a dump may read them meanwhile */
     struct thread_state *next_ended;
     void *(*start_routine)(void *); /* NULL unless we saw it being created */
     void *start_argument;
@@ -49,7 +49,7 @@ struct thread_state {
 
     /* The handler's own. */
     uint64_t random;
-    uint64_t dropped;
+    shared_u64 dropped;
     unsigned counter_misses, counter_signals;
     uint64_t ns_to_review, review_cpu_ns, review_switches;
     uint64_t ns_to_name;

@@ -4,6 +4,7 @@
 
 #include "src/arch/arch.h"
 
+#include <assert.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -13,6 +14,9 @@
 #define SYS(name, ...) SYS_(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 #define SYS_(number, a, b, c, d, e, f, ...)                                                        \
     arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* The calls of those names take the old form. */
+static_assert(sizeof(struct timespec) == 2 * sizeof(long), "build the library without _TIME_BITS");
 
 static inline pid_t sys_getpid(void)
 {
@@ -70,7 +74,7 @@ static inline void sys_wake(const uint32_t *word, int waiters)
 }
 
 /* The kernel's form of a set of signals, which is also how every sigset_t begins. */
-typedef uint64_t signal_set;
+typedef shared_u64 signal_set;
 
 #define ALL_SIGNALS (~(signal_set)0)
 

@@ -142,6 +142,10 @@ static struct placement place(const struct dl_phdr_info *info)
 
         if (header->p_type == PT_GNU_EH_FRAME)
             placement.eh_frame_header = address;
+        if (ARCH_TABLE_SEGMENT != PT_NULL && header->p_type == ARCH_TABLE_SEGMENT) {
+            placement.table = address;
+            placement.table_bytes = header->p_memsz;
+        }
         if (header->p_type == PT_LOAD) {
             placement.start = min_u64(placement.start, address);
             placement.end = max_u64(placement.end, address + header->p_memsz);

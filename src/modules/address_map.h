@@ -14,7 +14,8 @@
 struct placement {
     const struct module *module; /* NULL if there are too many to remember */
     uintptr_t start, end, bias;
-    uintptr_t eh_frame_header; /* 0 if it has none */
+    uintptr_t eh_frame_header;    /* 0 if it has none */
+    uintptr_t table, table_bytes; /* likewise its ARCH_TABLE_SEGMENT */
     uint64_t from_ticks, until_ticks;
 };
 

@@ -49,7 +49,8 @@ uint32_t pmcsdk_eh_index_rank(const struct eh_index *index, uintptr_t address)
     return low;
 }
 
-uintptr_t pmcsdk_eh_index_enclosing(const struct eh_index *index, uintptr_t address)
+bool pmcsdk_eh_index_describe(const struct eh_index *index, uintptr_t address,
+                              struct eh_description *out)
 {
     struct entry entry;
     struct {
@@ -59,7 +60,7 @@ uintptr_t pmcsdk_eh_index_enclosing(const struct eh_index *index, uintptr_t addr
     } head;
 
     if (!read_entry(index, pmcsdk_eh_index_rank(index, address) - 1, &entry))
-        return 0;
+        return false;
     const uintptr_t start = index->header + (uintptr_t)entry.start;
     const uintptr_t description = index->header + (uintptr_t)entry.description;
 
@@ -67,6 +68,14 @@ uintptr_t pmcsdk_eh_index_enclosing(const struct eh_index *index, uintptr_t addr
      * default. */
     if (!index->read(index->object, description, &head, sizeof head) ||
         description + 2 * sizeof(uint32_t) + (uintptr_t)head.start != start)
-        return 0;
-    return address - start < head.code_bytes ? start : 0;
+        return false;
+    *out = (struct eh_description){start, description + sizeof head,
+                                   description + sizeof head.length + head.length};
+    return address - start < head.code_bytes;
+}
+
+uintptr_t pmcsdk_eh_index_enclosing(const struct eh_index *index, uintptr_t address)
+{
+    struct eh_description description;
+    return pmcsdk_eh_index_describe(index, address, &description) ? description.function : 0;
 }

@@ -28,3 +28,12 @@ uintptr_t pmcsdk_eh_index_start(const struct eh_index *index, uint32_t number);
 
 /* Where the function that holds `address` starts; 0 if none does. */
 uintptr_t pmcsdk_eh_index_enclosing(const struct eh_index *index, uintptr_t address);
+
+/* That function's entry in .eh_frame. */
+struct eh_description {
+    uintptr_t function;
+    uintptr_t body, end; /* what follows the function's bounds */
+};
+
+bool pmcsdk_eh_index_describe(const struct eh_index *index, uintptr_t address,
+                              struct eh_description *out);

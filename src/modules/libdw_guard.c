@@ -113,19 +113,24 @@ static bool rebind(const struct dl_phdr_info *object, uintptr_t slot, any_functi
     return !read_only || mprotect((void *)page, size, PROT_READ) == 0;
 }
 
+/* The 32-bit CPUs have relocations without addends, which begin as the others do. */
 static bool rebind_table(const struct dl_phdr_info *object, long table_tag, long bytes_tag)
 {
     const ElfW(Sym) *symbols = (const ElfW(Sym) *)dynamic_entry(object, DT_SYMTAB);
     const char *names = (const char *)dynamic_entry(object, DT_STRTAB);
-    const ElfW(Rela) *table = (const ElfW(Rela) *)dynamic_entry(object, table_tag);
+    const uintptr_t table = dynamic_entry(object, table_tag);
+    const uintptr_t form =
+        table_tag == DT_JMPREL ? dynamic_entry(object, DT_PLTREL) : (uintptr_t)table_tag;
+    const size_t stride = form == DT_RELA ? sizeof(ElfW(Rela)) : sizeof(ElfW(Rel));
     bool done = true;
 
-    for (size_t i = 0; i < dynamic_entry(object, bytes_tag) / sizeof *table; i++) {
-        any_function *replacement =
-            replacement_for(names + symbols[ELF64_R_SYM(table[i].r_info)].st_name);
+    for (size_t at = 0; at < dynamic_entry(object, bytes_tag); at += stride) {
+        const ElfW(Rel) *relocation = (const ElfW(Rel) *)(table + at);
+        const size_t symbol = _ElfW(ELF, __ELF_NATIVE_CLASS, R_SYM)(relocation->r_info);
+        any_function *replacement = replacement_for(names + symbols[symbol].st_name);
 
         if (replacement != NULL)
-            done &= rebind(object, object->dlpi_addr + table[i].r_offset, replacement);
+            done &= rebind(object, object->dlpi_addr + relocation->r_offset, replacement);
     }
     return done;
 }
@@ -147,8 +152,9 @@ static void rebind_libdw(void *done)
                                        .dlpi_phdr =
                                            (const ElfW(Phdr) *)(placement->start + header->e_phoff),
                                        .dlpi_phnum = header->e_phnum};
-    *(bool *)done =
-        rebind_table(&libdw, DT_JMPREL, DT_PLTRELSZ) && rebind_table(&libdw, DT_RELA, DT_RELASZ);
+    *(bool *)done = rebind_table(&libdw, DT_JMPREL, DT_PLTRELSZ) &&
+                    rebind_table(&libdw, DT_RELA, DT_RELASZ) &&
+                    rebind_table(&libdw, DT_REL, DT_RELSZ);
 }
 
 enum guarded_outcome pmcsdk_libdw_guarded(void (*work)(void *argument), void *argument)

@@ -20,8 +20,12 @@ c_library(
 c_library(
     name = "unwind",
     srcs = [
+        "hidden_opcode.c",
+        "hidden_opcode.h",
         "learn.c",
         "libunwind.c",
+        "read_ahead.c",
+        "read_ahead.h",
     ],
     hdrs = [
         "learn.h",

@@ -1,12 +1,17 @@
 #include "src/unwind/learn.h"
 
+#include "src/kern_iface/peek.h"
+#include "src/unwind/read_ahead.h"
+
+#include <string.h>
 #include <sys/auxv.h>
 
-/* A rule for each byte of the page being learnt. The address map's lock guards it. */
-static struct draft {
-    uintptr_t page;
-    unwind_rule rules[RULE_PAGE_BYTES];
-} draft;
+/* The longest trampoline, which may lie across the edge of a page. */
+enum { MARGIN_BYTES = 16 };
+
+/* The page being learnt. The address map's lock guards both. */
+static struct draft draft;
+static uint8_t page_copy[MARGIN_BYTES + RULE_PAGE_BYTES + MARGIN_BYTES];
 
 static struct rule_cache *watched_rules;
 static uintptr_t fiber_root;
@@ -16,10 +21,23 @@ static void forget_range(uintptr_t start, uintptr_t end)
     pmcsdk_rule_cache_forget(watched_rules, start, end);
 }
 
+static void never_runs(void) {}
+
+/* The address to which the first function of a makecontext() fiber returns. */
+static uintptr_t find_fiber_root(void)
+{
+    uintptr_t stack[64] = {0};
+    ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
+
+    makecontext(&context, never_runs, 0);
+    return ARCH_HAS_LINK ? arch_context_register(&context, ARCH_LINK)
+                         : *(const uintptr_t *)arch_context_register(&context, ARCH_SP);
+}
+
 int pmcsdk_learning_start(struct rule_cache *rules, struct error *error)
 {
     if (watched_rules != rules) {
-        fiber_root = pmcsdk_arch_fiber_root();
+        fiber_root = find_fiber_root();
         watched_rules = rules;
         pmcsdk_address_map_watch(forget_range);
     }
@@ -29,9 +47,9 @@ int pmcsdk_learning_start(struct rule_cache *rules, struct error *error)
 static void draft_range(void *unused, uintptr_t start, uintptr_t end, unwind_rule rule)
 {
     (void)unused;
-    for (uintptr_t pc = max_u64(start, draft.page); pc < min_u64(end, draft.page + RULE_PAGE_BYTES);
-         pc++)
-        draft.rules[pc - draft.page] = rule;
+    for (uint64_t at = excess(start, draft.page);
+         at < min_u64(excess(end, draft.page), RULE_PAGE_BYTES); at++)
+        draft.rules[at] = rule;
 }
 
 static void draft_described_code(struct loaded_reader *module)
@@ -46,40 +64,75 @@ static void draft_described_code(struct loaded_reader *module)
                                    NULL);
 }
 
-static void draft_stubs(struct loaded_reader *module)
+/* Outside a module, nothing keeps the memory from being unmapped meanwhile. */
+static void copy_piece(struct loaded_reader *module, size_t at, size_t bytes)
 {
-    static uint8_t code[ARCH_STUB_BYTES + RULE_PAGE_BYTES + ARCH_STUB_BYTES];
-    uint8_t *const page = code + ARCH_STUB_BYTES;
+    const uintptr_t address = draft.page - MARGIN_BYTES + at;
 
-    __builtin_memset(code, 0, sizeof code);
-    pmcsdk_loaded_read(module, draft.page - ARCH_STUB_BYTES, code, ARCH_STUB_BYTES);
-    pmcsdk_loaded_read(module, draft.page, page, RULE_PAGE_BYTES);
-    pmcsdk_loaded_read(module, draft.page + RULE_PAGE_BYTES, page + RULE_PAGE_BYTES,
-                       ARCH_STUB_BYTES);
-    for (size_t at = 0; at < RULE_PAGE_BYTES; at++) {
-        const unsigned bytes = rule_kind_of(draft.rules[at]) == RULE_NONE
-                                   ? pmcsdk_arch_stub_frame_bytes(page + at)
-                                   : 0;
+    if (module->placement != NULL ? !pmcsdk_loaded_read(module, address, page_copy + at, bytes)
+                                  : pmcsdk_peek(page_copy + at, address, bytes) != bytes)
+        memset(page_copy + at, 0, bytes);
+}
 
-        if (bytes != 0)
-            draft.rules[at] = make_rule(RULE_FROM_SP, bytes, 1, 0);
+static bool read_code(void *module, uintptr_t address, void *out, size_t bytes)
+{
+    if (address - draft.page >= RULE_PAGE_BYTES)
+        return pmcsdk_loaded_read(module, address, out, bytes);
+    memcpy(out, page_copy + MARGIN_BYTES + (address - draft.page), bytes);
+    return true;
+}
+
+/* They are known by their code, since few have a table, and an emulator's are in no module. */
+static void draft_trampolines(void)
+{
+    for (const struct arch_trampoline *kind = pmcsdk_arch_trampolines; kind->code != NULL; kind++) {
+        const unwind_rule rule =
+            make_rule((struct frame_layout){.kind = RULE_SIGNAL, .offset = kind->context_offset});
+
+        for (size_t at = 0; at + kind->code_bytes <= sizeof page_copy;
+             at += ARCH_INSTRUCTION_BYTES) {
+            const uintptr_t start = draft.page - MARGIN_BYTES + at;
+
+            if (page_copy[at] == (uint8_t)kind->code[0] &&
+                memcmp(page_copy + at, kind->code, kind->code_bytes) == 0)
+                draft_range(NULL, start - ARCH_CALL_BYTES, start + kind->covered_bytes, rule);
+        }
     }
 }
 
 /* The dynamic loader's entry code, which runs every library's constructors, describes itself with
- * nothing. It reaches from the entry point to the next function. */
-static void draft_loader_entry(struct loaded_reader *module)
+ * nothing, and on ARM neither does a program's. It reaches to the next function. Where there is no
+ * list of those, it makes two calls: the loader's last runs the constructors, and a program's is of
+ * abort(). */
+static void draft_entry(struct loaded_reader *module, const struct machine_code *code)
 {
+    uintptr_t entry = getauxval(AT_ENTRY);
     ElfW(Ehdr) header;
 
-    if (module->placement->start != getauxval(AT_BASE) ||
-        !pmcsdk_loaded_read(module, module->placement->start, &header, sizeof header))
+    if (module->placement->start == getauxval(AT_BASE) &&
+        pmcsdk_loaded_read(module, module->placement->start, &header, sizeof header))
+        entry = module->placement->bias + header.e_entry;
+    else if (ARCH_TABLE_SEGMENT == PT_NULL || pmcsdk_address_map_at(entry) != module->placement)
         return;
     const struct eh_index index = loaded_eh_index(module);
-    const uintptr_t entry = module->placement->bias + header.e_entry;
+    const uintptr_t end = ARCH_TABLE_SEGMENT != PT_NULL
+                              ? pmcsdk_read_past_calls(code, entry, 2)
+                              : pmcsdk_eh_index_start(&index, pmcsdk_eh_index_rank(&index, entry));
     if (pmcsdk_eh_index_enclosing(&index, entry) == 0)
-        draft_range(NULL, entry, pmcsdk_eh_index_start(&index, pmcsdk_eh_index_rank(&index, entry)),
+        draft_range(NULL, round_down(entry, ARCH_MODES), round_down(end, ARCH_MODES),
                     plain_rule(RULE_ROOT));
+}
+
+static void draft_module(struct loaded_reader *module)
+{
+    const struct machine_code code = {read_code, module, module->placement->table,
+                                      module->placement->table_bytes};
+
+    draft_described_code(module);
+    pmcsdk_read_ahead(&code, &draft);
+    draft_entry(module, &code);
+    draft_range(NULL, round_down(fiber_root, ARCH_MODES) - ARCH_CALL_BYTES,
+                round_down(fiber_root, ARCH_MODES), plain_rule(RULE_FIBER));
 }
 
 void pmcsdk_learn_page(struct rule_cache *rules, uintptr_t pc)
@@ -88,13 +141,15 @@ void pmcsdk_learn_page(struct rule_cache *rules, uintptr_t pc)
     size_t rows = 0;
 
     draft.page = round_down(pc, RULE_PAGE_BYTES);
-    draft_range(NULL, draft.page, UINTPTR_MAX, plain_rule(RULE_NONE));
-    if (module.placement != NULL) {
-        draft_described_code(&module);
-        draft_stubs(&module);
-        draft_loader_entry(&module);
-        draft_range(NULL, fiber_root - 1, fiber_root, plain_rule(RULE_FIBER));
-    }
+    draft.mode = pc % ARCH_MODES;
+    for (size_t at = 0; at < RULE_PAGE_BYTES; at++)
+        draft.rules[at] = plain_rule(RULE_NONE);
+    copy_piece(&module, 0, MARGIN_BYTES);
+    copy_piece(&module, MARGIN_BYTES, RULE_PAGE_BYTES);
+    copy_piece(&module, MARGIN_BYTES + RULE_PAGE_BYTES, MARGIN_BYTES);
+    if (module.placement != NULL)
+        draft_module(&module);
+    draft_trampolines();
 
     unwind_rule previous = plain_rule(RULE_MISSING);
     for (size_t at = 0; at < RULE_PAGE_BYTES; at++) {
@@ -104,13 +159,16 @@ void pmcsdk_learn_page(struct rule_cache *rules, uintptr_t pc)
             draft.rules[rows++] = rule | at;
         previous = rule;
     }
-    pmcsdk_rule_cache_add_page(rules, draft.page, draft.rules, rows);
+    pmcsdk_rule_cache_add_page(rules, draft.page + draft.mode, draft.rules, rows);
 }
 
 static struct unwind_cursor cursor_of(const struct registers *registers)
 {
-    return (struct unwind_cursor){registers->value[ARCH_PC], registers->value[ARCH_SP],
-                                  registers->value[ARCH_FP]};
+    const uintptr_t *value = registers->value;
+    const bool has_link = ARCH_HAS_LINK && (registers->known >> ARCH_LINK & 1);
+
+    return (struct unwind_cursor){value[ARCH_PC], value[ARCH_SP], value[ARCH_FP],
+                                  has_link ? value[ARCH_LINK] : 0, value[ARCH_FP2]};
 }
 
 /* One step that keeps track of every register. */
@@ -121,12 +179,20 @@ static bool step_fully(struct rule_cache *rules, struct stack_view *view,
     struct loaded_reader module = {.placement = pmcsdk_address_map_at(cursor.pc)};
     const unwind_rule rule = rule_cache_find(rules, cursor.pc, rule_cache_generation(rules));
 
+    if (rule_kind_of(rule) == RULE_SIGNAL) {
+        registers->known = UINT64_MAX;
+        for (int i = 0; i < ARCH_REGISTERS; i++)
+            if (!pmcsdk_stack_view_register(view, cursor.sp + rule_offset(rule), i,
+                                            &registers->value[i]))
+                return false;
+        return true;
+    }
     if (module.placement != NULL && pmcsdk_libunwind_step(&module, view, registers))
         return true;
-    /* A stub, which libunwind knows nothing of, saves no register. */
-    if (rule_kind_of(rule) != RULE_FROM_SP || !pmcsdk_unwind_step(rule, view, &cursor))
+    /* A stub, which libunwind knows nothing of, saves no other register. */
+    if (!rule_is_ordinary(rule) || !pmcsdk_unwind_step(rule, view, &cursor))
         return false;
-    const uint64_t known = registers->known;
+    const uint64_t known = registers->known & ~(UINT64_C(1) << ARCH_LINK);
     registers_from_cursor(registers, &cursor);
     registers->known |= known;
     return true;

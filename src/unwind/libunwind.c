@@ -1,6 +1,7 @@
 #include "src/unwind/libunwind.h"
 
 #include "src/kern_iface/libc.h"
+#include "src/unwind/hidden_opcode.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,8 +14,8 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t pc, unw_dyn_info_t *t
 
 /* clang-format off */
 #define FUNCTIONS(X)                                                                               \
-    X(unw_create_addr_space) X(unw_init_remote) X(unw_step) X(unw_get_reg) X(unw_get_save_loc)     \
-    X(unw_is_signal_frame) X(unw_reg_states_iterate) X(unw_apply_reg_state) X(search_unwind_table)
+    X(unw_create_addr_space) X(unw_init_remote) X(unw_get_reg) X(unw_reg_states_iterate)           \
+    X(unw_apply_reg_state) X(search_unwind_table)
 /* clang-format on */
 
 #define AS_TEXT(symbol) #symbol
@@ -28,6 +29,12 @@ static struct {
 /* A damaged table could send libunwind round in circles. The largest real ones need a tenth. */
 enum { MAX_READS = 1 << 22 };
 
+/* A mark is a register value that is in no part of the module and far from every other mark, so
+ * that an address computed from it shows which register it came from. The word at such an address
+ * holds the address plus MARK_OF_A_LOAD. */
+#define MARK_SPACING (UINTPTR_MAX / 256 + 1)
+#define MARK_OF_A_LOAD (UINTPTR_MAX / 4 + 1)
+
 /* What libunwind sees as the process, for one call. */
 struct target {
     struct loaded_reader *module;
@@ -35,9 +42,14 @@ struct target {
     struct stack_view *view; /* NULL: the registers are marks, and there is no stack */
     unsigned reads;
     unsigned stack_reads;
-
-    bool described;
+    uintptr_t last_address;
+    struct cfa_program program;
 };
+
+static uintptr_t first_mark(const struct loaded_reader *module)
+{
+    return round_up(module->placement->end, MARK_SPACING) + MARK_SPACING;
+}
 
 static int find_proc_info(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *function,
                           int need_unwind_info, void *argument)
@@ -54,12 +66,13 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t
                   .table_data = index.table},
     };
 
-    target->described =
+    if (ARCH_HIDDEN_CFA_OPCODE != 0)
+        target->program = pmcsdk_cfa_program_of(target->module, pc);
+    const bool described =
         index.count != 0 && pc >= placement->start && pc < placement->end &&
         library.search_unwind_table(space, pc, &table, function, need_unwind_info, target) == 0 &&
         function->format == UNW_INFO_FORMAT_TABLE && function->unwind_info != NULL;
-    /* Not UNW_ENOINFO, after which unw_step() would guess. */
-    return target->described ? 0 : -UNW_EUNSPEC;
+    return described ? 0 : -UNW_EUNSPEC;
 }
 
 static void put_unwind_info(unw_addr_space_t space, unw_proc_info_t *function, void *argument)
@@ -78,21 +91,26 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
                       void *argument)
 {
     struct target *target = argument;
-    uintptr_t word = 1;
+    uintptr_t word = 0;
 
     (void)space;
     if (write || ++target->reads > MAX_READS)
         return -UNW_EINVAL;
+    target->last_address = address;
     /* The copy first: a fiber's stack may be a static array, which has changed since. */
-    if (target->view != NULL && pmcsdk_stack_view_read(target->view, address, &word)) {
-        *value = word;
+    if ((target->view != NULL && pmcsdk_stack_view_read(target->view, address, &word)) ||
+        pmcsdk_loaded_read(target->module, address, &word, sizeof word)) {
+        *value = ARCH_HIDDEN_CFA_OPCODE != 0
+                     ? pmcsdk_cfa_program_filter(&target->program, target->module, address, word)
+                     : word;
         return 0;
     }
-    if (pmcsdk_loaded_read(target->module, address, value, sizeof *value))
-        return 0;
-    *value = word;
+    *value = address + MARK_OF_A_LOAD;
     target->stack_reads++;
-    return target->view == NULL && address > UINTPTR_MAX / 2 ? 0 : -UNW_EINVAL;
+    return target->view == NULL &&
+                   address - first_mark(target->module) + MARK_SPACING / 2 < 2 * MARK_OF_A_LOAD
+               ? 0
+               : -UNW_EINVAL;
 }
 
 static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
@@ -101,12 +119,13 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
     const struct target *target = argument;
 
     (void)space;
-    if (write || number < 0 || number >= ARCH_REGISTERS ||
-        !(target->registers->known >> number & 1))
-        return -UNW_EBADREG;
-
-    *value = target->registers->value[number];
-    return 0;
+    for (int i = 0; i < ARCH_REGISTERS && !write; i++) {
+        if (ARCH_LIBUNWIND_NUMBER(i) == number && (target->registers->known >> i & 1)) {
+            *value = target->registers->value[i];
+            return 0;
+        }
+    }
+    return -UNW_EBADREG;
 }
 
 static bool find_functions(void *handle)
@@ -150,64 +169,92 @@ int pmcsdk_libunwind_load(struct error *error)
     return 0;
 }
 
-/* A mark is a register value that is in no mapping and far from every other mark, so that an
- * address computed from it shows which register it came from. */
-static struct registers marks(uintptr_t pc, uintptr_t low_bits)
+static bool get_register(unw_cursor_t *cursor, int number, uintptr_t *value)
+{
+    unw_word_t word = 0;
+    const int result = library.unw_get_reg(
+        cursor, number == ARCH_PC ? UNW_REG_IP : ARCH_LIBUNWIND_NUMBER(number), &word);
+
+    *value = word;
+    return result == 0;
+}
+
+/* ---- Reading rules off marks ---- */
+
+static struct registers marks(const struct loaded_reader *module, uintptr_t pc, uintptr_t low_bits)
 {
     struct registers registers = {.known = UINT64_MAX};
 
     for (uintptr_t i = 0; i < ARCH_REGISTERS; i++)
-        registers.value[i] = ~(UINTPTR_MAX / 2) + (i + 1) * (UINTPTR_MAX / 256 + 1) + low_bits;
+        registers.value[i] = first_mark(module) + i * MARK_SPACING + low_bits;
     registers.value[ARCH_PC] = pc;
     return registers;
 }
 
-/* How many words below `base` a register was saved: 0 if it was left alone, -1 if neither. */
-static int64_t words_below(const unw_save_loc_t *saved, int number, uintptr_t base)
+static bool is_near(uintptr_t value, uintptr_t mark)
 {
-    if (saved->type == UNW_SLT_REG)
-        return saved->u.regnum == number ? 0 : -1;
-    const uintptr_t bytes = base - saved->u.addr, words = bytes / sizeof(uintptr_t);
-    return saved->type == UNW_SLT_MEMORY && bytes % sizeof(uintptr_t) == 0 && words >= 1 &&
-                   words <= RULE_MAX_WORDS
-               ? (int64_t)words
+    return value - mark + MARK_SPACING / 2 < MARK_SPACING;
+}
+
+/* Where the caller's register was found, as a frame_layout has it. */
+static int64_t words_below_top(unw_cursor_t *caller, int number, uintptr_t base, uintptr_t mark)
+{
+    uintptr_t value;
+
+    if (!get_register(caller, number, &value))
+        return -1;
+    const uintptr_t bytes = base + ARCH_LINKAGE_BYTES - (value - MARK_OF_A_LOAD);
+    if (value == mark)
+        return 0;
+    return bytes % sizeof value == 0 && bytes != 0 && bytes < MARK_SPACING / 2
+               ? (int64_t)(bytes / sizeof value)
                : -1;
+}
+
+static unwind_rule rule_between(const struct registers *callee, unw_cursor_t *caller)
+{
+    static const enum rule_kind kinds[] = {RULE_FROM_SP, RULE_FROM_FP, RULE_FROM_FP2};
+    const uintptr_t *mark = callee->value;
+    uintptr_t base, fp;
+
+    get_register(caller, ARCH_SP, &base);
+    struct frame_layout layout = {
+        .return_words = words_below_top(caller, ARCH_PC, base, mark[ARCH_LINK]),
+        .fp_words = words_below_top(caller, ARCH_FP, base, mark[ARCH_FP]),
+        .fp2_words = ARCH_HAS_FP2 ? words_below_top(caller, ARCH_FP2, base, mark[ARCH_FP2]) : 0,
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        layout.kind = kinds[i];
+        layout.offset = (intptr_t)(base - mark[rule_base_register(kinds[i])]);
+        if (is_near(base, mark[rule_base_register(kinds[i])]))
+            return make_rule(layout);
+    }
+
+    if (!is_near(base - MARK_OF_A_LOAD, mark[ARCH_FP]) || !get_register(caller, ARCH_FP, &fp) ||
+        fp - MARK_OF_A_LOAD != mark[ARCH_FP])
+        return plain_rule(RULE_COMPLEX);
+    layout.kind = RULE_VIA_FP;
+    layout.offset = (intptr_t)(base - MARK_OF_A_LOAD - mark[ARCH_FP]);
+    layout.fp_words = 0;
+    return make_rule(layout);
 }
 
 /* Applies one row of a table to marked registers, and reads the rule off the result. */
 static unwind_rule try_row(struct loaded_reader *module, void *row, uintptr_t pc,
                            uintptr_t low_bits, bool *depends_on_pc)
 {
-    const struct registers registers = marks(pc, low_bits);
+    const struct registers registers = marks(module, pc, low_bits);
     struct target target = {.module = module, .registers = &registers};
-    unw_save_loc_t return_address, fp;
     unw_cursor_t cursor;
-    unw_word_t base = 0;
 
     library.unw_init_remote(&cursor, library.space, &target);
-
-    if (library.unw_apply_reg_state(&cursor, row) < 0)
-        return plain_rule(RULE_COMPLEX);
+    const int result = library.unw_apply_reg_state(&cursor, row);
+    if (result <= 0)
+        return plain_rule(result == 0 ? RULE_ROOT : RULE_COMPLEX);
+    const unwind_rule rule = rule_between(&registers, &cursor);
     /* Any other read is of an expression, which may use the program counter. */
-    *depends_on_pc |= target.reads > target.stack_reads;
-    library.unw_get_reg(&cursor, ARCH_SP, &base);
-    library.unw_get_save_loc(&cursor, ARCH_PC, &return_address);
-    library.unw_get_save_loc(&cursor, ARCH_FP, &fp);
-    if (return_address.type == UNW_SLT_NONE)
-        return plain_rule(RULE_ROOT);
-
-    const int64_t return_words = words_below(&return_address, ARCH_PC, base);
-    const int64_t fp_words = words_below(&fp, ARCH_FP, base);
-    /* The one read of the stack is for the return address; any other was to find the base. */
-    for (int from_fp = 0;
-         from_fp <= 1 && target.stack_reads == 1 && return_words > 0 && fp_words >= 0; from_fp++) {
-        const intptr_t offset = (intptr_t)(base - registers.value[from_fp ? ARCH_FP : ARCH_SP]);
-
-        if (offset >= -RULE_MAX_OFFSET && offset <= RULE_MAX_OFFSET)
-            return make_rule(from_fp ? RULE_FROM_FP : RULE_FROM_SP, offset, (uint64_t)return_words,
-                             (uint64_t)fp_words);
-    }
-    return plain_rule(RULE_COMPLEX);
+    *depends_on_pc |= target.reads > target.stack_reads && rule_kind_of(rule) == RULE_FROM_SP;
+    return rule;
 }
 
 /* A second set of marks unmasks a row that rounds a register, which no offset can express. */
@@ -220,7 +267,6 @@ static unwind_rule rule_of_row(struct loaded_reader *module, void *row, uintptr_
 
 struct row_walk {
     struct loaded_reader *module;
-    unw_cursor_t cursor;
     uintptr_t low, high;
     rule_visitor *visit;
     void *argument;
@@ -229,16 +275,15 @@ struct row_walk {
 static int visit_row(void *argument, void *row, size_t row_bytes, unw_word_t start, unw_word_t end)
 {
     struct row_walk *walk = argument;
-    const bool is_signal = library.unw_is_signal_frame(&walk->cursor) > 0;
 
     (void)row_bytes;
     end = min_u64(end, walk->high);
     for (uintptr_t pc = max_u64(start, walk->low), next; pc < end; pc = next) {
         bool depends_on_pc = false; /* as the one row for a whole PLT does */
-        const unwind_rule rule = is_signal ? plain_rule(RULE_SIGNAL)
-                                           : rule_of_row(walk->module, row, pc, &depends_on_pc);
+        const unwind_rule rule = rule_of_row(walk->module, row, pc, &depends_on_pc);
 
-        next = depends_on_pc && rule_kind_of(rule) != RULE_COMPLEX ? pc + 1 : end;
+        next =
+            depends_on_pc && rule_kind_of(rule) != RULE_COMPLEX ? pc + ARCH_INSTRUCTION_BYTES : end;
         walk->visit(walk->argument, pc, next, rule);
     }
     return start < walk->high ? 0 : -UNW_ESTOPUNWIND;
@@ -247,35 +292,69 @@ static int visit_row(void *argument, void *row, size_t row_bytes, unw_word_t sta
 void pmcsdk_libunwind_each_rule(struct loaded_reader *module, uintptr_t pc, uintptr_t low,
                                 uintptr_t high, rule_visitor *visit, void *argument)
 {
-    const struct registers registers = marks(pc, 0);
+    const struct registers registers = marks(module, pc, 0);
     struct target target = {.module = module, .registers = &registers};
     struct row_walk walk = {
         .module = module, .low = low, .high = high, .visit = visit, .argument = argument};
+    unw_cursor_t cursor;
 
-    if (library.unw_init_remote(&walk.cursor, library.space, &target) == 0)
-        library.unw_reg_states_iterate(&walk.cursor, visit_row, &walk);
+    if (library.unw_init_remote(&cursor, library.space, &target) == 0)
+        library.unw_reg_states_iterate(&cursor, visit_row, &walk);
 }
 
+/* ---- Stepping with real registers ---- */
+
+struct step {
+    unw_cursor_t cursor;
+    uintptr_t pc;
+    int result;
+};
+
+static int apply_if_current(void *argument, void *row, size_t row_bytes, unw_word_t start,
+                            unw_word_t end)
+{
+    struct step *step = argument;
+
+    (void)row_bytes;
+    if (step->pc < start || step->pc >= end)
+        return 0;
+    step->result = library.unw_apply_reg_state(&step->cursor, row);
+    return -UNW_ESTOPUNWIND;
+}
+
+/* To the very end of a function that realigns its stack, GCC says that the frame pointer is saved
+ * where it points. Once it points outside the frame, it has been restored. */
+static void keep_restored_fp(struct target *target, unw_cursor_t *cursor, struct registers *caller)
+{
+    const uintptr_t sp = target->registers->value[ARCH_SP], fp = target->registers->value[ARCH_FP];
+    uintptr_t ignored;
+
+    target->last_address = ~fp;
+    get_register(cursor, ARCH_FP, &ignored);
+    if (target->last_address == fp && fp - sp >= caller->value[ARCH_SP] - sp)
+        registers_set(caller, ARCH_FP, fp);
+}
+
+/* Not unw_step(), which on most CPUs guesses when a table fails it, and does not say so. */
 bool pmcsdk_libunwind_step(struct loaded_reader *module, struct stack_view *view,
                            struct registers *registers)
 {
     struct target target = {.module = module, .registers = registers, .view = view};
+    struct step step = {.pc = registers->value[ARCH_PC], .result = -1};
     struct registers caller = {.known = 0};
     unw_cursor_t cursor;
 
     if (library.unw_init_remote(&cursor, library.space, &target) != 0 ||
-        library.unw_step(&cursor) < 0 || !target.described)
+        library.unw_init_remote(&step.cursor, library.space, &target) != 0)
         return false;
-    for (int i = 0; i < ARCH_REGISTERS; i++) {
-        unw_word_t value = 0;
-
-        caller.known |= (uint64_t)(library.unw_get_reg(&cursor, i, &value) == 0) << i;
-        caller.value[i] = value;
-    }
+    library.unw_reg_states_iterate(&cursor, apply_if_current, &step);
+    for (int i = 0; i < ARCH_REGISTERS && step.result > 0; i++)
+        if ((!ARCH_HAS_LINK || i != ARCH_LINK) && get_register(&step.cursor, i, &caller.value[i]))
+            caller.known |= UINT64_C(1) << i;
     if (!(caller.known >> ARCH_PC & 1))
         return false;
-    if (library.unw_is_signal_frame(&cursor) <= 0)
-        caller.value[ARCH_PC]--;
+    keep_restored_fp(&target, &step.cursor, &caller);
+    caller.value[ARCH_PC] = arch_call_address(caller.value[ARCH_PC]);
     *registers = caller;
     return true;
 }

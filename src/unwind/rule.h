@@ -1,35 +1,67 @@
 /* How to get from a frame to its caller's, in one word. Signal-safe. */
 #pragma once
 
-#include "src/base/util.h"
+#include "src/arch/arch.h"
 
 enum rule_kind {
     RULE_MISSING, /* not learnt yet */
     RULE_FROM_SP, /* the frame's base is the stack pointer plus an offset */
     RULE_FROM_FP, /* ... the frame pointer plus an offset */
-    RULE_SIGNAL,  /* the trampoline that a signal handler returns to */
-    RULE_ROOT,    /* there is no caller */
-    RULE_FIBER,   /* the same, for a return address that no call precedes */
-    RULE_COMPLEX, /* only libunwind can follow it */
-    RULE_NONE,    /* the code has no unwind information */
+    RULE_SIGNAL,  /* a signal's trampoline; an mcontext_t is at the stack pointer plus the offset */
+    RULE_FROM_FP2, /* the base is the second frame pointer plus an offset */
+    RULE_VIA_FP,   /* it is kept at the frame pointer plus an offset, as in i386's main() */
+    RULE_ROOT,     /* there is no caller */
+    RULE_FIBER,    /* the same, for a return address that no call precedes */
+    RULE_COMPLEX,  /* only libunwind can follow it */
+    RULE_NONE,     /* the code has no unwind information */
 };
 
-/* From the top: the base's offset in bytes (28 bits, signed), how many words below the base the
- * return address and the frame pointer are saved (10 bits each; 0 for a frame pointer that was left
- * alone), and the kind (4 bits). The low 12 bits are zero, for the cache to use. */
+/* From the top:
+ *
+ *   25 bits  the offset, signed, in units of 4 bytes
+ *   15 bits  how many words below the frame's top the return address is; 0: in the link register
+ *    8 bits  how many words below that the frame pointer is saved; 0: it was left alone. A CPU with
+ *            two has 4 bits for each
+ *    4 bits  the kind
+ *   12 bits  zero, for the cache to use
+ *
+ * A frame's top is its base plus ARCH_LINKAGE_BYTES. */
 typedef uint64_t unwind_rule;
 
-enum { RULE_MAX_OFFSET = (1 << 27) - 1, RULE_MAX_WORDS = (1 << 10) - 1 };
+enum {
+    RULE_MAX_OFFSET = (1 << 26) - 4,
+    RULE_MAX_RETURN_WORDS = (1 << 15) - 1,
+    RULE_MAX_FP_WORDS = ARCH_HAS_FP2 ? 15 : 255,
+};
 
-static inline unwind_rule make_rule(enum rule_kind kind, int64_t base_offset, uint64_t return_words,
-                                    uint64_t fp_words)
-{
-    return (uint64_t)base_offset << 36 | return_words << 26 | fp_words << 16 | (uint64_t)kind << 12;
-}
+/* A rule taken apart. Each `_words` counts down from the frame's top: 0 if the register was left
+ * alone, and negative if it is anywhere else. */
+struct frame_layout {
+    enum rule_kind kind;
+    int64_t offset, return_words, fp_words, fp2_words;
+};
 
 static inline unwind_rule plain_rule(enum rule_kind kind)
 {
-    return make_rule(kind, 0, 0, 0);
+    return (uint64_t)kind << 12;
+}
+
+/* RULE_COMPLEX if it does not fit. */
+static inline unwind_rule make_rule(struct frame_layout layout)
+{
+    const int64_t saved[] = {layout.fp_words, layout.fp2_words};
+    unwind_rule rule = (uint64_t)(layout.offset / 4) << 39 | (uint64_t)layout.return_words << 24;
+    bool fits = layout.offset % 4 == 0 && layout.offset >= -RULE_MAX_OFFSET &&
+                layout.offset <= RULE_MAX_OFFSET && layout.return_words <= RULE_MAX_RETURN_WORDS &&
+                layout.return_words >= (ARCH_HAS_LINK || layout.kind == RULE_SIGNAL ? 0 : 1);
+
+    for (int i = 0; i <= ARCH_HAS_FP2; i++) {
+        const int64_t further = saved[i] - layout.return_words;
+
+        fits &= saved[i] == 0 || (further >= 1 && further <= RULE_MAX_FP_WORDS);
+        rule |= saved[i] != 0 ? (uint64_t)further << (16 + 4 * i) : 0;
+    }
+    return fits ? rule | plain_rule(layout.kind) : plain_rule(RULE_COMPLEX);
 }
 
 static inline enum rule_kind rule_kind_of(unwind_rule rule)
@@ -37,17 +69,35 @@ static inline enum rule_kind rule_kind_of(unwind_rule rule)
     return (enum rule_kind)(rule >> 12 & 15);
 }
 
-static inline uintptr_t rule_base_offset(unwind_rule rule)
+static inline uintptr_t rule_offset(unwind_rule rule)
 {
-    return (uintptr_t)((int64_t)rule >> 36);
+    return (uintptr_t)((int64_t)rule >> 39) * 4;
 }
 
 static inline uintptr_t rule_return_bytes(unwind_rule rule)
 {
-    return (rule >> 26 & RULE_MAX_WORDS) * sizeof(uintptr_t);
+    return (uintptr_t)(rule >> 24 & RULE_MAX_RETURN_WORDS) * sizeof(uintptr_t);
 }
 
+/* These two are from where the return address is, or from the top if it is not saved. */
 static inline uintptr_t rule_fp_bytes(unwind_rule rule)
 {
-    return (rule >> 16 & RULE_MAX_WORDS) * sizeof(uintptr_t);
+    return (uintptr_t)(rule >> 16 & RULE_MAX_FP_WORDS) * sizeof(uintptr_t);
+}
+
+static inline uintptr_t rule_fp2_bytes(unwind_rule rule)
+{
+    return ARCH_HAS_FP2 ? rule_fp_bytes(rule >> 4) : 0;
+}
+
+/* Whether the base is a register plus the offset. */
+static inline bool rule_is_ordinary(unwind_rule rule)
+{
+    const enum rule_kind kind = rule_kind_of(rule);
+    return kind == RULE_FROM_SP || kind == RULE_FROM_FP || kind == RULE_FROM_FP2;
+}
+
+static inline int rule_base_register(enum rule_kind kind)
+{
+    return kind == RULE_FROM_SP ? ARCH_SP : kind == RULE_FROM_FP2 ? ARCH_FP2 : ARCH_FP;
 }

@@ -7,7 +7,8 @@ _Static_assert(RULE_POOL_WORDS <= PLACE_MASK + 1, "a directory entry must reach 
 /* The top bit keeps the entry of page 0 apart from an empty slot. */
 static uint64_t directory_key(uintptr_t pc)
 {
-    return (uint64_t)(pc / RULE_PAGE_BYTES) << PLACE_BITS | UINT64_C(1) << 63;
+    const uint64_t page = pc / RULE_PAGE_BYTES * ARCH_MODES + pc % ARCH_MODES;
+    return page << PLACE_BITS | UINT64_C(1) << 63;
 }
 
 /* The page's slot, or the empty one where it belongs. Place 0 marks a page that was forgotten. */
@@ -96,21 +97,26 @@ void pmcsdk_rule_cache_add_page(struct rule_cache *cache, uintptr_t page, const 
     STORE(*slot, directory_key(page) | place, RELEASE);
 }
 
+static bool forget_page(struct rule_cache *cache, uintptr_t page)
+{
+    uint64_t entry;
+    uint64_t *slot = directory_slot(cache, page, &entry);
+
+    if ((entry & PLACE_MASK) == 0)
+        return false;
+    cache->pool_forgotten += (uint32_t)LOAD(cache->pool[entry & PLACE_MASK], RELAXED) + 1;
+    STORE(*slot, directory_key(page), RELAXED);
+    return true;
+}
+
 void pmcsdk_rule_cache_forget(struct rule_cache *cache, uintptr_t start, uintptr_t end)
 {
     bool any = false;
 
-    for (uintptr_t page = round_down(start, RULE_PAGE_BYTES);
-         cache->directory_used != 0 && page < end; page += RULE_PAGE_BYTES) {
-        uint64_t entry;
-        uint64_t *slot = directory_slot(cache, page, &entry);
-
-        if ((entry & PLACE_MASK) != 0) {
-            cache->pool_forgotten += (uint32_t)LOAD(cache->pool[entry & PLACE_MASK], RELAXED) + 1;
-            STORE(*slot, directory_key(page), RELAXED);
-            any = true;
-        }
-    }
+    for (uint64_t page = round_down(start, RULE_PAGE_BYTES);
+         cache->directory_used != 0 && page < end; page += RULE_PAGE_BYTES)
+        for (uintptr_t mode = 0; mode < ARCH_MODES; mode++)
+            any |= forget_page(cache, (uintptr_t)page + mode);
     if (any)
         next_generation(cache);
 }

@@ -16,20 +16,21 @@ enum {
 
 /* All zeros is empty. 8 MiB of address space, of which only what is used becomes resident. */
 struct rule_cache {
-    uint64_t generation; /* rises when anything is forgotten */
+    shared_u64 generation; /* rises when anything is forgotten */
     uint32_t pool_used, directory_used;
     uint32_t pool_forgotten; /* words of `pool_used` */
     /* The two words are written apart; `check` holds the address XOR the rule, so that a mixed pair
      * matches no address. */
     struct __attribute__((aligned(16))) {
-        uint64_t check;
+        shared_u64 check;
         unwind_rule rule;
     } memo[1 << RULE_MEMO_BITS];
-    uint64_t directory[RULE_DIRECTORY_SLOTS]; /* a page's number, and where its rows are */
-    uint64_t pool[RULE_POOL_WORDS];           /* per page: a count, then that many rows */
+    shared_u64 directory[RULE_DIRECTORY_SLOTS]; /* a page's number, and where its rows are */
+    shared_u64 pool[RULE_POOL_WORDS];           /* per page: a count, then that many rows */
 };
 
-/* Adds a page. A row is a rule OR the offset from which it holds; they ascend, from offset 0. */
+/* Adds a page, in the mode that its address has. A row is a rule OR the offset from which it holds;
+ * they ascend, from offset 0. */
 void pmcsdk_rule_cache_add_page(struct rule_cache *cache, uintptr_t page, const uint64_t *rows,
                                 size_t count);
 
@@ -48,12 +49,13 @@ static inline uint64_t rule_cache_generation(const struct rule_cache *cache)
  * next. */
 static inline size_t rule_memo_slot(uintptr_t pc)
 {
-    return pc & ((1U << RULE_MEMO_BITS) - 1);
+    return pc / ARCH_INSTRUCTION_BYTES & ((1U << RULE_MEMO_BITS) - 1);
 }
 
+/* That of address 0 must not match an empty slot. */
 static inline uint64_t rule_memo_key(uintptr_t pc, uint64_t generation)
 {
-    return pc ^ generation << 47;
+    return pc ^ ~generation << 48;
 }
 
 /* Signal-safe. */

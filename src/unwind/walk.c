@@ -1,7 +1,5 @@
 #include "src/unwind/walk.h"
 
-#include "src/arch/arch.h"
-
 typedef uintptr_t __attribute__((may_alias, aligned(1))) any_word;
 
 static bool shows(const struct stack_view *view, uintptr_t address)
@@ -21,27 +19,78 @@ READS_HOST_MEMORY bool pmcsdk_stack_view_read(struct stack_view *view, uintptr_t
     return true;
 }
 
+bool pmcsdk_stack_view_register(struct stack_view *view, uintptr_t context, int number,
+                                uintptr_t *value)
+{
+    const uintptr_t address = context + arch_context_offset(number);
+    uintptr_t status = 0;
+
+    if (!pmcsdk_stack_view_read(view, address, value) ||
+        (ARCH_MODES > 1 && number == ARCH_PC &&
+         !pmcsdk_stack_view_read(view, address + sizeof *value, &status)))
+        return false;
+    *value |= ARCH_MODE_IN(status);
+    return true;
+}
+
+static bool step_out_of_signal(uintptr_t context, struct stack_view *view,
+                               struct unwind_cursor *caller)
+{
+    return pmcsdk_stack_view_register(view, context, ARCH_FP, &caller->fp) &&
+           (!ARCH_HAS_FP2 || pmcsdk_stack_view_register(view, context, ARCH_FP2, &caller->fp2)) &&
+           pmcsdk_stack_view_register(view, context, ARCH_SP, &caller->sp) &&
+           (!ARCH_HAS_LINK ||
+            pmcsdk_stack_view_register(view, context, ARCH_LINK, &caller->link)) &&
+           pmcsdk_stack_view_register(view, context, ARCH_PC, &caller->pc);
+}
+
+/* Replaces the cursor's stack pointer by the frame's base. */
+static bool find_base(unwind_rule rule, struct stack_view *view, struct unwind_cursor *cursor)
+{
+    const enum rule_kind kind = rule_kind_of(rule);
+    const uintptr_t sp = cursor->sp;
+
+    cursor->sp = (kind == RULE_FROM_SP    ? sp
+                  : kind == RULE_FROM_FP2 ? cursor->fp2
+                                          : cursor->fp) +
+                 rule_offset(rule);
+    if (kind == RULE_VIA_FP && (!pmcsdk_stack_view_read(view, cursor->sp, &cursor->sp) ||
+                                !pmcsdk_stack_view_read(view, cursor->fp, &cursor->fp)))
+        return false;
+    /* Only a frame that was interrupted can be empty. */
+    return cursor->sp > sp || (cursor->sp == sp && cursor->link != 0);
+}
+
+static bool step_out_of_call(unwind_rule rule, struct stack_view *view,
+                             struct unwind_cursor *cursor)
+{
+    if (!find_base(rule, view, cursor))
+        return false;
+    const uintptr_t slot = cursor->sp + ARCH_LINKAGE_BYTES - rule_return_bytes(rule);
+    uintptr_t return_address = cursor->link;
+
+    if ((rule_fp_bytes(rule) != 0 &&
+         !pmcsdk_stack_view_read(view, slot - rule_fp_bytes(rule), &cursor->fp)) ||
+        (rule_fp2_bytes(rule) != 0 &&
+         !pmcsdk_stack_view_read(view, slot - rule_fp2_bytes(rule), &cursor->fp2)) ||
+        (rule_return_bytes(rule) != 0 ? !pmcsdk_stack_view_read(view, slot, &return_address)
+                                      : return_address == 0))
+        return false;
+    cursor->pc = arch_call_address(return_address);
+    cursor->link = 0;
+    return true;
+}
+
 bool pmcsdk_unwind_step(unwind_rule rule, struct stack_view *view, struct unwind_cursor *cursor)
 {
     struct unwind_cursor caller = *cursor;
+    const bool found = rule_kind_of(rule) == RULE_SIGNAL
+                           ? step_out_of_signal(cursor->sp + rule_offset(rule), view, &caller)
+                           : step_out_of_call(rule, view, &caller);
 
-    if (rule_kind_of(rule) == RULE_SIGNAL) {
-        if (!pmcsdk_stack_view_read(view, cursor->sp + arch_context_offset(ARCH_FP), &caller.fp) ||
-            !pmcsdk_stack_view_read(view, cursor->sp + arch_context_offset(ARCH_SP), &caller.sp) ||
-            !pmcsdk_stack_view_read(view, cursor->sp + arch_context_offset(ARCH_PC), &caller.pc))
-            return false;
-    } else {
-        caller.sp =
-            (rule_kind_of(rule) == RULE_FROM_SP ? cursor->sp : cursor->fp) + rule_base_offset(rule);
-        if (caller.sp <= cursor->sp ||
-            (rule_fp_bytes(rule) != 0 &&
-             !pmcsdk_stack_view_read(view, caller.sp - rule_fp_bytes(rule), &caller.fp)) ||
-            !pmcsdk_stack_view_read(view, caller.sp - rule_return_bytes(rule), &caller.pc))
-            return false;
-        caller.pc--;
-    }
-    *cursor = caller;
-    return true;
+    if (found)
+        *cursor = caller;
+    return found;
 }
 
 /* Takes ordinary frames for as long as they lie within the view, all in registers, and returns the
@@ -52,6 +101,7 @@ READS_HOST_MEMORY static unwind_rule run(struct rule_cache *rules, const struct 
     const uint64_t generation = rule_cache_generation(rules);
     const uintptr_t start = view->start, end = view->start + view->bytes, shift = view->shift;
     uintptr_t pc = cursor->pc, sp = cursor->sp, fp = cursor->fp;
+    uintptr_t link = cursor->link, fp2 = cursor->fp2;
     uint32_t depth = stack->depth;
     unwind_rule rule;
 
@@ -66,17 +116,29 @@ READS_HOST_MEMORY static unwind_rule run(struct rule_cache *rules, const struct 
                 break;
             from = fp;
         }
-        const uintptr_t base = from + rule_base_offset(rule), fp_at = base - rule_fp_bytes(rule);
-        const uintptr_t return_at = base - rule_return_bytes(rule);
-        if (UNLIKELY(depth == MAX_FRAMES || base <= sp || base > end ||
-                     return_at - start >= end - start || fp_at - start > end - start))
+        const uintptr_t base = from + rule_offset(rule), top = base + ARCH_LINKAGE_BYTES;
+        const uintptr_t return_at = top - rule_return_bytes(rule);
+        const uintptr_t fp_at = return_at - rule_fp_bytes(rule);
+        const uintptr_t fp2_at = return_at - rule_fp2_bytes(rule);
+        if (UNLIKELY(depth == MAX_FRAMES || base <= sp || top > end ||
+                     (ARCH_HAS_LINK && return_at == top) || return_at - start >= end - start ||
+                     fp_at - start >= end - start || fp2_at - start >= end - start))
             break;
-        if (fp_at != base)
+        if (fp_at != return_at)
             fp = *(const any_word *)(fp_at + shift);
-        pc = *(const any_word *)(return_at + shift) - 1;
+        if (fp2_at != return_at)
+            fp2 = *(const any_word *)(fp2_at + shift);
+        pc = arch_call_address(*(const any_word *)(return_at + shift));
         sp = base;
+        link = 0;
     }
-    *cursor = (struct unwind_cursor){pc, sp, fp};
+    cursor->pc = pc;
+    cursor->sp = sp;
+    cursor->fp = fp;
+    if (ARCH_HAS_LINK)
+        cursor->link = link;
+    if (ARCH_HAS_FP2)
+        cursor->fp2 = fp2;
     stack->depth = depth;
     return rule;
 }
@@ -88,13 +150,13 @@ enum unwind_stop pmcsdk_unwind(struct rule_cache *rules, struct stack_view *view
         const unwind_rule rule = run(rules, view, cursor, stack);
         const enum rule_kind kind = rule_kind_of(rule);
 
-        if (cursor->pc == UINTPTR_MAX && stack->depth > 1) {
+        if (cursor->pc == (uintptr_t)-ARCH_CALL_BYTES && stack->depth > 1) {
             stack->depth--; /* a return address of 0 is how many runtimes end a stack */
             return UNWIND_ROOT;
         }
         /* These are returned to but were never called, so the byte before is another function's. */
         if ((kind == RULE_SIGNAL || kind == RULE_FIBER) && stack->depth > 1)
-            stack->frames[stack->depth - 1]++;
+            stack->frames[stack->depth - 1] += ARCH_CALL_BYTES;
 
         switch (kind) {
         case RULE_ROOT:
@@ -106,6 +168,8 @@ enum unwind_stop pmcsdk_unwind(struct rule_cache *rules, struct stack_view *view
             return UNWIND_COMPLEX;
         case RULE_FROM_SP:
         case RULE_FROM_FP:
+        case RULE_FROM_FP2:
+        case RULE_VIA_FP:
         case RULE_SIGNAL:
             if (stack->depth < MAX_FRAMES && !pmcsdk_unwind_step(rule, view, cursor))
                 return UNWIND_LEFT_STACK;

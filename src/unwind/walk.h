@@ -19,7 +19,19 @@ enum unwind_stop {
 /* `pc` is within the instruction that the frame is at: for a caller, inside its call. */
 struct unwind_cursor {
     uintptr_t pc, sp, fp;
+    uintptr_t link; /* 0 unless the frame was interrupted, since a call overwrites it */
+    uintptr_t fp2;
 };
+
+static inline struct unwind_cursor cursor_from_context(const ucontext_t *context)
+{
+    const struct unwind_cursor cursor = {
+        arch_context_register(context, ARCH_PC), arch_context_register(context, ARCH_SP),
+        arch_context_register(context, ARCH_FP),
+        ARCH_HAS_LINK ? arch_context_register(context, ARCH_LINK) : 0,
+        ARCH_HAS_FP2 ? arch_context_register(context, ARCH_FP2) : 0};
+    return cursor;
+}
 
 /* All the registers of a frame, which only libunwind needs. */
 struct registers {
@@ -27,14 +39,24 @@ struct registers {
     uint64_t known; /* a bit for each */
 };
 
-/* Leaves only the three registers of a cursor known. */
+static inline void registers_set(struct registers *registers, int number, uintptr_t value)
+{
+    registers->value[number] = value;
+    registers->known |= UINT64_C(1) << number;
+}
+
+/* Leaves only the registers of a cursor known. */
 static inline void registers_from_cursor(struct registers *registers,
                                          const struct unwind_cursor *cursor)
 {
-    registers->value[ARCH_PC] = cursor->pc;
-    registers->value[ARCH_SP] = cursor->sp;
-    registers->value[ARCH_FP] = cursor->fp;
-    registers->known = 1U << ARCH_PC | 1U << ARCH_SP | 1U << ARCH_FP;
+    registers->known = 0;
+    registers_set(registers, ARCH_PC, cursor->pc);
+    registers_set(registers, ARCH_SP, cursor->sp);
+    registers_set(registers, ARCH_FP, cursor->fp);
+    if (ARCH_HAS_LINK && cursor->link != 0)
+        registers_set(registers, ARCH_LINK, cursor->link);
+    if (ARCH_HAS_FP2)
+        registers_set(registers, ARCH_FP2, cursor->fp2);
 }
 
 /* The `bytes` from `start` can be read at their address plus `shift`. */
@@ -57,6 +79,10 @@ enum unwind_stop pmcsdk_unwind(struct rule_cache *rules, struct stack_view *view
 
 /* Reads one word through the view. */
 bool pmcsdk_stack_view_read(struct stack_view *view, uintptr_t address, uintptr_t *word);
+
+/* Reads a register of the thread that a signal interrupted, from the mcontext_t at `context`. */
+bool pmcsdk_stack_view_register(struct stack_view *view, uintptr_t context, int number,
+                                uintptr_t *value);
 
 /* Moves `cursor` to its caller by one rule; false if that needs a word outside the view. */
 bool pmcsdk_unwind_step(unwind_rule rule, struct stack_view *view, struct unwind_cursor *cursor);

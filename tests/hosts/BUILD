@@ -23,7 +23,7 @@ c_library(
 
 c_library(
     name = "assembly",
-    srcs = select({"@platforms//cpu:x86_64": ["x86_64_assembly.c"]}),
+    srcs = ["//src/arch:testing"],
     hdrs = ["assembly.h"],
 )
 

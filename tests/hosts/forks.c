@@ -61,7 +61,7 @@ SCENARIO(forks_behind_our_back)
     for (volatile int kind = 0; kind < 3; kind++) {
         /* Our thread is idle, as it must be for such a child to call anything. */
         usleep(20000);
-        const pid_t child = kind == 0 ? vfork() : (pid_t)syscall(SYS_fork);
+        const pid_t child = kind == 0 ? vfork() : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 
         if (child == 0 && kind == 0) {
             (void)signal(SIGURG, SIG_DFL); /* as Python's subprocess does */

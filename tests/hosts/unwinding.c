@@ -55,10 +55,11 @@ DISTINCT static void switch_about(void)
 
 SCENARIO(runs_wild)
 {
-    void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct sigaction before, after;
 
-    memcpy(code, generated_code, generated_code_bytes);
+    memcpy(code, generated_code, (uintptr_t)generated_code_end - (uintptr_t)generated_code);
+    __builtin___clear_cache(code, code + 4096);
     REQUIRE(mprotect(code, 4096, PROT_READ | PROT_EXEC) == 0);
     wild_function *const functions[] = {undescribed,
                                         trusts_junk,
@@ -92,7 +93,7 @@ DISTINCT static void in_the_vdso(void)
 DISTINCT static void through_odd_frames(void)
 {
     FOR_CPU_MS(200) {
-        keeps_its_frame_in_rbx(100000, spin);
+        keeps_its_frame_in_a_register(100000, spin);
         saves_its_stack_pointer(100000, spin);
     }
 }

@@ -33,7 +33,7 @@ static void unwind_slowly(void *unused)
 }
 
 /* In our form: a return address is moved into its call, unless no call made it. */
-static void ask_libunwind(ucontext_t *context)
+static void ask_libunwind(void *context)
 {
     unw_cursor_t cursor;
     unw_word_t pc = 0;
@@ -57,7 +57,7 @@ static void require_agreement(const struct stack *ours, enum unwind_stop stop, c
         return;
     printf("step %ld: the %s walk stopped for reason %d\n", steps, how, stop);
     for (uint32_t i = 0; i < max_u64(ours->depth, theirs.depth); i++)
-        printf("  %#lx  %#lx\n", i < ours->depth ? ours->frames[i] : 0,
+        printf("  %#zx  %#zx\n", i < ours->depth ? ours->frames[i] : 0,
                i < theirs.depth ? theirs.frames[i] : 0);
     exit(1);
 }
@@ -68,8 +68,7 @@ static void on_step(int signo, siginfo_t *info, void *context)
     registers.known = UINT64_MAX;
     for (int i = 0; i < ARCH_REGISTERS; i++)
         registers.value[i] = arch_context_register(context, i);
-    struct unwind_cursor cursor = {registers.value[ARCH_PC], registers.value[ARCH_SP],
-                                   registers.value[ARCH_FP]};
+    struct unwind_cursor cursor = cursor_from_context(context);
 
     ask_libunwind(context);
     pmcsdk_live_view_open(&live, &bounds, cursor.sp);
@@ -138,9 +137,10 @@ int main(void)
     if (pmcsdk_learning_start(&rules, &error) != 0 || sigaction(SIGTRAP, &action, NULL) != 0 ||
         signal(SIGUSR1, on_signal) == SIG_ERR)
         return 2;
-    step_by_step(1);
+    if (!step_by_step(1))
+        return 77;
     sort_and_print(30);
-    keeps_its_frame_in_rbx(10, through_the_other_odd_frame);
+    keeps_its_frame_in_a_register(10, through_the_other_odd_frame);
     kill(getpid(), SIGUSR1);
     step_by_step(0);
 

@@ -1,10 +1,6 @@
 /* The x86-64 port. src/arch/arch.h says what each name is for. */
 #pragma once
 
-#include "src/base/util.h"
-
-#include <ucontext.h>
-
 enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_PC = 16, ARCH_REGISTERS = 17, ARCH_RED_ZONE_BYTES = 128 };
 
 #define ARCH_LIBUNWIND "libunwind-x86_64.so.8"
@@ -22,38 +18,22 @@ static inline long arch_syscall(long number, long a, long b, long c, long d, lon
     return number;
 }
 
-static inline int x86_context_slot(int number)
+static inline size_t arch_context_offset(int number)
 {
     static const uint8_t slots[ARCH_REGISTERS] = {
         REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
         REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-    return slots[number];
-}
-
-static inline uintptr_t arch_context_register(const ucontext_t *context, int number)
-{
-    return (uintptr_t)context->uc_mcontext.gregs[x86_context_slot(number)];
-}
-
-/* From the stack pointer of the signal trampoline, which points at the ucontext. */
-static inline uintptr_t arch_context_offset(int number)
-{
-    return offsetof(ucontext_t, uc_mcontext.gregs) + sizeof(greg_t) * x86_context_slot(number);
+    return sizeof(greg_t) * slots[number];
 }
 
 /* SYSCALL leaves its return address in RCX, and a fault sets the resume flag. */
-static inline bool arch_came_from_kernel(const ucontext_t *context)
+static inline bool arch_came_from_kernel(const ucontext_t *context, readable_test *is_readable)
 {
     const greg_t *registers = context->uc_mcontext.gregs;
     const greg_t resume_flag = 1 << 16;
 
+    (void)is_readable;
     return registers[REG_RCX] == registers[REG_RIP] || (registers[REG_EFL] & resume_flag) != 0;
-}
-
-/* `frame` is the canonical frame address: the stack pointer before the call. */
-static inline uintptr_t arch_return_address_slot(uintptr_t frame)
-{
-    return frame - sizeof(uintptr_t);
 }
 
 static inline uintptr_t arch_thread_pointer(void)

@@ -1,0 +1,232 @@
+#include "src/unwind/read_ahead.h"
+
+enum { WORD = sizeof(uintptr_t), MAX_STEPS = 2048, MAX_BRANCHES = 32, SEEN_SLOTS = 2 * MAX_STEPS };
+
+/* All the paths from one instruction. The address map's lock guards it. */
+static struct search {
+    const struct draft *draft;
+    uintptr_t start;
+    unsigned steps;
+    unwind_rule fallback; /* for when no path returns */
+
+    struct machine branches[MAX_BRANCHES]; /* a ring of the latest that were not taken */
+    unsigned branch_end, branch_count;
+
+    unsigned number; /* tells this search's entries in `seen` from those of earlier ones */
+    struct {
+        uintptr_t pc;
+        unsigned search;
+    } seen[SEEN_SLOTS];
+} search;
+
+/* ---- Between rules and machines ---- */
+
+static void reset(struct machine *machine, const struct machine_code *code, uintptr_t pc)
+{
+    machine->code = code;
+    machine->pc = pc;
+    machine->store_count = 0;
+    for (unsigned i = 0; i < ARCH_REGISTERS; i++)
+        machine->registers[i] = (struct formula){.origin = (uint8_t)i};
+}
+
+static int64_t words_below_top(struct formula value, struct formula base, unsigned number)
+{
+    const int64_t bytes = (int64_t)base.offset + ARCH_LINKAGE_BYTES - value.offset;
+
+    if (!value.is_loaded)
+        return value.origin == number && value.offset == 0 ? 0 : -1;
+    if (value.origin == ARCH_SP && value.offset < -ARCH_RED_ZONE_BYTES)
+        return -1;
+    return value.origin == base.origin && bytes > 0 && bytes % WORD == 0 ? bytes / WORD : -1;
+}
+
+/* A frame pointer that is lost matters only to a caller that uses one, so the rule still holds. */
+static int64_t frame_pointer_words(const struct machine *machine, unsigned number, int64_t above)
+{
+    const int64_t words =
+        words_below_top(machine->registers[number], machine->registers[ARCH_SP], number);
+
+    return words > above && words - above <= RULE_MAX_FP_WORDS ? words : 0;
+}
+
+/* Of a machine that has returned. */
+static unwind_rule rule_of(const struct machine *machine)
+{
+    const struct formula base = machine->registers[ARCH_SP];
+    struct frame_layout layout = {
+        .kind = base.origin == ARCH_SP   ? RULE_FROM_SP
+                : base.origin == ARCH_FP ? RULE_FROM_FP
+                                         : RULE_FROM_FP2,
+        .offset = base.offset,
+        .return_words = words_below_top(machine->registers[ARCH_PC], base, ARCH_LINK),
+    };
+
+    if (base.is_loaded || base.origin != rule_base_register(layout.kind) ||
+        (base.origin == ARCH_SP && base.offset < 0))
+        return plain_rule(RULE_NONE);
+    layout.fp_words = frame_pointer_words(machine, ARCH_FP, layout.return_words);
+    layout.fp2_words = frame_pointer_words(machine, ARCH_FP2, layout.return_words);
+    const unwind_rule rule = make_rule(layout);
+    return rule_is_ordinary(rule) ? rule : plain_rule(RULE_NONE);
+}
+
+static unwind_rule return_by_rule(struct machine *machine, unwind_rule rule)
+{
+    const struct formula base = formula_plus(
+        machine->registers[rule_base_register(rule_kind_of(rule))], (int32_t)rule_offset(rule));
+    const struct formula slot =
+        formula_plus(base, ARCH_LINKAGE_BYTES - (int32_t)rule_return_bytes(rule));
+
+    if (rule_return_bytes(rule) != 0)
+        machine_transfer(machine, true, ARCH_PC, slot);
+    else
+        machine_return(machine);
+    if (rule_fp_bytes(rule) != 0)
+        machine_transfer(machine, true, ARCH_FP, formula_plus(slot, -(int32_t)rule_fp_bytes(rule)));
+    if (rule_fp2_bytes(rule) != 0)
+        machine_transfer(machine, true, ARCH_FP2,
+                         formula_plus(slot, -(int32_t)rule_fp2_bytes(rule)));
+    machine->registers[ARCH_SP] = base;
+    return rule_of(machine);
+}
+
+static unwind_rule return_by_table(const struct machine *machine, uintptr_t pc)
+{
+    if (machine->code->table == 0)
+        return plain_rule(RULE_NONE);
+    struct machine copy = *machine;
+    return pmcsdk_arch_apply_table(&copy, pc) ? rule_of(&copy) : plain_rule(RULE_NONE);
+}
+
+/* ---- The search ---- */
+
+static bool is_new(uintptr_t pc)
+{
+    size_t slot = pc / ARCH_INSTRUCTION_BYTES % SEEN_SLOTS;
+
+    for (; search.seen[slot].search == search.number; slot = (slot + 1) % SEEN_SLOTS)
+        if (search.seen[slot].pc == pc)
+            return false;
+    search.seen[slot].pc = pc;
+    search.seen[slot].search = search.number;
+    return true;
+}
+
+static unwind_rule drafted_rule(uintptr_t pc)
+{
+    const uintptr_t at = pc - search.draft->page;
+
+    return at < RULE_PAGE_BYTES && pc % ARCH_MODES == search.draft->mode ? search.draft->rules[at]
+                                                                         : plain_rule(RULE_MISSING);
+}
+
+static void leave_branch_for_later(const struct machine *machine)
+{
+    struct machine *branch = &search.branches[search.branch_end++ % MAX_BRANCHES];
+
+    *branch = *machine;
+    branch->pc = machine->target;
+    search.branch_count += search.branch_count < MAX_BRANCHES;
+}
+
+/* A path that is lost, or goes round for ever, has most likely reached its function's body. */
+static unwind_rule give_up(const struct machine *machine, uintptr_t pc)
+{
+    if (rule_kind_of(search.fallback) == RULE_NONE)
+        search.fallback = return_by_table(machine, pc);
+    return plain_rule(RULE_NONE);
+}
+
+static unwind_rule end_thread(void)
+{
+    search.fallback = plain_rule(RULE_ROOT);
+    return plain_rule(RULE_NONE);
+}
+
+static unwind_rule follow_path(struct machine *machine)
+{
+    for (;;) {
+        const uintptr_t pc = machine->pc;
+        const unwind_rule drafted = drafted_rule(pc);
+
+        if (rule_is_ordinary(drafted))
+            return return_by_rule(machine, drafted);
+        if (rule_kind_of(drafted) == RULE_ROOT)
+            return end_thread();
+        /* The page is read backwards, so what lies ahead has had its own search. */
+        if (search.steps++ >= MAX_STEPS || !is_new(pc) ||
+            (rule_kind_of(drafted) != RULE_MISSING && pc > search.start))
+            return give_up(machine, pc);
+
+        const enum flow flow = pmcsdk_arch_execute(machine);
+        if (flow == FLOW_RETURN)
+            return rule_of(machine);
+        if (flow == FLOW_EXIT)
+            return end_thread();
+        if (flow == FLOW_LOST)
+            return give_up(machine, pc);
+        if (flow == FLOW_JUMP)
+            machine->pc = machine->target;
+        if (flow == FLOW_BRANCH)
+            leave_branch_for_later(machine);
+        if (flow == FLOW_CALL) {
+            /* If the callee never returns, what follows may be the next function. That would return
+             * by the link register, so the mistake shows. */
+            machine_spoil(machine, ARCH_LINK);
+            const unwind_rule rule = return_by_table(machine, pc);
+            if (rule_is_ordinary(rule))
+                return rule;
+        }
+    }
+}
+
+static unwind_rule find_rule(const struct machine_code *code, uintptr_t pc)
+{
+    struct machine machine;
+
+    search.start = pc;
+    search.number++;
+    search.steps = search.branch_count = 0;
+    search.fallback = plain_rule(RULE_NONE);
+    reset(&machine, code, pc);
+    for (;;) {
+        const unwind_rule rule = follow_path(&machine);
+
+        if (rule_is_ordinary(rule))
+            return rule;
+        if (search.branch_count == 0)
+            return search.fallback;
+        search.branch_count--;
+        machine = search.branches[--search.branch_end % MAX_BRANCHES];
+    }
+}
+
+/* Going backwards, nearly every search ends after one step, on a rule that is already known. */
+void pmcsdk_read_ahead(const struct machine_code *code, struct draft *draft)
+{
+    search.draft = draft;
+    for (size_t at = RULE_PAGE_BYTES; at > 0;) {
+        at -= ARCH_INSTRUCTION_BYTES;
+        /* A complex row may also be a wrong one, as in arm64's lazy-binding resolver. Where a byte
+         * may be the middle of an instruction, a table's word is still the better one. */
+        const enum rule_kind kind = rule_kind_of(draft->rules[at]);
+        if (kind != RULE_NONE && (kind != RULE_COMPLEX || ARCH_INSTRUCTION_BYTES < 4))
+            continue;
+        const unwind_rule rule = find_rule(code, draft->page + at + draft->mode);
+        for (size_t i = 0; i < ARCH_INSTRUCTION_BYTES && rule_kind_of(rule) != RULE_NONE; i++)
+            draft->rules[at + i] = rule;
+    }
+}
+
+uintptr_t pmcsdk_read_past_calls(const struct machine_code *code, uintptr_t pc, unsigned calls)
+{
+    struct machine machine;
+
+    reset(&machine, code, pc);
+    for (enum flow flow = FLOW_NEXT; calls > 0 && machine.pc - pc < 256 && flow != FLOW_LOST;) {
+        flow = pmcsdk_arch_execute(&machine);
+        calls -= flow == FLOW_CALL;
+    }
+    return calls == 0 ? machine.pc : pc;
+}
