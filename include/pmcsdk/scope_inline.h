@@ -113,7 +113,7 @@ PMCSDK_INLINE void pmcsdk_inline_open(struct pmcsdk_inline_tree *tree,
 
 PMCSDK_INLINE void pmcsdk_inline_count(struct pmcsdk_inline_node *node, uint64_t *bucket)
 {
-    uint64_t *const owed = PMCSDK_LOAD_(node->owed_bucket);
+    pmcsdk_inline_word *const owed = PMCSDK_LOAD_(node->owed_bucket);
 
     PMCSDK_ADD_(*owed, 1);
     PMCSDK_STORE_(node->owed_bucket, bucket);

@@ -81,10 +81,10 @@ static void clear(struct scope_tree *tree, uint64_t now)
     const uint64_t newest = LOAD(generation, SEQ_CST);
 
     for (struct scope_node *node = tree->nodes; node != NULL; node = node->next) {
-        uint64_t *const counts[] = {&node->shared.total_ticks, &node->shared.self_ticks,
-                                    &node->off_cpu_ticks,      &node->open_off_cpu_ticks,
-                                    &node->shared.max_ticks,   &node->untimed_calls,
-                                    &node->abandoned_calls};
+        shared_u64 *const counts[] = {&node->shared.total_ticks, &node->shared.self_ticks,
+                                      &node->off_cpu_ticks,      &node->open_off_cpu_ticks,
+                                      &node->shared.max_ticks,   &node->untimed_calls,
+                                      &node->abandoned_calls};
 
         for (size_t i = 0; i < COUNT_OF(counts); i++)
             STORE(*counts[i], 0, RELAXED);

@@ -15,13 +15,15 @@ static struct thread_state *spare[MAX_SPARE];
 static unsigned spare_count;
 static uint32_t lowest_free_slot;
 
-/* A quarter of it holds a round's worth of typical stacks; past that, the handler rings. */
+/* A quarter of it holds a round's worth of typical stacks; past that, the handler rings. A 32-bit
+ * host with many threads needs the address space more. */
 static size_t ring_bytes(void)
 {
     const uint64_t hz = NS_PER_S / pmcsdk_capture.period_ns;
+    const bool is_crowded = sizeof(void *) == 4 && pmcsdk_capture.slots_used >= 64;
     size_t bytes = 32 * KIB;
 
-    while (bytes < hz * 128 && bytes < MIB)
+    while (!is_crowded && bytes < hz * 16 * sizeof(void *) && bytes < MIB)
         bytes *= 2;
     return bytes;
 }

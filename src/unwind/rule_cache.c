@@ -12,7 +12,7 @@ static uint64_t directory_key(uintptr_t pc)
 }
 
 /* The page's slot, or the empty one where it belongs. Place 0 marks a page that was forgotten. */
-static uint64_t *directory_slot(struct rule_cache *cache, uintptr_t pc, uint64_t *entry)
+static shared_u64 *directory_slot(struct rule_cache *cache, uintptr_t pc, uint64_t *entry)
 {
     const uint64_t key = directory_key(pc);
     size_t slot = mix_bits(key);
@@ -92,7 +92,7 @@ void pmcsdk_rule_cache_add_page(struct rule_cache *cache, uintptr_t page, const 
         STORE(cache->pool[place + 1 + i], rows[i], RELEASE);
     cache->pool_used += (uint32_t)count + 1;
 
-    uint64_t *slot = directory_slot(cache, page, &entry);
+    shared_u64 *slot = directory_slot(cache, page, &entry);
     cache->directory_used += entry == 0;
     STORE(*slot, directory_key(page) | place, RELEASE);
 }
@@ -100,7 +100,7 @@ void pmcsdk_rule_cache_add_page(struct rule_cache *cache, uintptr_t page, const 
 static bool forget_page(struct rule_cache *cache, uintptr_t page)
 {
     uint64_t entry;
-    uint64_t *slot = directory_slot(cache, page, &entry);
+    shared_u64 *slot = directory_slot(cache, page, &entry);
 
     if ((entry & PLACE_MASK) == 0)
         return false;
