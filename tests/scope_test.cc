@@ -286,8 +286,8 @@ TEST(Layout, IsWhatItsNumberSays)
     EXPECT_EQ(sizeof(pmcsdk_scope), 64U);
     EXPECT_EQ(offsetof(pmcsdk_scope, end_ticks), 32U);
     EXPECT_EQ(sizeof(pmcsdk_inline_tree), 40U);
-    EXPECT_EQ(offsetof(pmcsdk_inline_node, rows), 80U);
-    EXPECT_EQ(sizeof(pmcsdk_inline_node), 592U);
+    EXPECT_EQ(offsetof(pmcsdk_inline_node, rows), sizeof(void *) == 8 ? 80U : 60U);
+    EXPECT_EQ(sizeof(pmcsdk_inline_node), sizeof(void *) == 8 ? 592U : 320U);
 }
 
 } // namespace

@@ -3,31 +3,37 @@
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-DWITHOUT_TABLES"]
 
 # cpu: its constraint in @platforms//cpu. triple: the prefix of Debian's cross tools.
+# emulator: what runs its programs on x86-64.
 # styles: compiler flags for kinds of code that the unwinder is tested on, besides -O2 and -O0.
 PORTS = {
     "aarch64": struct(
         cpu = "aarch64",
         triple = "aarch64-linux-gnu",
+        emulator = "qemu-aarch64",
         styles = [["-mbranch-protection=standard"], NO_TABLES],
     ),
     "armhf": struct(
         cpu = "arm",
         triple = "arm-linux-gnueabihf",
+        emulator = "qemu-arm",
         styles = [["-marm"], NO_TABLES, ["-marm", "-O0"] + NO_TABLES],
     ),
     "i386": struct(
         cpu = "x86_32",
         triple = "i686-linux-gnu",
+        emulator = "",
         styles = [["-fno-plt", "-mstackrealign"]],
     ),
     "ppc64le": struct(
         cpu = "ppc",
         triple = "powerpc64le-linux-gnu",
+        emulator = "qemu-ppc64le",
         styles = [["-mcpu=power9", "-fno-omit-frame-pointer"]],
     ),
     "x86_64": struct(
         cpu = "x86_64",
         triple = "x86_64-linux-gnu",
+        emulator = "",
         styles = [["-fno-plt", "-fcf-protection"]],
     ),
 }

@@ -1,4 +1,4 @@
-/* What each port writes in assembly for the tests, in the testing.c of its folder. */
+/* What each port writes for the tests, mostly in assembly, in the testing.c of its folder. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,6 +24,10 @@ void two_instructions(long rounds);
 
 /* Switches on, with 1, or off a SIGTRAP after each instruction. False if the CPU cannot. */
 bool step_by_step(int on);
+
+/* For a tracer whose thread `tid` is entering a system call, and then leaving it. */
+void cancel_call(int tid);
+void set_call_error(int tid, int error);
 
 /* For the ports' use. */
 #define ASSEMBLE(name, body)                                                                       \

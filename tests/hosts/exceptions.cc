@@ -2,6 +2,7 @@
 #include "tests/hosts/host.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -72,6 +73,11 @@ void *SleepUntilCancelled(void *)
         pause();
 }
 
+int IsLibunwind(dl_phdr_info *object, size_t /*size*/, void * /*unused*/)
+{
+    return strstr(object->dlpi_name, "/libunwind") != nullptr;
+}
+
 std::string OwnerOf(const char *symbol)
 {
     Dl_info place = {};
@@ -85,7 +91,7 @@ std::string OwnerOf(const char *symbol)
 SCENARIO(keeps_its_own_unwinder)
 {
     start_profiler();
-    REQUIRE(dlopen("libunwind.so.8", RTLD_NOW | RTLD_NOLOAD) != nullptr);
+    REQUIRE(dl_iterate_phdr(IsLibunwind, nullptr) != 0);
     for (const char *symbol :
          {"_Unwind_RaiseException", "_Unwind_Resume", "_Unwind_ForcedUnwind", "backtrace"})
         REQUIRE(OwnerOf(symbol).find("libunwind") == std::string::npos);

@@ -94,5 +94,8 @@ c_library(
 c_binary(
     name = "faults",
     srcs = ["faults.c"],
-    deps = ["//:pmcsdk"],
+    deps = [
+        "//:pmcsdk",
+        "//tests/hosts:assembly",
+    ],
 )

@@ -2,6 +2,8 @@
  * arming, a dump and a stop, each time in a fresh process. That must end in an error or a warning
  * or in nothing worse than fewer names, and afterwards a clean run must work and leave no more
  * behind than it does when nothing has failed. */
+#include "tests/hosts/assembly.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +20,6 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -189,34 +190,44 @@ __attribute__((noreturn)) static void be_tested(void)
 /* The others cannot fail when they are used rightly, or are ones that libc cannot do without. */
 static int error_for(long call)
 {
-    static const int errors[][2] = {{SYS_mmap, ENOMEM},
-                                    {SYS_mprotect, ENOMEM},
-                                    {SYS_clone, EAGAIN},
-                                    {SYS_clone3, EAGAIN},
-                                    {SYS_openat, EMFILE},
-                                    {SYS_read, EIO},
-                                    {SYS_pread64, EIO},
-                                    {SYS_write, ENOSPC},
-                                    {SYS_rename, EIO},
-                                    {SYS_newfstatat, ENOMEM},
-                                    {SYS_readlink, ENOMEM},
-                                    {SYS_readlinkat, ENOMEM},
-                                    {SYS_getdents64, EIO},
-                                    {SYS_getcwd, ENOENT},
-                                    {SYS_faccessat, EIO},
-                                    {SYS_faccessat2, EIO},
-                                    {SYS_pipe2, EMFILE},
-                                    {SYS_memfd_create, EMFILE},
-                                    {SYS_timer_create, EAGAIN},
-                                    {SYS_timer_settime, EPERM},
-                                    {SYS_perf_event_open, EACCES},
-                                    {SYS_prlimit64, EPERM},
-                                    {SYS_getrusage, EPERM},
-                                    {SYS_prctl, EPERM},
-                                    {SYS_process_vm_readv, ENOMEM},
-                                    {SYS_close_range, ENOMEM},
-                                    {SYS_ioctl, ENOMEM},
-                                    {SYS_fcntl, ENOMEM}};
+    static const int errors[][2] = {
+#ifdef SYS_mmap2
+        {SYS_mmap2, ENOMEM},
+        {SYS_fcntl64, ENOMEM},
+#else
+        {SYS_mmap, ENOMEM},
+        {SYS_newfstatat, ENOMEM},
+#endif
+#ifdef SYS_rename
+        {SYS_rename, EIO},
+        {SYS_readlink, ENOMEM},
+#endif
+        {SYS_mprotect, ENOMEM},
+        {SYS_clone, EAGAIN},
+        {SYS_clone3, EAGAIN},
+        {SYS_openat, EMFILE},
+        {SYS_read, EIO},
+        {SYS_pread64, EIO},
+        {SYS_write, ENOSPC},
+        {SYS_renameat, EIO},
+        {SYS_statx, ENOMEM},
+        {SYS_readlinkat, ENOMEM},
+        {SYS_getdents64, EIO},
+        {SYS_getcwd, ENOENT},
+        {SYS_faccessat, EIO},
+        {SYS_faccessat2, EIO},
+        {SYS_pipe2, EMFILE},
+        {SYS_memfd_create, EMFILE},
+        {SYS_timer_create, EAGAIN},
+        {SYS_timer_settime, EPERM},
+        {SYS_perf_event_open, EACCES},
+        {SYS_prlimit64, EPERM},
+        {SYS_getrusage, EPERM},
+        {SYS_prctl, EPERM},
+        {SYS_process_vm_readv, ENOMEM},
+        {SYS_close_range, ENOMEM},
+        {SYS_ioctl, ENOMEM},
+        {SYS_fcntl, ENOMEM}};
 
     for (size_t i = 0; i < COUNT_OF(errors); i++)
         if (errors[i][0] == call)
@@ -225,32 +236,28 @@ static int error_for(long call)
 }
 
 /* A request that only asks about an open descriptor cannot fail, unless the descriptor is gone. */
-static bool only_asks(const struct user_regs_struct *registers)
+static bool only_asks(long call, unsigned request)
 {
-    return (registers->orig_rax == SYS_fcntl && registers->rsi == F_GETSIG) ||
-           (registers->orig_rax == SYS_ioctl &&
-            (unsigned)registers->rsi == (unsigned)PERF_EVENT_IOC_ID);
+    return (call == SYS_fcntl && request == F_GETSIG) ||
+           (call == SYS_ioctl && request == (unsigned)PERF_EVENT_IOC_ID);
 }
 
 static void at_system_call(pid_t tid)
 {
     static pid_t victim;
-    static int error;
-    struct user_regs_struct registers;
+    struct __ptrace_syscall_info stop = {0};
 
-    if (ptrace(PTRACE_GETREGS, tid, NULL, &registers) != 0)
-        return;
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof stop, &stop);
+    const long call = (long)stop.entry.nr;
     if (tid == victim) {
         victim = 0;
-        registers.rax = (unsigned long long)-error;
-    } else if ((long)registers.rax == -ENOSYS && error_for((long)registers.orig_rax) != 0 &&
-               !only_asks(&registers) && is_due()) {
+        set_call_error(tid, error_for(trial->failed_call));
+    } else if (stop.op == PTRACE_SYSCALL_INFO_ENTRY && error_for(call) != 0 &&
+               !only_asks(call, (unsigned)stop.entry.args[1]) && is_due()) {
         victim = tid;
-        trial->failed_call = (long)registers.orig_rax;
-        error = error_for(trial->failed_call);
-        registers.orig_rax = -1ULL;
+        trial->failed_call = call;
+        cancel_call(tid);
     }
-    ptrace(PTRACE_SETREGS, tid, NULL, &registers);
 }
 
 static int follow(pid_t child)

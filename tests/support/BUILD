@@ -5,11 +5,13 @@ cc_library(
     name = "support",
     testonly = True,
     srcs = [
+        "ports.cc",
         "process.cc",
         "report.cc",
     ],
     hdrs = [
         "installed.h",
+        "ports.h",
         "process.h",
         "report.h",
     ],

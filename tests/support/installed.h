@@ -9,6 +9,7 @@ protected:
     void SetUp() override
     {
         SKIP_UNLESS(!kSanitized, "a sanitizer's build cannot be mixed with programs that lack it");
+        NEED_NATIVE_BUILD();
         MustRun(prefix_, {"tar", "xf", Built("packaging/pmcsdk.tar")});
     }
 

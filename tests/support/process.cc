@@ -84,6 +84,7 @@ Process::Process(const Folder &folder, const Command &command, const Environment
     : pid_(0)
 {
     const std::vector<std::string> variables = Variables(environment);
+    const Command launched = Launched(command);
     const int flags = O_WRONLY | O_CREAT | O_APPEND;
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -103,8 +104,8 @@ Process::Process(const Folder &folder, const Command &command, const Environment
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF |
                                               POSIX_SPAWN_SETSIGMASK);
 
-    const int result = posix_spawnp(&pid_, command.at(0).c_str(), &actions, &attributes,
-                                    Pointers(command).data(), Pointers(variables).data());
+    const int result = posix_spawnp(&pid_, launched.at(0).c_str(), &actions, &attributes,
+                                    Pointers(launched).data(), Pointers(variables).data());
     EXPECT_EQ(result, 0) << "cannot run " << command[0];
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -134,7 +135,9 @@ Outcome Process::Wait(int patience_s)
         });
     EXPECT_TRUE(ended) << "the process hung";
     const int status = end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;
-    return {ended ? status : -1, Output(), ReadFile(logs_ / "err")};
+    const std::string errors = ReadFile(logs_ / "err");
+    SkipIfExecNeededAnEmulator(errors);
+    return {ended ? status : -1, Output(), errors};
 }
 
 Outcome RunIn(const Folder &folder, const Command &command, const Environment &environment)

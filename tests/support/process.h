@@ -1,6 +1,8 @@
 // Running programs under a watchdog, each test in a folder of its own.
 #pragma once
 
+#include "tests/support/ports.h"
+
 #include <functional>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -91,4 +93,6 @@ constexpr bool kSanitized = false;
     if (!(condition))                                                                              \
     GTEST_SKIP() << (reason)
 #define NEED_PERF() SKIP_UNLESS(HasPerf(), "this machine refuses perf counters")
+#define NEED_NATIVE_BUILD()                                                                        \
+    SKIP_UNLESS(!IsCrossBuilt(), "this machine's own programs are for another CPU")
 #define NEED_ROOT() SKIP_UNLESS(geteuid() == 0, "only root can change its ids")

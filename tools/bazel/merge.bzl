@@ -1,10 +1,11 @@
 """Merges libraries into one object, and one archive."""
 
-load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 
+CC = "@bazel_tools//tools/cpp:toolchain_type"
+
 def _merged_library(ctx):
-    toolchain = ctx.attr._cc_toolchain[cc_common.CcToolchainInfo]
+    toolchain = getattr(ctx.toolchains[CC], "cc", ctx.toolchains[CC])  # Bazel 4 has no wrapper
     objects = depset([
         object
         for dep in ctx.attr.deps
@@ -46,6 +47,6 @@ merged_library = rule(
         "archive": attr.string(mandatory = True),
         "deps": attr.label_list(providers = [CcInfo]),
         "transitive": attr.bool(default = True),
-        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
     },
+    toolchains = [CC],
 )

@@ -7,6 +7,7 @@ filegroup(name = "no_files")
     cross_toolchain(
         name = name,
         cpu = port.cpu,
+        emulator = port.emulator,
         triple = port.triple,
     )
     for name, port in PORTS.items()

@@ -3,16 +3,18 @@
 load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
 load("@ports_cache//:path.bzl", "PORTS_CACHE")
 load("@rules_cc//cc:defs.bzl", "cc_toolchain")
+load("@rules_shell//shell:sh_binary.bzl", "sh_binary")
 
 TOOLS = ["ar", "cpp", "dwp", "gcc", "gcov", "ld", "llvm-cov", "nm", "objcopy", "objdump", "strip"]
 
-def cross_toolchain(name, cpu, triple):
-    """The platform NAME, and NAME_toolchain to build for it.
+def cross_toolchain(name, cpu, triple, emulator):
+    """The platform NAME, NAME_toolchain to build for it, and NAME_launcher to run a program.
 
     Args:
       name: the port's name.
       cpu: its constraint in @platforms//cpu.
       triple: the prefix of its tools.
+      emulator: what runs its programs, or "" if this machine can.
     """
     constraints = ["@platforms//cpu:" + cpu, "@platforms//os:linux"]
     root = "%s/%s/root" % (PORTS_CACHE, name)
@@ -57,4 +59,17 @@ def cross_toolchain(name, cpu, triple):
         target_compatible_with = constraints,
         toolchain = name + "_compiler",
         toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
+    )
+
+    # Without an emulator, the loader is the machine's own, and needs the C library that it came with.
+    setting = "QEMU_LD_PREFIX=" + root if emulator else ":".join(["LD_LIBRARY_PATH=/lib32"] + libraries)
+    native.genrule(
+        name = name + "_script",
+        outs = [name + ".sh"],
+        cmd = "echo '#!/bin/sh\nexec env \"{0}\" PORT_EMULATOR={1} {1} \"$$@\"' >$@".format(setting, emulator),
+    )
+    sh_binary(
+        name = name + "_launcher",
+        srcs = [name + ".sh"],
+        visibility = ["//visibility:public"],
     )

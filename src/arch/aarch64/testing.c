@@ -1,5 +1,9 @@
 #include "tests/hosts/assembly.h"
 
+#include <elf.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
 #define COUNT_DOWN "1: subs x0, x0, 1\n b.ne 1b\n"
 #define OBSCURE_RETURN "add sp, sp, x0, lsl 1\n ret\n" /* by nothing */
 #define WITH_JUNK "mov x2, x29\n mov x29, x1\n" COUNT_DOWN "mov x29, x2\n" OBSCURE_RETURN
@@ -34,3 +38,17 @@ ASSEMBLE(saves_its_stack_pointer,
 
 ASSEMBLE(two_instructions, DESCRIBED("", COUNT_DOWN "ret\n"));
 ASSEMBLE(step_by_step, "mov x0, 0\n ret\n");
+
+void cancel_call(int tid)
+{
+    int none = -1;
+
+    ptrace(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &(struct iovec){&none, sizeof none});
+}
+
+void set_call_error(int tid, int error)
+{
+    long x0 = -error;
+
+    ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &(struct iovec){&x0, sizeof x0});
+}

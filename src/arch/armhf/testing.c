@@ -1,5 +1,7 @@
 #include "tests/hosts/assembly.h"
 
+#include <sys/ptrace.h>
+
 __asm__(".syntax unified\n.arm");
 
 #define COUNT_DOWN "1: subs r0, r0, #1\n bne 1b\n"
@@ -29,3 +31,13 @@ ASSEMBLE(saves_its_stack_pointer,
 
 ASSEMBLE(two_instructions, COUNT_DOWN "bx lr\n");
 ASSEMBLE(step_by_step, "mov r0, #0\n bx lr\n");
+
+void cancel_call(int tid)
+{
+    ptrace(PTRACE_SET_SYSCALL, tid, 0L, -1L);
+}
+
+void set_call_error(int tid, int error)
+{
+    ptrace(PTRACE_POKEUSER, tid, 0L, -(long)error);
+}

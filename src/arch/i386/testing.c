@@ -1,5 +1,8 @@
 #include "tests/hosts/assembly.h"
 
+#include <sys/ptrace.h>
+#include <sys/reg.h>
+
 #define ARGUMENTS "mov 4(%esp), %ecx\n mov 8(%esp), %edx\n"
 #define COUNT_DOWN "1: dec %ecx\n jnz 1b\n"
 #define WITH_JUNK ARGUMENTS "push %ebp\n mov %edx, %ebp\n" COUNT_DOWN "pop %ebp\n ret\n"
@@ -34,3 +37,13 @@ ASSEMBLE(two_instructions, DESCRIBED("", ARGUMENTS COUNT_DOWN "ret\n"));
 /* The CPU can, but libunwind, which is the reference, faults on the wrong table of glibc's
  * memcpy(). */
 ASSEMBLE(step_by_step, "xor %eax, %eax\n ret\n");
+
+void cancel_call(int tid)
+{
+    ptrace(PTRACE_POKEUSER, tid, ORIG_EAX * sizeof(long), -1L);
+}
+
+void set_call_error(int tid, int error)
+{
+    ptrace(PTRACE_POKEUSER, tid, EAX * sizeof(long), -(long)error);
+}

@@ -1,5 +1,7 @@
 #include "tests/hosts/assembly.h"
 
+#include <sys/ptrace.h>
+
 #define COUNT_DOWN "1: addic. 3, 3, -1\n bne 1b\n"
 #define WITH_JUNK "mr 5, 31\n mflr 6\n mr 31, 4\n" COUNT_DOWN "mr 31, 5\n mtctr 6\n bctr\n"
 #define SAVES_BOTH ".cfi_offset 31, -8\n.cfi_offset 65, 16\n"
@@ -32,3 +34,18 @@ ASSEMBLE(saves_its_stack_pointer,
 
 ASSEMBLE(two_instructions, DESCRIBED("", COUNT_DOWN "blr\n"));
 ASSEMBLE(step_by_step, "li 3, 0\n blr\n");
+
+void cancel_call(int tid)
+{
+    ptrace(PTRACE_POKEUSER, tid, 0L, -1L);
+}
+
+void set_call_error(int tid, int error)
+{
+    const long r3 = 3 * 8, conditions = 38 * 8, trap = 40 * 8, summary_overflow = 1 << 28;
+    const bool is_scv = (ptrace(PTRACE_PEEKUSER, tid, trap, 0L) & 0xfff0) == 0x3000;
+
+    ptrace(PTRACE_POKEUSER, tid, r3, is_scv ? -(long)error : (long)error);
+    ptrace(PTRACE_POKEUSER, tid, conditions,
+           ptrace(PTRACE_PEEKUSER, tid, conditions, 0L) | summary_overflow);
+}

@@ -1,5 +1,8 @@
 #include "tests/hosts/assembly.h"
 
+#include <sys/ptrace.h>
+#include <sys/reg.h>
+
 #define COUNT_DOWN "1: dec %rdi\n jnz 1b\n"
 #define WITH_JUNK "push %rbp\n mov %rsi, %rbp\n" COUNT_DOWN "pop %rbp\n ret\n"
 
@@ -33,3 +36,13 @@ ASSEMBLE(two_instructions, DESCRIBED("", COUNT_DOWN "ret\n"));
 ASSEMBLE(step_by_step, DESCRIBED("", "pushf\n.cfi_adjust_cfa_offset 8\n andw $~0x100, (%rsp)\n"
                                      "shl $8, %edi\n orw %di, (%rsp)\n popf\n"
                                      ".cfi_adjust_cfa_offset -8\n mov $1, %eax\n ret\n"));
+
+void cancel_call(int tid)
+{
+    ptrace(PTRACE_POKEUSER, tid, ORIG_RAX * sizeof(long), -1L);
+}
+
+void set_call_error(int tid, int error)
+{
+    ptrace(PTRACE_POKEUSER, tid, RAX * sizeof(long), -(long)error);
+}

@@ -1,0 +1,71 @@
+// The launcher of tools/ports/toolchain.bzl sets PORT_EMULATOR, to nothing if none is needed.
+#include "tests/support/ports.h"
+
+#include "tests/support/process.h"
+
+#include <elf.h>
+#include <fstream>
+
+namespace
+{
+
+// Patterns for SUITE.TEST, without the prefix and the suffix that parameters add.
+const struct {
+    const char *tests, *reason;
+} kBeyondTheEmulator[] = {
+    {"Faults\\..*", "qemu-user has no ptrace, and shows its own memory and threads in /proc"},
+};
+
+int MachineOf(const std::string &path)
+{
+    Elf32_Ehdr header = {}; // both classes begin alike
+
+    std::ifstream(path).read(reinterpret_cast<char *>(&header), sizeof header);
+    return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 ? header.e_machine : EM_NONE;
+}
+
+void Skip(const char *reason)
+{
+    GTEST_SKIP() << reason;
+}
+
+class Skipper : public testing::EmptyTestEventListener
+{
+    void OnTestStart(const testing::TestInfo &test) override
+    {
+        const std::string name = std::string(test.test_suite_name()) + "." + test.name();
+
+        for (const auto &row : kBeyondTheEmulator)
+            if (IsEmulated() && Matches(name, std::string("(.*/)?(") + row.tests + ")(/.*)?"))
+                return Skip(row.reason);
+    }
+};
+
+const bool kListening = (testing::UnitTest::GetInstance()->listeners().Append(new Skipper), true);
+
+} // namespace
+
+bool IsCrossBuilt()
+{
+    return getenv("PORT_EMULATOR") != nullptr;
+}
+
+bool IsEmulated()
+{
+    return IsCrossBuilt() && getenv("PORT_EMULATOR")[0] != '\0';
+}
+
+std::vector<std::string> Launched(std::vector<std::string> command)
+{
+    if (IsEmulated() && MachineOf(command.at(0)) == MachineOf("/proc/self/exe"))
+        command.insert(command.begin(), getenv("PORT_EMULATOR"));
+    return command;
+}
+
+void SkipIfExecNeededAnEmulator(const std::string &errors)
+{
+    if (IsEmulated() && errors.find("Exec format error") != std::string::npos) {
+        Skip("under qemu-user, one foreign program cannot execute another");
+        throw testing::AssertionException({testing::TestPartResult::kSkip, __FILE__, __LINE__, ""});
+    }
+}
