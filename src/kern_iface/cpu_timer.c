@@ -36,7 +36,6 @@ static uint64_t timer_periods_in(const struct source *source, const siginfo_t *i
 
 const struct source_ops pmcsdk_cpu_timer_source = {
     .name = "timer",
-    .capabilities = CAP_USER | CAP_SYSTEM,
     .open = timer_open,
     .start = timer_start,
     .close = timer_close,

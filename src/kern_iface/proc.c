@@ -1,6 +1,7 @@
 #include "src/kern_iface/proc.h"
 
-#include <dirent.h>
+#include "src/kern_iface/folder.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -53,25 +54,24 @@ unsigned pmcsdk_proc_thread_count(void)
     return stat("/proc/self/task", &folder) == 0 ? (unsigned)excess(folder.st_nlink, 2) : 0;
 }
 
+struct thread_visit {
+    void (*visit)(pid_t tid, void *argument);
+    void *argument;
+};
+
+static void visit_if_thread(const char *name, void *argument)
+{
+    const struct thread_visit *threads = argument;
+    const pid_t tid = (pid_t)strtol(name, NULL, 10);
+
+    if (tid > 0)
+        threads->visit(tid, threads->argument);
+}
+
 bool pmcsdk_proc_each_thread(void (*visit)(pid_t tid, void *argument), void *argument)
 {
-    const long fd = open_for_reading("/proc/self/task");
-    _Alignas(struct dirent64) char entries[1024] = {0};
-    long bytes = fd;
-
-    while (fd >= 0 && (bytes = SYS(getdents64, fd, entries, sizeof entries)) > 0) {
-        for (long at = 0; at < bytes;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-            const pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-            if (tid > 0)
-                visit(tid, argument);
-            at += entry->d_reclen;
-        }
-    }
-    if (fd >= 0)
-        SYS(close, fd);
-    return bytes == 0;
+    struct thread_visit threads = {visit, argument};
+    return pmcsdk_each_in_folder("/proc/self/task", visit_if_thread, &threads);
 }
 
 bool pmcsdk_proc_thread_name(pid_t tid, char name[THREAD_NAME_BYTES])

@@ -3,11 +3,6 @@
 
 #include "src/kern_iface/sys.h"
 
-enum source_capability {
-    CAP_USER = 1,   /* signals for time spent in user mode */
-    CAP_SYSTEM = 2, /* signals for time spent in the kernel, on the way out of it */
-};
-
 /* One thread's timer or counter. */
 struct source {
     bool open;
@@ -18,7 +13,6 @@ struct source {
 /* Every operation is signal-safe; those that can fail return 0 or -errno. */
 struct source_ops {
     const char *name;
-    unsigned capabilities;
 
     /* The source is silent until it is started. */
     int (*open)(struct source *source, pid_t tid, int signo, uint64_t period_ns);
