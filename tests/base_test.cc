@@ -129,7 +129,9 @@ TEST(Words, GiveThreeDigitsAndAUnit)
 
 TEST(Words, TellTheDateAsLibcDoes)
 {
-    for (time_t second = 0; second < 4200000000; second += 2718281) {
+    const time_t end = sizeof(time_t) == 8 ? static_cast<time_t>(4200000000) : 2100000000;
+
+    for (time_t second = 0; second < end; second += 2718281) {
         char expected[32];
         tm parts;
 
