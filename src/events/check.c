@@ -257,8 +257,9 @@ static int check_each(struct checking *checking, struct event_list *list, struct
                 set_note(event, error->text);
         }
         if (event->refusal != 0 && !event->optional)
-            return pmcsdk_fail(error, -event->refusal, "cannot %s '%s': %s",
-                               checking->sampling ? "sample" : "count", event->name, event->note);
+            return pmcsdk_fail(error, -event->refusal, "cannot %s '%s': %s%s",
+                               checking->sampling ? "sample" : "count", event->name, event->note,
+                               event->refusal == -EINVAL ? "" : "; or add '?' to make it optional");
     }
     return 0;
 }

@@ -4,7 +4,12 @@
 #include "src/base/arena.h"
 #include "src/events/event.h"
 
-struct counted_thread;
+/* One thread's groups; or in a set by CPU, those for one CPU. */
+struct counted_thread {
+    struct counted_thread *next;
+    unsigned group_count;
+    struct group *groups; /* in the order of the list */
+};
 
 /* All zeros is closed. */
 struct counter_set {
@@ -12,6 +17,7 @@ struct counter_set {
     struct arena arena;
     struct counted_thread *threads;
     unsigned descriptors;
+    bool by_cpu;
     bool may_miss_threads; /* they were starting all the time while it was opened */
 };
 
@@ -21,6 +27,10 @@ int pmcsdk_set_open(struct counter_set *set, const struct event_list *list, pid_
                     enum group_reach reach, struct error *error);
 int pmcsdk_set_open_process(struct counter_set *set, const struct event_list *list,
                             struct error *error);
+
+/* The same as pmcsdk_set_open(), with counters for each of so many CPUs. */
+int pmcsdk_set_open_by_cpu(struct counter_set *set, const struct event_list *list, pid_t tid,
+                           int cpus, enum group_reach reach, struct error *error);
 
 int pmcsdk_set_run(const struct counter_set *set, bool running);
 

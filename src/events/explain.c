@@ -30,9 +30,7 @@ static int explain_unsupported(const struct event *event, int code, struct error
     pmcsdk_core_pmus(&cores);
     if (event->code.cores[0] != 0 && cores.count == 0)
         return pmcsdk_fail(error, code, NO_HARDWARE_COUNTERS);
-    return pmcsdk_fail(error, code,
-                       "this %s does not count it; add '?' to make it optional, or see 'pmcsdk "
-                       "list'",
+    return pmcsdk_fail(error, code, "this %s does not count it; see 'pmcsdk list'",
                        event->code.cores[0] != 0 ? "CPU" : "kernel");
 }
 
@@ -55,10 +53,6 @@ int pmcsdk_event_explain(const struct event *event, int result, struct error *er
                            "kernel.perf_event_paranoid is %ld; run 'sysctl "
                            "kernel.perf_event_paranoid=1', or grant CAP_PERFMON",
                            paranoid);
-    if (code == ENOBUFS)
-        return pmcsdk_fail(error, code,
-                           "its buffer would exceed the limit on locked memory; raise that (ulimit "
-                           "-l), or kernel.perf_event_mlock_kb");
     if (code == EBUSY)
         return pmcsdk_fail(error, code, "another program holds the counters; try after it ends");
     return pmcsdk_perf_explain(result, error);

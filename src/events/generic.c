@@ -32,7 +32,7 @@ static const struct generic_event plain_events[] = {
     {"emulation-faults", NULL, "instructions that the kernel emulated", SOFTWARE(EMULATION_FAULTS),
      NULL},
 
-    {"cycles", "cpu-cycles,unhalted-cycles", "cycles while the core is not halted",
+    {"cycles", "cpu-cycles, unhalted-cycles", "cycles while the core is not halted",
      HARDWARE(CPU_CYCLES), "cpu_cycles"},
     {"instructions", NULL, "instructions retired", HARDWARE(INSTRUCTIONS), "inst_retired"},
     {"cache-references", NULL, "cache accesses, mostly to the last level",

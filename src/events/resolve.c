@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 /* What a way of resolving returns for a name that is not of its kind. */
 enum { NOT_MINE = -ESRCH };
@@ -270,12 +269,6 @@ static int resolve_listed(struct resolving *r)
     return result == 0 && search.pmu.whole_machine ? refuse_whole_machine(r, &search.pmu) : result;
 }
 
-static bool runs_on_ppc7450(void)
-{
-    const char *platform = (const char *)getauxval(AT_PLATFORM);
-    return platform != NULL && strcmp(platform, PPC7450_TABLE) == 0;
-}
-
 static int read_threshold(const struct resolving *r, const struct ppc7450_event *row,
                           uint64_t *threshold)
 {
@@ -302,7 +295,7 @@ static int resolve_ppc7450(struct resolving *r)
     const struct ppc7450_event *row = NULL;
     uint64_t threshold = 0;
 
-    if (has_prefix || runs_on_ppc7450())
+    if (has_prefix || pmcsdk_ppc7450_is_present())
         row = pmcsdk_ppc7450_find(has_prefix ? name + strlen(PPC7450_TABLE "::") : name);
     if (row == NULL)
         return NOT_MINE;
@@ -315,7 +308,7 @@ static int resolve_ppc7450(struct resolving *r)
     if (result == 0)
         result = add_raw(r, &raw, false);
     r->event->is_ppc7450 = result == 0;
-    if (result != 0 || runs_on_ppc7450())
+    if (result != 0 || pmcsdk_ppc7450_is_present())
         return result;
     return pmcsdk_fail(r->error, ENODEV,
                        "it is an event of the PowerPC 7450, which this machine is not; see "

@@ -4,8 +4,7 @@
 #include "src/events/syntax.h"
 
 #define NO_HARDWARE_COUNTERS                                                                       \
-    "this machine has no hardware counters, like most virtual ones; add '?' to make the event "    \
-    "optional, use 'cpu', or run 'pmcsdk doctor'"
+    "this machine has no hardware counters, like most virtual ones; run 'pmcsdk doctor'"
 
 /* Sets the type and the codes of each of the event's attributes. The spelling has lost our own
  * terms. Its parts that are modifiers move to `modifiers`, and its name gets its usual case.

@@ -17,6 +17,7 @@ c_library(
         "peek.h",
         "perf_group.h",
         "perf_handle.h",
+        "perf_ring.h",
         "perf_sampler.h",
         "source.h",
         "sync.h",

@@ -85,6 +85,10 @@ int pmcsdk_perf_explain(int result, struct error *error)
     if (result == -EMFILE || result == -ENFILE)
         return pmcsdk_fail(error, -result,
                            "the process is short of descriptors; raise its limit (ulimit -n)");
+    if (result == -ENOBUFS)
+        return pmcsdk_fail(error, -result,
+                           "perf's buffers would exceed the limit on locked memory; raise that "
+                           "(ulimit -l), or kernel.perf_event_mlock_kb");
     return pmcsdk_fail(error, -result, "perf_event_open failed: %s", pmcsdk_errno_text(-result));
 }
 

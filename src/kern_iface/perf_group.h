@@ -43,6 +43,11 @@ struct group_reading {
 int pmcsdk_group_open(struct group *group, const struct event_code *const *codes, unsigned count,
                       pid_t tid, enum group_reach reach);
 
+/* The same, counting only while on one CPU, and with only the chain for that kind of core, if any.
+ * Unlike a group that follows its threads everywhere, this one can have rings and be inherited. */
+int pmcsdk_group_open_on_cpu(struct group *group, const struct event_code *const *codes,
+                             unsigned count, pid_t tid, int cpu, enum group_reach reach);
+
 /* Starts or stops the members that perf counts. The other tallies always run. */
 int pmcsdk_group_run(const struct group *group, bool running);
 

@@ -1,5 +1,7 @@
 #include "src/kern_iface/perf_sampler.h"
 
+#include "src/kern_iface/perf_ring.h"
+
 #include <errno.h>
 
 /* The handler drains the ring after each record, so it need only hold a burst: 100 plain records,
@@ -81,29 +83,13 @@ bool pmcsdk_sampler_rang(const struct sampler *sampler, const siginfo_t *info)
 
 /* ---- Records ---- */
 
-/* The words of one record, which may wrap around the end of the ring. */
-struct words {
-    const char *data;
-    uint32_t mask, at, left_bytes;
-};
-
-static uint64_t next_word(struct words *words)
-{
-    if (words->left_bytes < sizeof(uint64_t))
-        return 0;
-    const uint64_t word = *(const uint64_t *)(words->data + (words->at & words->mask));
-    words->at += sizeof word;
-    words->left_bytes -= sizeof word;
-    return word;
-}
-
-static unsigned take_kernel_frames(struct words *words, uint64_t *frames, unsigned capacity)
+static unsigned take_kernel_frames(struct ring_record *words, uint64_t *frames, unsigned capacity)
 {
     bool in_kernel = false;
     unsigned depth = 0;
 
-    for (uint64_t left = next_word(words); left != 0 && words->left_bytes != 0; left--) {
-        const uint64_t word = next_word(words);
+    for (uint64_t left = ring_word(words); left != 0 && words->left_bytes != 0; left--) {
+        const uint64_t word = ring_word(words);
 
         if (word >= (uint64_t)PERF_CONTEXT_MAX)
             in_kernel = word == (uint64_t)PERF_CONTEXT_KERNEL;
@@ -114,69 +100,36 @@ static unsigned take_kernel_frames(struct words *words, uint64_t *frames, unsign
 }
 
 /* The fields come in the order that perf_event_open(2) gives. */
-static void take_sample(const struct sampler *sampler, struct words *words,
+static void take_sample(const struct sampler *sampler, struct ring_record *words,
                         struct sampler_record *record, uint64_t *frames, unsigned capacity)
 {
     const uint64_t has = sampler->sample_type;
 
-    record->ip = next_word(words);
-    record->address = has & PERF_SAMPLE_ADDR ? next_word(words) : 0;
-    record->period = has & PERF_SAMPLE_PERIOD ? next_word(words) : sampler->fixed_period;
+    record->in_kernel = (words->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+    record->exact_ip = (words->misc & PERF_RECORD_MISC_EXACT_IP) != 0;
+    record->ip = ring_word(words);
+    record->address = has & PERF_SAMPLE_ADDR ? ring_word(words) : 0;
+    record->period = has & PERF_SAMPLE_PERIOD ? ring_word(words) : sampler->fixed_period;
     record->kernel_depth =
         has & PERF_SAMPLE_CALLCHAIN ? take_kernel_frames(words, frames, capacity) : 0;
-    record->latency = has & PERF_SAMPLE_WEIGHT ? next_word(words) : 0;
-}
-
-static void take_notice(struct sampler *sampler, uint32_t type, struct words *words)
-{
-    if (type == PERF_RECORD_LOST)
-        (void)next_word(words); /* the event's id */
-    if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
-        sampler->lost += next_word(words);
-    sampler->throttles += type == PERF_RECORD_THROTTLE;
+    record->latency = has & PERF_SAMPLE_WEIGHT ? ring_word(words) : 0;
 }
 
 bool pmcsdk_sampler_next(struct sampler *sampler, struct sampler_record *record,
                          uint64_t *kernel_frames, unsigned capacity)
 {
-    volatile struct perf_event_mmap_page *ring = sampler->ring;
+    struct ring_record next;
     bool found = false;
 
-    if (!is_open_here(sampler))
-        return false;
-    uint64_t tail = ring->data_tail;
-    /* In 32 bits, which is all that a 32-bit kernel keeps and a 32-bit CPU reads at once. */
-    uint32_t pending = (uint32_t)(ring->data_head - tail);
-    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* pairs with the kernel's store to data_head */
-
-    while (!found && pending != 0) {
-        struct words words = {(const char *)sampler->ring + ring->data_offset,
-                              (uint32_t)ring->data_size - 1, (uint32_t)tail, sizeof(uint64_t)};
-        const union {
-            uint64_t word;
-            struct perf_event_header is;
-        } header = {next_word(&words)};
-        const bool sound = header.is.size >= sizeof header && header.is.size <= pending &&
-                           header.is.size % sizeof header == 0;
-        const uint32_t bytes = sound ? header.is.size : pending;
-
-        words.left_bytes = bytes - (uint32_t)sizeof header;
-        found = sound && header.is.type == PERF_RECORD_SAMPLE;
-        if (found) {
-            take_sample(sampler, &words, record, kernel_frames, capacity);
-            record->in_kernel =
-                (header.is.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
-            record->exact_ip = (header.is.misc & PERF_RECORD_MISC_EXACT_IP) != 0;
-        } else if (sound) {
-            take_notice(sampler, header.is.type, &words);
-        } else {
-            sampler->lost++;
-        }
-        tail += bytes;
-        pending -= bytes;
+    while (!found && is_open_here(sampler) && ring_peek(sampler->ring, &next)) {
+        found = next.type == PERF_RECORD_SAMPLE;
+        if (found)
+            take_sample(sampler, &next, record, kernel_frames, capacity);
+        else
+            sampler->lost += ring_losses(&next);
+        sampler->throttles += next.type == PERF_RECORD_THROTTLE;
+        ring_pop(sampler->ring, &next);
     }
-    __atomic_thread_fence(__ATOMIC_RELEASE); /* pairs with the kernel's load of data_tail */
-    ring->data_tail = tail;
     return found;
 }
 

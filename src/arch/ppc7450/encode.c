@@ -2,11 +2,18 @@
 
 #include <string.h>
 #include <strings.h>
+#include <sys/auxv.h>
 
 enum { COUNTER_SHIFT = 8, THRESHOLD_SHIFT = 12, FIRST_FOUR_COUNTERS = 0xf };
 
 #define FIRST_ROW pmcsdk_ppc7450_events
 #define END_OF_ROWS (pmcsdk_ppc7450_events + pmcsdk_ppc7450_event_count)
+
+bool pmcsdk_ppc7450_is_present(void)
+{
+    const char *platform = (const char *)getauxval(AT_PLATFORM);
+    return platform != NULL && strcmp(platform, PPC7450_TABLE) == 0;
+}
 
 const struct ppc7450_event *pmcsdk_ppc7450_find(const char *name)
 {

@@ -19,6 +19,8 @@ struct ppc7450_event {
 extern const struct ppc7450_event pmcsdk_ppc7450_events[];
 extern const size_t pmcsdk_ppc7450_event_count;
 
+bool pmcsdk_ppc7450_is_present(void);
+
 /* The first row of that name, in any letter case, or NULL. */
 const struct ppc7450_event *pmcsdk_ppc7450_find(const char *name);
 
