@@ -29,27 +29,33 @@ __attribute__((noreturn)) static void become(char **command, const char *pid_var
     char pid[16];
 
     (void)snprintf(pid, sizeof pid, "%d", getpid());
-    if (setenv(pid_variable, pid, 1) == 0)
+    if (pid_variable == NULL || setenv(pid_variable, pid, 1) == 0)
         execvp(command[0], command);
     const int code = errno;
     _exit(write(failure_pipe, &code, sizeof code) > 0 && code == ENOENT ? EXIT_NOT_FOUND
                                                                         : EXIT_CANNOT_RUN);
 }
 
-static int relay_until_end(pid_t pid, const sigset_t *relayed)
+static int relay_until_end(struct child *child, const sigset_t *relayed, void (*poll)(void *),
+                           void *argument)
 {
+    const struct timespec pause = {0, 4 * NS_PER_MS};
     int status = 0;
     siginfo_t info;
 
-    while (waitpid(pid, &status, WNOHANG) == 0) {
+    while (wait4(child->pid, &status, WNOHANG, &child->usage) == 0) {
         /* One from the kernel, such as Ctrl-C, has gone to the whole foreground job already. */
-        if (sigwaitinfo(relayed, &info) > 0 && info.si_code <= 0 && info.si_pid != pid)
-            kill(pid, info.si_signo);
+        if (sigtimedwait(relayed, &info, poll != NULL ? &pause : NULL) > 0 && info.si_code <= 0 &&
+            info.si_pid != child->pid)
+            kill(child->pid, info.si_signo);
+        if (poll != NULL)
+            poll(argument);
     }
     return status;
 }
 
-struct child run_child(char **command, const char *pid_variable)
+static struct child run(char **command, const char *pid_variable, void (*poll)(void *),
+                        void *argument)
 {
     const sigset_t relayed = relayed_signals();
     struct child child = {.pid = -1, .status = EXIT_OWN_FAILURE};
@@ -76,8 +82,18 @@ struct child run_child(char **command, const char *pid_variable)
     close(failure_pipe[0]);
     if (!child.ran)
         complain("cannot run '%s': %s", command[0], strerror(code));
-    const int status = relay_until_end(child.pid, &relayed);
+    const int status = relay_until_end(&child, &relayed, poll, argument);
     child.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     child.status = child.signal != 0 ? 128 + child.signal : WEXITSTATUS(status);
     return child;
+}
+
+struct child run_child(char **command, const char *pid_variable)
+{
+    return run(command, pid_variable, NULL, NULL);
+}
+
+struct child run_child_polling(char **command, void (*poll)(void *argument), void *argument)
+{
+    return run(command, NULL, poll, argument);
 }

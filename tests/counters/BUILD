@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tests:defs.bzl", "CXX_FLAGS", "gtest")
+load("//tools/bazel:defs.bzl", "c_binary", "c_library")
 
 package(default_testonly = True)
 
@@ -15,9 +16,26 @@ cc_library(
     ],
 )
 
+c_library(
+    name = "fuzz_events",
+    srcs = ["fuzz_events.c"],
+    hdrs = ["fuzz_events.h"],
+    deps = ["//src/events"],
+)
+
+c_binary(
+    name = "workload",
+    srcs = ["workload.c"],
+    linkopts = ["-pthread"],
+)
+
 gtest(
     name = "names_test",
-    deps = [":support"],
+    data = ["seeds.txt"],
+    deps = [
+        ":fuzz_events",
+        ":support",
+    ],
 )
 
 gtest(
@@ -30,5 +48,17 @@ gtest(
     deps = [
         ":support",
         "//:pmcsdk",
+    ],
+)
+
+gtest(
+    name = "tool_test",
+    data = [
+        ":workload",
+        "//src/cli:pmcsdk",
+    ],
+    deps = [
+        ":support",
+        "//src/log:records",
     ],
 )

@@ -6,6 +6,7 @@
 extern "C" {
 #include "src/arch/ppc7450/events.h"
 #include "src/events/libpfm.h"
+#include "tests/counters/fuzz_events.h"
 }
 
 using testing::ElementsAre;
@@ -295,6 +296,20 @@ TEST(Ppc7450, FitsAGroupOnItsCountersOrRefusesIt)
     EXPECT_THAT(fit({0x1128, 0x2220}), testing::IsEmpty()); // two thresholds
     EXPECT_THAT(ParseFailure("{ppc7450::L1_DATA_TOTAL_MISSES,ppc7450::BTIC_MISS}"),
                 HasSubstr("does not fit the 7450"));
+}
+
+TEST(Fuzzing, TheSeedsAndEveryCutOfThemKeepTheParsersPromises)
+{
+    const std::vector<std::string> seeds = Split(ReadFile("tests/counters/seeds.txt"), '\n');
+
+    ASSERT_THAT(seeds, testing::Not(testing::IsEmpty()));
+    for (const auto machine : {FakeSysfs::kVirtual, FakeSysfs::kIntelHybrid}) {
+        const FakeSysfs sysfs(machine);
+
+        for (const std::string &seed : seeds)
+            for (size_t size = 0; size <= seed.size(); size++)
+                LLVMFuzzerTestOneInput(reinterpret_cast<const uint8_t *>(seed.data()), size);
+    }
 }
 
 // ---- Against perf itself ----

@@ -2,8 +2,19 @@ load("//tools/bazel:defs.bzl", "c_library")
 
 c_library(
     name = "counting",
-    srcs = ["commands.c"],
+    srcs = glob(
+        [
+            "*.c",
+            "*.h",
+        ],
+        exclude = ["commands.h"],
+    ),
     hdrs = ["commands.h"],
     visibility = ["//src/cli:__pkg__"],
-    deps = ["//src/cli:tool"],
+    deps = [
+        "//src/cli:tool",
+        "//src/events",
+        "//src/export",
+        "//src/log:records",
+    ],
 )

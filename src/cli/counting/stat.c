@@ -1,0 +1,269 @@
+/* pmcsdk stat: counts events while a command runs. */
+#include "src/cli/child.h"
+#include "src/cli/counting/commands.h"
+#include "src/cli/counting/stat_output.h"
+#include "src/cli/counting/threads.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define DEFAULT_EVENTS                                                                             \
+    "task-clock?,context-switches,cpu-migrations?,page-faults?,cycles?,instructions?,branches?,"   \
+    "branch-misses?"
+
+enum { MAX_OUTPUTS = 8, GO_ON = -1 };
+enum { FLAG_JSON = 256, FLAG_EXITS, FLAG_SWITCHES };
+
+struct stat_job {
+    struct buffer events;
+    struct event_list list;
+    struct run run;
+    unsigned output_count;
+    struct stat_output outputs[MAX_OUTPUTS]; /* the first is stderr */
+    struct counter_set set;
+    struct threads threads;
+};
+
+static void print_help(void)
+{
+    puts("usage: pmcsdk stat [FLAG...] [--] COMMAND [ARGUMENT...]\n\n"
+         "Counts events in a command, its threads and its children, prints the totals on stderr,\n"
+         "and exits with its status.\n\n"
+         "  -e, --events EVENTS  in perf's syntax; a trailing '?' makes one optional. May be\n"
+         "                       repeated. By default, those of 'perf stat' that work here\n"
+         "      --exits          also give each thread's counts at its exit\n"
+         "      --switches       also give every context switch, and with privilege what the\n"
+         "                       thread counted while it had the CPU\n"
+         "      --json           print JSON instead\n"
+         "  -o, --output PATHS   also write to these, separated by commas: .txt, .json, .pmclog\n\n"
+         "examples:\n"
+         "  pmcsdk stat -- make -j8\n"
+         "  pmcsdk stat -e '{cycles,instructions}?,page-faults' --exits -- ./server\n"
+         "  pmcsdk stat --switches -o run.pmclog -- ./server");
+}
+
+/* ---- Flags ---- */
+
+static int add_outputs(struct stat_job *job, char *paths)
+{
+    for (char *path; (path = strsep(&paths, ",")) != NULL;) {
+        path += strspn(path, " ");
+        for (char *end = strchr(path, '\0'); end != path && end[-1] == ' ';)
+            *--end = '\0';
+        if (path[0] == '\0' || strcmp(path, "-") == 0)
+            continue;
+        if (stat_format_of(path) == NULL) {
+            complain("stat cannot write '%s'; end its name in .txt, .json or .pmclog", path);
+            return EXIT_USAGE;
+        }
+        if (job->output_count == MAX_OUTPUTS) {
+            complain("stat writes at most %d files", MAX_OUTPUTS - 1);
+            return EXIT_USAGE;
+        }
+        job->outputs[job->output_count++] =
+            (struct stat_output){.format = stat_format_of(path), .path = path};
+    }
+    return GO_ON;
+}
+
+static int apply_flag(struct stat_job *job, int flag)
+{
+    switch (flag) {
+    case 'e':
+        pmcsdk_buffer_printf(&job->events, "%s%s", job->events.size != 0 ? "," : "", optarg);
+        return GO_ON;
+    case 'o':
+        return add_outputs(job, optarg);
+    case FLAG_JSON:
+        job->outputs[0].format = &stat_as_json;
+        return GO_ON;
+    case FLAG_EXITS:
+        job->run.with_exits = true;
+        return GO_ON;
+    case FLAG_SWITCHES:
+        job->run.with_switches = true;
+        return GO_ON;
+    case 'h':
+        print_help();
+        return 0;
+    default:
+        return EXIT_USAGE;
+    }
+}
+
+/* Returns an exit status, or GO_ON. */
+static int read_flags(struct stat_job *job, int count, char **arguments)
+{
+    static const struct option long_forms[] = {
+        {"events", required_argument, NULL, 'e'},
+        {"output", required_argument, NULL, 'o'},
+        {"json", no_argument, NULL, FLAG_JSON},
+        {"exits", no_argument, NULL, FLAG_EXITS},
+        {"switches", no_argument, NULL, FLAG_SWITCHES},
+        {"help", no_argument, NULL, 'h'},
+        {NULL, 0, NULL, 0},
+    };
+    int status = GO_ON;
+
+    job->outputs[job->output_count++].format = &stat_as_text;
+    for (int flag;
+         status == GO_ON && (flag = next_flag(count, arguments, "+:he:o:", long_forms)) != -1;)
+        status = apply_flag(job, flag);
+    if (status == GO_ON && optind == count) {
+        complain("stat needs a command to run, as in 'pmcsdk stat -- make'");
+        return EXIT_USAGE;
+    }
+    job->run.command = arguments + optind;
+    return status;
+}
+
+/* ---- Counting ---- */
+
+static bool follows_threads(const struct run *run)
+{
+    return run->with_exits || run->with_switches;
+}
+
+/* Only perf can tell the CPU time of another process's thread as it ends. */
+static void count_cpu_by_perf(struct event_list *list)
+{
+    struct event clock;
+    struct error ignored;
+
+    pmcsdk_event_parse("task-clock", &clock, &ignored);
+    for (unsigned i = 0; i < list->count; i++) {
+        if (list->events[i].kind == EVENT_CPU) {
+            list->events[i].kind = clock.kind;
+            list->events[i].code = clock.code;
+        }
+    }
+}
+
+static int choose_events(struct stat_job *job)
+{
+    const char *text = job->events.size != 0 ? pmcsdk_buffer_string(&job->events) : DEFAULT_EVENTS;
+    struct error error;
+    int result = pmcsdk_events_parse(text, &job->list, &error);
+    const bool is_wrong = result != 0;
+
+    job->run.list = &job->list;
+    if (result == 0 && follows_threads(&job->run))
+        count_cpu_by_perf(&job->list);
+    if (result == 0)
+        result = pmcsdk_events_check_counting(&job->list, &error);
+    if (result == 0)
+        return GO_ON;
+    complain("%s", error.text);
+    return is_wrong ? EXIT_USAGE : EXIT_OWN_FAILURE;
+}
+
+static void report_reading(const struct reading *reading, void *argument)
+{
+    struct stat_job *job = argument;
+
+    for (unsigned i = 0; i < job->output_count; i++)
+        stat_output_add(&job->outputs[i], &job->run, reading);
+}
+
+/* A large machine needs many descriptors. The command gets the limit back as it was. */
+static bool open_counters(struct stat_job *job)
+{
+    struct rlimit inherited = {0, 0};
+    const bool has_limit = getrlimit(RLIMIT_NOFILE, &inherited) == 0;
+    struct error error;
+
+    if (has_limit)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited.rlim_max, inherited.rlim_max});
+
+    job->threads = (struct threads){.run = &job->run, .report = report_reading, .argument = job};
+    const int result =
+        follows_threads(&job->run)
+            ? threads_open(&job->threads, &job->set, &error)
+            : pmcsdk_set_open(&job->set, &job->list, sys_gettid(), REACH_COMMAND, &error);
+    if (has_limit)
+        setrlimit(RLIMIT_NOFILE, &inherited);
+    if (result != 0)
+        complain("%s", error.text);
+    return result == 0;
+}
+
+static uint64_t ns_in(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
+}
+
+static void take_totals(struct stat_job *job, const struct rusage *usage)
+{
+    const struct switches switches = {(uint64_t)usage->ru_nvcsw, (uint64_t)usage->ru_nivcsw};
+    struct run *run = &job->run;
+    struct timed_count counts[MAX_EVENTS];
+    const int result = pmcsdk_set_read(&job->set, false, counts);
+    bool was_shut_out = false;
+
+    taps_mend_times(run, counts);
+    run->user_ns = ns_in(usage->ru_utime);
+    run->system_ns = ns_in(usage->ru_stime);
+    for (unsigned i = 0; i < job->list.count; i++) {
+        const struct event *event = &job->list.events[i];
+
+        if (event->kind == EVENT_CPU)
+            counts[i] = (struct timed_count){.value = run->user_ns + run->system_ns};
+        else if (event->kind == EVENT_RUSAGE)
+            counts[i] = (struct timed_count){.value = switches_tally(switches, event->code.tally)};
+        if (event->refusal == 0 &&
+            (event->kind != EVENT_PERF || (result == 0 && counts[i].enabled_ns != 0)))
+            set_count(&run->totals, i, counts[i]);
+        else
+            was_shut_out |= event->refusal == 0;
+    }
+    if (result != 0)
+        pmcsdk_fail(next_note(run), 0, "the counters cannot be read: %s", strerror(-result));
+    else if (was_shut_out)
+        pmcsdk_fail(
+            next_note(run), 0,
+            "the kernel kept the counters out of the command, as it does if that is set-uid");
+}
+
+static int count_command(struct stat_job *job)
+{
+    struct run *run = &job->run;
+    bool written = true;
+
+    run->start_unix_ns = sys_clock_ns(CLOCK_REALTIME);
+    run->start_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    const struct child child =
+        run_child_polling(run->command, follows_threads(run) ? threads_poll : NULL, &job->threads);
+    run->elapsed_ns = sys_clock_ns(CLOCK_MONOTONIC) - run->start_ns;
+    run->pid = child.pid;
+    run->status = child.status;
+    if (!child.ran)
+        return child.status;
+
+    take_totals(job, &child.usage);
+    if (follows_threads(run))
+        threads_finish(&job->threads);
+    for (unsigned i = 0; i < job->output_count; i++)
+        written = stat_output_write(&job->outputs[i], run) && written;
+    return written || child.status != 0 ? child.status : EXIT_OWN_FAILURE;
+}
+
+int stat_command(int count, char **arguments)
+{
+    static struct stat_job job;
+    int status = read_flags(&job, count, arguments);
+
+    choose_sysfs();
+    if (status == GO_ON)
+        status = choose_events(&job);
+    for (unsigned i = 0; status == GO_ON && i < job.output_count; i++)
+        status = stat_output_open(&job.outputs[i], &job.run) ? GO_ON : EXIT_OWN_FAILURE;
+    if (status == GO_ON)
+        status = open_counters(&job) ? count_command(&job) : EXIT_OWN_FAILURE;
+
+    threads_close(&job.threads);
+    pmcsdk_set_close(&job.set);
+    for (unsigned i = 0; i < job.output_count; i++)
+        stat_output_close(&job.outputs[i]);
+    pmcsdk_buffer_free(&job.events);
+    return status;
+}
