@@ -26,8 +26,10 @@ protected:
         data_.pid = 42;
         data_.start_unix_ns = 1800000000 * NS_PER_S;
         data_.duration_ns = 2000 * kMs;
-        data_.period_ns = 10 * kMs;
-        data_.counts = threads_[0].counts;
+        data_.process_count = 1;
+        data_.cpu_ns = threads_[0].cpu_ns;
+        events_[0].counts = threads_[0].counts[0];
+        data_.events = events_, data_.event_count = 1;
         data_.profiler_cpu_ns = 3 * kMs;
         data_.warnings = warnings_;
         data_.modules = modules_, data_.module_count = COUNT_OF(modules_);
@@ -85,21 +87,33 @@ protected:
     Folder folder_;
     const char *warnings_[1] = {};
     profile_module modules_[1] = {
-        {"/opt/shop", "abcd", 0x1000, 0x1000, 0x2000, 0x1000, true, true}};
+        {"/opt/shop", "abcd", 0x1000, 0x1000, 0x2000, 0x1000, true, true, MODULE_EXECUTABLE, 0}};
     profile_function functions_[3] = {
-        {"main", "main", 0, true}, {"parse", "parse", 0, true}, {"scan", "scan", 0, true}};
+        {"main", "main", 0, true, 0}, {"parse", "parse", 0, true, 0}, {"scan", "scan", 0, true, 0}};
     profile_frame inlined_[2] = {{2, 7, "/src/shop/scan.h"}, {1, 20, "/src/shop/parse.c"}};
     profile_frame in_main_[1] = {{0, 5, "/src/shop/main.c"}};
     profile_location locations_[2] = {{0x1100, 0, 2, inlined_}, {0x1200, 0, 1, in_main_}};
     uint32_t parsing_[2] = {0, 1}, recursing_[2] = {1, 1};
-    profile_stack stacks_[3] = {{"worker", 1, 2, parsing_, 50, 500 * kMs},
-                                {"other", 1, 2, parsing_, 25, 250 * kMs},
-                                {"worker", NO_INDEX, 2, recursing_, 25, 250 * kMs}};
+    profile_event events_[2] = {{"cpu", UNIT_NS, 10 * kMs, {}, 0, true},
+                                {"page-faults", UNIT_COUNT, 1, {0, 25, 0, 25, 25}, 0, true}};
+    profile_stack stacks_[3] = {
+        {"worker", 0, 1, NO_INDEX, 2, parsing_, {50, 50, 0, 500 * kMs, 0}},
+        {"other", 0, 1, NO_INDEX, 2, parsing_, {25, 25, 0, 250 * kMs, 0}},
+        {"worker", 0, NO_INDEX, NO_INDEX, 2, recursing_, {25, 15, 0, 250 * kMs, 0}}};
     latency_bucket buckets_[3] = {{kMs, 89}, {5 * kMs, 10}, {50 * kMs, 1}};
-    profile_scope scopes_[2] = {
-        {"serve", NO_INDEX, 0, nullptr, 0, 0, 0, 0, 0, 0},
-        {"parse", 0, 3, buckets_, 100, 0, 900 * kMs, 800 * kMs, 750 * kMs, 51 * kMs}};
-    profile_thread threads_[1] = {{"worker", 43, 1, {10, 90, 0, 1000 * kMs, 1250 * kMs}}};
+    profile_scope scopes_[2] = {{"serve", NO_INDEX, {}, 0, 0, nullptr, nullptr, 0, 0, nullptr},
+                                {"parse",
+                                 0,
+                                 {100, 900 * kMs, 800 * kMs, 750 * kMs},
+                                 0,
+                                 51 * kMs,
+                                 buckets_,
+                                 nullptr,
+                                 3,
+                                 0,
+                                 nullptr}};
+    profile_thread threads_[1] = {
+        {"worker", 43, 1, 1250 * kMs, {{10, 90, 0, 1000 * kMs, 1250 * kMs}}, nullptr}};
     profile data_ = {};
 };
 
@@ -129,7 +143,7 @@ TEST_F(Export, JsonCountsARecursiveFunctionOnceAndLeavesTheUnmeasuredNull)
 TEST_F(Export, AnEmptyProfileIsValidAndSaysSo)
 {
     data_.stack_count = data_.scope_count = data_.location_count = data_.function_count = 0;
-    data_.counts = {};
+    events_[0].counts = {};
     EXPECT_THAT(Render(pmcsdk_render_text), HasSubstr("none yet"));
     EXPECT_EQ(Render(pmcsdk_render_folded), "");
     EXPECT_TRUE(Json().cpu.IsNull("source"));
@@ -157,10 +171,11 @@ TEST_F(Export, TextKeepsToItsColumnsWhateverTheNamesAndTheNumbers)
             name += piece;
         NameEverything(name.c_str());
         data_.pid = threads_[0].tid = 4194304;
-        data_.period_ns = 100000;
-        data_.duration_ns = scopes_[1].total_ns = scopes_[1].self_ns = 1234 * NS_PER_S;
-        data_.counts = {4999999, 4999999, 9999999, 1234 * NS_PER_S, 1234 * NS_PER_S};
-        scopes_[1].calls = UINT64_C(1) << 48;
+        events_[0].period = 100000;
+        data_.process_count = 9999999;
+        data_.duration_ns = scopes_[1].times.total_ns = scopes_[1].times.self_ns = 1234 * NS_PER_S;
+        events_[0].counts = {4999999, 4999999, 9999999, 1234 * NS_PER_S, 1234 * NS_PER_S};
+        scopes_[1].times.calls = UINT64_C(1) << 48;
         inlined_[0].line = 9999999;
         for (const std::string &line : Split(Render(pmcsdk_render_text), '\n'))
             ASSERT_LE(pmcsdk_columns_of(line.c_str()), 100U) << line;

@@ -62,9 +62,26 @@ TEST_F(Installed, BothLibrariesExportOnlyTheApiAndTheWrappers)
 #define AS_NAME(name) #name,
     std::set<std::string> expected = {WRAPPED_FUNCTIONS(AS_NAME)};
 
-    for (const char *name :
-         {"start", "stop", "dump", "reset", "last_error", "scope_enter", "scope_leave",
-          "inline_enter_slowly", "inline_gate", "inline_this_tree"})
+    for (const char *name : {"start",
+                             "stop",
+                             "dump",
+                             "reset",
+                             "mark",
+                             "last_error",
+                             "counters_open",
+                             "counters_start",
+                             "counters_stop",
+                             "counters_read",
+                             "counters_write",
+                             "counters_describe",
+                             "counters_close",
+                             "counters_size",
+                             "counters_inline_thread",
+                             "scope_enter",
+                             "scope_leave",
+                             "inline_enter_slowly",
+                             "inline_gate",
+                             "inline_this_tree"})
         expected.insert(std::string("pmcsdk_") + name);
     for (const std::string library : {"-D $PREFIX/lib/libpmcsdk.so", "$PREFIX/lib/libpmcsdk.a"}) {
         MustShell("nm --extern-only --defined-only " + library + " | awk 'NF == 3 { print $3 }'");
@@ -128,7 +145,7 @@ void PrintTo(const Build &build, std::ostream *out)
 // Older ThreadSanitizers cannot cope with as much randomness as newer kernels use.
 #define NO_ASLR "$(setarch -R echo setarch -R)"
 #define SHARED " $(pkg-config --libs pmcsdk)"
-#define STATIC " $PREFIX/lib/libpmcsdk.a -lpfm -ldw -lelf -lz"
+#define STATIC " $PREFIX/lib/libpmcsdk.a -ldw -lelf -lz"
 
 INSTANTIATE_TEST_SUITE_P(
     Built, UnusualHost,

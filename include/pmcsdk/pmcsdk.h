@@ -60,6 +60,10 @@ PMCSDK_API int pmcsdk_dump(const char *path);
 /* Forgets what was collected. A running profiler keeps running. */
 PMCSDK_API int pmcsdk_reset(void);
 
+/* Puts `text` on this thread's timeline and in the log, as "cache warm" or "config reloaded".
+ * Copies up to 1023 bytes of it. Does nothing while the profiler is stopped. */
+PMCSDK_API int pmcsdk_mark(const char *text);
+
 /* The cause of this thread's last failure, and the remedy; "" if there was none. The text lasts
  * until the thread's next failure. */
 PMCSDK_API const char *pmcsdk_last_error(void);
@@ -85,6 +89,12 @@ PMCSDK_INLINE int pmcsdk_dump(const char *path)
 
 PMCSDK_INLINE int pmcsdk_reset(void)
 {
+    return 0;
+}
+
+PMCSDK_INLINE int pmcsdk_mark(const char *text)
+{
+    (void)text;
     return 0;
 }
 

@@ -21,6 +21,7 @@ c_library(
         "arena.h",
         "buffer.h",
         "error.h",
+        "sums.h",
         "table.h",
         "utf8.h",
         "warnings.h",

@@ -13,6 +13,7 @@ enum warning {
     WARN_THREAD_MEMORY,
     WARN_NO_PROC,
     WARN_NO_SERVICE,
+    WARN_LOG,
     WARN_KINDS
 };
 

@@ -18,6 +18,8 @@ struct thread_tally {
     uint64_t dropped_base;
     uint64_t sampled_ns;
     uint64_t samples[SAMPLE_SOURCES];
+    struct thread_name name;
+    uint64_t named_at_cpu_ns; /* plus one */
     uint64_t drain_end;
     struct thread_state *next_to_drain;
 };

@@ -119,7 +119,7 @@ bool pmcsdk_threads_all_ended(void)
 
     if (count == 0)
         return LOAD(pmcsdk_registry.expected, RELAXED) == 0;
-    return count <= 2 && pmcsdk_proc_main_has_ended();
+    return count <= 1 + pmcsdk_own_thread_count() && pmcsdk_proc_main_has_ended();
 }
 
 /* ---- Arming all of them ---- */

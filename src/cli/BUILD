@@ -29,6 +29,8 @@ c_binary(
     deps = [
         ":tool",
         "//src/cli/counting",
+        "//src/log:replay",
+        "//src/profile:diff",
         "//src/runtime:settings",
     ],
 )

@@ -4,3 +4,5 @@
 #include "src/cli/tool.h"
 
 int record_command(int count, char **arguments);
+int report_command(int count, char **arguments);
+int diff_command(int count, char **arguments);

@@ -1,7 +1,7 @@
 /* pmcsdk record: runs a command with the library preloaded. */
 #include "src/cli/child.h"
 #include "src/cli/commands.h"
-#include "src/cli/spool.h"
+#include "src/cli/recorded.h"
 #include "src/runtime/record_protocol.h"
 #include "src/runtime/settings.h"
 
@@ -44,8 +44,8 @@ static void describe_flags(struct flags *flags)
 static void print_help(const struct flags *flags)
 {
     puts("usage: pmcsdk record [FLAG...] [--] COMMAND [ARGUMENT...]\n\n"
-         "Profiles a dynamically linked program as it is, and exits with its status.\n"
-         "Without -o, prints the report on stderr when it ends.\n");
+         "Profiles a dynamically linked program as it is, with all its children, and exits with\n"
+         "its status. Without -o, prints one report for them all on stderr.\n");
     for (int i = 0; i < SETTING_COUNT; i++) {
         const struct setting *setting = &pmcsdk_settings[i];
         const char short_form[] = {'-', setting->flag, ',', '\0'};
@@ -54,10 +54,12 @@ static void print_help(const struct flags *flags)
                flags->names[i], setting->argument, setting->variable,
                setting->fallback[0] != '\0' ? "; default " : "", setting->fallback, setting->help);
     }
-    puts("\nIn a path, %p is the pid, %n the number of the dump, and %t the time in UTC.\n\n"
+    puts("\nIn a path, %p gives each process a file of its own; %n is the number of the dump,\n"
+         "and %t the time in UTC.\n\n"
          "examples:\n"
          "  pmcsdk record -- ./server --port 8080\n"
-         "  pmcsdk record -F 1000 -o report.txt,cpu.pb.gz -- python3 job.py");
+         "  pmcsdk record -F 1000 -o report.txt,flame.html -- python3 job.py\n"
+         "  pmcsdk record -o 'worker.%p.pmclog' -- nginx -g 'daemon off;'");
 }
 
 /* Flags beat the environment by replacing it. Returns an exit status, or RUN_COMMAND. */
@@ -153,19 +155,17 @@ static bool preload_library(void)
 }
 
 static void report(const struct spool *spool, const struct child *child, const char *command,
-                   bool has_outputs)
+                   const struct outputs *outputs)
 {
-    const bool caught =
-        child->signal == SIGINT || child->signal == SIGTERM || child->signal == SIGHUP;
-
     if (!spool_was_reached(spool))
         complain("'%s' was not profiled: a static or set-uid program cannot be preloaded", command);
-    else if (child->signal != 0 && !caught)
-        complain("'%s' was ended by %s before it could write its profile", command,
+    else if (write_recorded(spool, outputs) != 0)
+        return;
+    else if (child->signal != 0)
+        complain("'%s' was ended by %s before it had logged a sample", command,
                  pmcsdk_signal_name(child->signal).text);
-    if (spool_print_reports(spool) == 0 && !has_outputs && spool_was_reached(spool) &&
-        (child->signal == 0 || caught))
-        complain("'%s' left no report: it may have ended by a raw system call, or executed a "
+    else
+        complain("'%s' left no profile: it may have ended by a raw system call, or executed a "
                  "program without the library",
                  command);
 }
@@ -195,7 +195,7 @@ int record_command(int count, char **arguments)
     setenv(RECORD_SPOOL_VARIABLE, spool.path, 1);
     const struct child child = run_child(arguments + optind, RECORD_PID_VARIABLE);
     if (child.ran)
-        report(&spool, &child, arguments[optind], settings.outputs.list[0] != '\0');
+        report(&spool, &child, arguments[optind], &settings.outputs);
     spool_remove(&spool);
     return child.status;
 }

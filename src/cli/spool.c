@@ -12,13 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SHOWN_REPORTS = 3 };
-
-struct report {
-    long pid;
-    unsigned long long periods;
-};
-
 /* A server that drops its uid must still be able to write here. Anyone may who knows the inner
  * name, and nobody else can list the outer folder to learn it. */
 bool spool_create(struct spool *spool)
@@ -50,78 +43,28 @@ bool spool_was_reached(const struct spool *spool)
     return access(path, F_OK) == 0;
 }
 
-static FILE *open_output(const struct spool *spool, long pid, const char *extension)
+struct paths spool_logs(const struct spool *spool, struct arena *arena)
 {
-    char path[PATH_MAX];
-    struct stat file;
-
-    (void)snprintf(path, sizeof path, "%s/%ld.%s", spool->path, pid, extension);
-    return lstat(path, &file) == 0 && S_ISREG(file.st_mode) ? fopen(path, "re") : NULL;
-}
-
-static struct report weigh_report(const struct spool *spool, long pid)
-{
-    struct report report = {pid, 0};
-    FILE *stacks = open_output(spool, pid, "folded");
-    char *line = NULL;
-    size_t size = 0;
-
-    while (stacks != NULL && getline(&line, &size, stacks) > 0 && strrchr(line, ' ') != NULL)
-        report.periods += strtoull(strrchr(line, ' '), NULL, 10);
-    free(line);
-    if (stacks != NULL)
-        (void)fclose(stacks);
-    return report;
-}
-
-static void print_report(const struct spool *spool, long pid)
-{
-    FILE *text = open_output(spool, pid, "txt");
-    char block[4096];
-
-    if (text == NULL)
-        return;
-    (void)fputc('\n', stderr);
-    for (size_t bytes; (bytes = fread(block, 1, sizeof block, text)) > 0;)
-        (void)fwrite(block, 1, bytes, stderr);
-    (void)fclose(text);
-}
-
-static int busiest_first(const void *a, const void *b)
-{
-    return compare_u64(((const struct report *)b)->periods, ((const struct report *)a)->periods);
-}
-
-unsigned spool_print_reports(const struct spool *spool)
-{
-    struct report busiest[SHOWN_REPORTS + 1];
-    unsigned count = 0, busy = 0, shown = 0;
     DIR *folder = opendir(spool->path);
+    struct buffer paths = {0};
+    char path[PATH_MAX];
 
     for (const struct dirent *entry; folder != NULL && (entry = readdir(folder)) != NULL;) {
-        char *extension = NULL;
-        const long pid = strtol(entry->d_name, &extension, 10);
+        const int length = snprintf(path, sizeof path, "%s/%s", spool->path, entry->d_name);
 
-        if (pid > 0 && strcmp(extension, ".txt") == 0) {
-            const size_t last = min_u64(count++, SHOWN_REPORTS);
-
-            busiest[last] = weigh_report(spool, pid);
-            busy += busiest[last].periods != 0;
-            qsort(busiest, last + 1, sizeof *busiest, busiest_first);
-        }
+        if (strstr(entry->d_name, RECORD_LOG_EXTENSION) != NULL)
+            pmcsdk_buffer_add(&paths,
+                              &(const char *){pmcsdk_arena_text(arena, path, (size_t)length)},
+                              sizeof(const char *));
     }
     if (folder != NULL)
         closedir(folder);
-
-    /* A shell that only started the real work is not worth a screen. */
-    for (; shown < min_u64(count, SHOWN_REPORTS) &&
-           (shown == 0 || busiest[shown].periods * 20 > busiest[0].periods);
-         shown++)
-        print_report(spool, busiest[shown].pid);
-    if (busy > shown)
-        complain("%u less busy process%s not shown; -o report.%%p.txt writes a file for each",
-                 busy - shown, busy - shown == 1 ? " is" : "es are");
-    return count;
+    const struct paths logs = {(const void *)pmcsdk_arena_text(arena, pmcsdk_buffer_string(&paths),
+                                                               paths.failed ? 0 : paths.size),
+                               paths.size / sizeof(const char *)};
+    arena->failed |= paths.failed;
+    pmcsdk_buffer_free(&paths);
+    return logs;
 }
 
 static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *place)

@@ -1,9 +1,9 @@
-/* The temporary folder in which recorded processes leave their reports. */
+/* The temporary folder in which recorded processes leave their logs. */
 #pragma once
 
+#include "src/cli/log_input.h"
+
 #include <limits.h>
-#include <stdbool.h>
-#include <sys/types.h>
 
 struct spool {
     char outer[PATH_MAX / 4];
@@ -16,7 +16,7 @@ bool spool_create(struct spool *spool);
 /* Whether the library was loaded into any process. */
 bool spool_was_reached(const struct spool *spool);
 
-/* Prints the reports of the busiest processes on stderr, and returns how many there were. */
-unsigned spool_print_reports(const struct spool *spool);
+/* Unusable if `arena` has failed. */
+struct paths spool_logs(const struct spool *spool, struct arena *arena);
 
 void spool_remove(const struct spool *spool);

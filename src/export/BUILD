@@ -3,19 +3,44 @@ load("//tools/bazel:defs.bzl", "c_library")
 package(default_visibility = ["//src:above_export"])
 
 c_library(
+    name = "writing",
+    srcs = [
+        "json_writer.c",
+        "words.c",
+    ],
+    hdrs = [
+        "json_writer.h",
+        "words.h",
+    ],
+    visibility = [
+        "//src:above_export",
+        "//src/export:__subpackages__",
+    ],
+    deps = ["//src/profile"],
+)
+
+c_library(
     name = "export",
     srcs = [
+        "diff_text.c",
         "folded.c",
         "formats.c",
         "json.c",
         "pprof.c",
         "text.c",
-        "words.c",
+        "text_hot.c",
+        "text_page.h",
+        "text_tables.c",
+        "trace.c",
     ],
     hdrs = [
+        "diff_text.h",
         "formats.h",
-        "words.h",
+        "trace.h",
     ],
     linkopts = ["-lz"],
-    deps = ["//src/profile"],
+    deps = [
+        ":writing",
+        "//src/log:writing",
+    ],
 )

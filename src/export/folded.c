@@ -42,18 +42,28 @@ static int alphabetically(const void *a, const void *b)
                   entry_key(*(struct table_entry *const *)b));
 }
 
-void pmcsdk_render_folded(const struct profile *profile, struct arena *scratch, struct buffer *out)
+/* Where the kernel has chosen the periods, their mean. */
+static uint64_t period_of(const struct profile_event *event)
+{
+    const uint64_t mean = event->counts.sampled / max_u64(samples_in(&event->counts), 1);
+    return event->period != 0 ? event->period : max_u64(mean, 1);
+}
+
+void pmcsdk_render_folded_event(const struct profile *profile, uint32_t event,
+                                struct arena *scratch, struct buffer *out)
 {
     struct table lines = table_in(scratch, sizeof(uint64_t));
     struct buffer line = {0};
     const char **names = clean_names(profile, scratch, &line);
 
     for (uint32_t i = 0; i < profile->stack_count && !scratch->failed && !line.failed; i++) {
+        if (profile->stacks[i].event != event)
+            continue;
         spell_stack(profile, &profile->stacks[i], names, &line);
         struct table_entry *entry =
             pmcsdk_table_intern(&lines, pmcsdk_buffer_string(&line), line.size);
         if (entry != NULL)
-            *(uint64_t *)entry_value(entry) += profile->stacks[i].weight_ns;
+            *(uint64_t *)entry_value(entry) += profile->stacks[i].totals.weight;
     }
     out->failed |= line.failed;
     pmcsdk_buffer_free(&line);
@@ -61,12 +71,17 @@ void pmcsdk_render_folded(const struct profile *profile, struct arena *scratch, 
     if (lines.count != 0)
         qsort(lines.entries, lines.count, sizeof(struct table_entry *), alphabetically);
     for (uint32_t i = 0; i < lines.count; i++) {
-        const uint64_t ns = *(uint64_t *)entry_value(lines.entries[i]);
-        const uint64_t periods = (ns + profile->period_ns / 2) / profile->period_ns;
+        const uint64_t period = period_of(&profile->events[event]);
+        const uint64_t periods = (*(uint64_t *)entry_value(lines.entries[i]) + period / 2) / period;
 
         if (periods != 0) {
             pmcsdk_buffer_text(out, entry_key(lines.entries[i]));
             pmcsdk_buffer_printf(out, " %llu\n", (unsigned long long)periods);
         }
     }
+}
+
+void pmcsdk_render_folded(const struct profile *profile, struct arena *scratch, struct buffer *out)
+{
+    pmcsdk_render_folded_event(profile, 0, scratch, out);
 }

@@ -6,10 +6,11 @@
 
 static const struct format formats[] = {
     {".txt", pmcsdk_render_text},
-    {".trace.json", NULL}, /* names a timeline, so it must not be taken for .json */
+    {".trace.json", pmcsdk_render_trace}, /* before .json, which it ends with */
     {".json", pmcsdk_render_json},
     {".folded", pmcsdk_render_folded},
     {".pb.gz", pmcsdk_render_pprof},
+    {".pmclog", pmcsdk_render_log},
 };
 
 /* Such as "a.txt;b.json", which is surely not meant as one file's name. */
@@ -24,29 +25,30 @@ static bool looks_like_a_list(const char *path)
     return false;
 }
 
+const struct format *pmcsdk_format_at_end(const char *path, size_t length)
+{
+    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
+        const size_t tail = strlen(format->extension);
+
+        if (length >= tail && strncasecmp(path + length - tail, format->extension, tail) == 0)
+            return format;
+    }
+    return length == 1 && path[0] == '-' ? &formats[0] : NULL;
+}
+
 const struct format *pmcsdk_format_of(const char *path, struct error *error)
 {
-    const size_t length = strlen(path);
+    const struct format *format = pmcsdk_format_at_end(path, strlen(path));
 
-    if (strcmp(path, "-") == 0)
-        return &formats[0];
     if (looks_like_a_list(path)) {
         pmcsdk_fail(error, EINVAL, "'%.400s' looks like several paths; put commas between them",
                     path);
         return NULL;
     }
-    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
-        const size_t tail = strlen(format->extension);
-
-        if (length >= tail && strcasecmp(path + length - tail, format->extension) == 0) {
-            if (format->render != NULL)
-                return format;
-            break;
-        }
-    }
-    pmcsdk_fail(error, EINVAL,
-                "'%.400s' has no known extension; use .txt, .json, .folded or .pb.gz, or '-' for "
-                "text on stderr",
-                path);
-    return NULL;
+    if (format == NULL)
+        pmcsdk_fail(error, EINVAL,
+                    "'%.400s' has no known extension; use .txt, .html, .json, .folded, .pb.gz, "
+                    ".pmclog or .trace.json, or '-' for text",
+                    path);
+    return format;
 }

@@ -5,16 +5,24 @@
 #include "src/base/arena.h"
 #include "src/base/buffer.h"
 #include "src/base/error.h"
-#include "src/profile/profile.h"
+#include "src/log/whole_profile.h"
 
 typedef void renderer(const struct profile *profile, struct arena *scratch, struct buffer *out);
 
-renderer pmcsdk_render_text, pmcsdk_render_json, pmcsdk_render_folded, pmcsdk_render_pprof;
+renderer pmcsdk_render_text, pmcsdk_render_json, pmcsdk_render_folded, pmcsdk_render_pprof,
+    pmcsdk_render_trace;
+
+/* Folded stacks have room for one event only; pmcsdk_render_folded() takes the first. */
+void pmcsdk_render_folded_event(const struct profile *profile, uint32_t event,
+                                struct arena *scratch, struct buffer *out);
 
 struct format {
     const char *extension;
     renderer *render;
 };
 
-/* By the extension, in any letter case; "-" is text. NULL, with `error` set, if there is none. */
+/* By the extension, in any letter case; "-" is text. NULL if there is none. */
+const struct format *pmcsdk_format_at_end(const char *path, size_t length);
+
+/* The same for a path that someone has typed, with `error` set if it is NULL. */
 const struct format *pmcsdk_format_of(const char *path, struct error *error);

@@ -1,217 +1,291 @@
 /* The report for programs. docs/outputs.md describes each key. */
 #include "src/export/formats.h"
-#include "src/export/words.h"
+#include "src/export/json_writer.h"
 #include "src/profile/summary.h"
 
-#include <string.h>
-
-struct json {
-    struct buffer *out;
-    struct buffer clean;
-    bool first; /* nothing is in the open object or array yet */
-    unsigned depth;
+struct report {
+    struct json *json;
+    const struct profile *profile;
+    struct summary summaries[MAX_PROFILE_EVENTS];
+    struct counter_ratio ratios[MAX_RATIOS];
+    size_t ratio_count;
 };
 
-/* The top level and its arrays get a line per member. A key is NULL inside an array. */
-static void begin_member(struct json *json, const char *key)
+static const char *unit_name(enum profile_unit unit)
 {
-    if (!json->first)
-        pmcsdk_buffer_text(json->out, json->depth <= 2 ? "," : ", ");
-    if (json->depth == 1 || json->depth == 2)
-        pmcsdk_buffer_printf(json->out, "\n%*s", 2 * (int)json->depth, "");
-    if (key != NULL)
-        pmcsdk_buffer_printf(json->out, "\"%s\": ", key);
-    json->first = false;
+    return unit == UNIT_NS ? "ns" : "count";
 }
 
-static void begin(struct json *json, const char *key, const char *bracket)
+static const char *function_name(const struct profile *profile, uint32_t function)
 {
-    begin_member(json, key);
-    pmcsdk_buffer_text(json->out, bracket);
-    json->first = true;
-    json->depth++;
+    return function != NO_INDEX ? profile->functions[function].name : NULL;
 }
 
-static void end(struct json *json, const char *bracket)
+static void write_event(struct json *json, const struct profile_event *event)
 {
-    if (--json->depth < 2 && !json->first)
-        pmcsdk_buffer_printf(json->out, "\n%*s", 2 * (int)json->depth, "");
-    pmcsdk_buffer_text(json->out, bracket);
-    json->first = false;
+    const struct sample_counts *counts = &event->counts;
+
+    pmcsdk_json_begin(json, NULL, "{");
+    pmcsdk_json_text(json, "name", event->name);
+    pmcsdk_json_text(json, "unit", unit_name(event->unit));
+    pmcsdk_json_text(json, "source", main_source_of(counts));
+    pmcsdk_json_number_if(json, "period", event->period != 0, event->period);
+    pmcsdk_json_number(json, "samples", samples_in(counts));
+    pmcsdk_json_number(json, "perf_samples", counts->perf_samples);
+    pmcsdk_json_number(json, "sampled", counts->sampled);
+    pmcsdk_json_number_if(json, "unsampled", event->has_total, unsampled_in(counts));
+    pmcsdk_json_number(json, "dropped", counts->dropped);
+    pmcsdk_json_number(json, "truncated", event->truncated);
+    pmcsdk_json_end(json, "}");
 }
 
-static void number_if(struct json *json, const char *key, bool measured, uint64_t value)
+static void write_estimate(struct json *json, const char *key, const struct counter_total *total,
+                           uint64_t calls)
 {
-    begin_member(json, key);
-    if (measured)
-        pmcsdk_buffer_printf(json->out, "%llu", (unsigned long long)value);
-    else
-        pmcsdk_buffer_text(json->out, "null");
+    uint64_t estimate;
+    const bool counted = counter_estimate(total, calls, &estimate);
+
+    pmcsdk_json_number_if(json, key, counted, estimate);
 }
 
-static void number(struct json *json, const char *key, uint64_t value)
+static void write_counter(struct json *json, const struct profile_counter *counter)
 {
-    number_if(json, key, true, value);
+    pmcsdk_json_begin(json, NULL, "{");
+    pmcsdk_json_text(json, "name", counter->name);
+    pmcsdk_json_text(json, "unit", unit_name(counter->unit));
+    write_estimate(json, "total", &counter->total, 0);
+    pmcsdk_json_number(json, "enabled_ns", counter->total.enabled_ns);
+    pmcsdk_json_number(json, "running_ns", counter->total.running_ns);
+    pmcsdk_json_end(json, "}");
 }
 
-static void text(struct json *json, const char *key, const char *value)
+static void write_counts(const struct report *report, const struct counter_total *counters,
+                         uint64_t calls)
 {
-    if (value == NULL) {
-        number_if(json, key, false, 0);
-        return;
-    }
-    begin_member(json, key);
-    json->clean.size = 0;
-    pmcsdk_add_escaped(&json->clean, value, ESCAPE_INVALID);
-    pmcsdk_buffer_text(json->out, "\"");
-    for (const char *at = pmcsdk_buffer_string(&json->clean); *at != '\0';) {
-        uint32_t code_point;
-        const size_t length = pmcsdk_utf8_decode(at, &code_point);
+    pmcsdk_json_begin(report->json, "counters", "{");
+    for (uint32_t i = 0; i < report->profile->counter_count; i++)
+        write_estimate(report->json, report->profile->counters[i].name, &counters[i], calls);
+    pmcsdk_json_end(report->json, "}");
+    for (const struct counter_ratio *ratio = report->ratios;
+         ratio < report->ratios + report->ratio_count; ratio++) {
+        double value;
 
-        if (code_point == '"' || code_point == '\\')
-            pmcsdk_buffer_printf(json->out, "\\%c", *at);
-        else if (code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0))
-            pmcsdk_buffer_printf(json->out, "\\u%04x", code_point);
+        if (pmcsdk_ratio_value(ratio, counters, &value))
+            pmcsdk_json_real(report->json, ratio->key, value);
         else
-            pmcsdk_buffer_add(json->out, at, length);
-        at += length;
+            pmcsdk_json_raw(report->json, ratio->key, "null");
     }
-    pmcsdk_buffer_text(json->out, "\"");
 }
 
-static void no_counters(struct json *json)
+static void write_thread(const struct report *report, const struct profile_thread *thread)
 {
-    begin(json, "counters", "{");
-    end(json, "}");
+    const struct sample_counts *counts = &thread->counts[0];
+    const bool was_sampled = report->profile->event_count != 0;
+    struct json *json = report->json;
+
+    pmcsdk_json_begin(json, NULL, "{");
+    pmcsdk_json_number(json, "tid", thread->tid);
+    pmcsdk_json_text(json, "name", thread->name);
+    pmcsdk_json_number(json, "count", thread->count);
+    pmcsdk_json_text(json, "source", main_source_of(counts));
+    pmcsdk_json_number_if(json, "cpu_ns", was_sampled, thread->cpu_ns);
+    pmcsdk_json_number_if(json, "samples", was_sampled, samples_in(counts));
+    if (was_sampled && report->profile->events[0].unit == UNIT_NS) {
+        pmcsdk_json_number(json, "sampled_ns", counts->sampled);
+        pmcsdk_json_number(json, "unsampled_ns", unsampled_in(counts));
+    }
+    pmcsdk_json_begin(json, "sampled", "{");
+    for (uint32_t i = 0; i < report->profile->event_count; i++)
+        pmcsdk_json_number(json, report->profile->events[i].name, thread->counts[i].sampled);
+    pmcsdk_json_end(json, "}");
+    write_counts(report, thread->counters, 0);
+    pmcsdk_json_end(json, "}");
 }
 
-static void write_event(struct json *json, const struct profile *profile)
+static void write_latencies(struct json *json, const struct profile_scope *scope, bool is_counted)
 {
-    const struct sample_counts *counts = &profile->counts;
-
-    begin(json, NULL, "{");
-    text(json, "name", "cpu");
-    text(json, "source", main_source_of(counts));
-    number(json, "period", profile->period_ns);
-    number(json, "samples", samples_in(counts));
-    number(json, "perf_samples", counts->perf_samples);
-    number(json, "sampled", counts->sampled_ns);
-    number(json, "unsampled", unsampled_ns_in(counts));
-    number(json, "dropped", counts->dropped);
-    number(json, "truncated", profile->truncated);
-    end(json, "}");
-}
-
-static void write_thread(struct json *json, const struct profile_thread *thread)
-{
-    begin(json, NULL, "{");
-    number(json, "tid", thread->tid);
-    text(json, "name", thread->name);
-    number(json, "count", thread->count);
-    text(json, "source", main_source_of(&thread->counts));
-    number(json, "cpu_ns", thread->counts.cpu_ns);
-    number(json, "samples", samples_in(&thread->counts));
-    number(json, "sampled_ns", thread->counts.sampled_ns);
-    number(json, "unsampled_ns", unsampled_ns_in(&thread->counts));
-    no_counters(json);
-    end(json, "}");
-}
-
-static void write_scope(struct json *json, const struct profile *profile, uint32_t index,
-                        const struct scope_heat *heat)
-{
-    const struct profile_scope *scope = &profile->scopes[index];
     const bool timed = scope->bucket_count != 0;
+
+    pmcsdk_json_number_if(json, "calls", is_counted, scope->times.calls);
+    pmcsdk_json_number_if(json, "abandoned", is_counted, scope->abandoned);
+    pmcsdk_json_number_if(json, "total_ns", is_counted, scope->times.total_ns);
+    pmcsdk_json_number_if(json, "self_ns", is_counted, scope->times.self_ns);
+    pmcsdk_json_number_if(json, "cpu_ns", is_counted, scope->times.cpu_ns);
+    pmcsdk_json_number_if(json, "p50_ns", timed, pmcsdk_percentile_ns(scope, 50));
+    pmcsdk_json_number_if(json, "p90_ns", timed, pmcsdk_percentile_ns(scope, 90));
+    pmcsdk_json_number_if(json, "p99_ns", timed, pmcsdk_percentile_ns(scope, 99));
+    pmcsdk_json_number_if(json, "max_ns", scope->max_ns != 0 || timed, scope->max_ns);
+}
+
+static void write_scope(const struct report *report, uint32_t index)
+{
+    const struct profile *profile = report->profile;
+    const struct profile_scope *scope = &profile->scopes[index];
+    const struct scope_heat *heat = &report->summaries[0].scopes[index];
+    struct json *json = report->json;
     uint32_t lineage[MAX_SCOPE_LINEAGE];
     const size_t depth = pmcsdk_scope_lineage(profile, index, lineage);
 
-    begin(json, NULL, "{");
-    begin(json, "path", "[");
+    pmcsdk_json_begin(json, NULL, "{");
+    pmcsdk_json_begin(json, "path", "[");
     for (size_t i = 0; i < depth; i++)
-        text(json, NULL, profile->scopes[lineage[i]].name);
-    end(json, "]");
-    number(json, "calls", scope->calls);
-    number(json, "abandoned", scope->abandoned);
-    number(json, "total_ns", scope->total_ns);
-    number(json, "self_ns", scope->self_ns);
-    number(json, "cpu_ns", scope->cpu_ns);
-    number_if(json, "p50_ns", timed, pmcsdk_percentile_ns(scope, 50));
-    number_if(json, "p90_ns", timed, pmcsdk_percentile_ns(scope, 90));
-    number_if(json, "p99_ns", timed, pmcsdk_percentile_ns(scope, 99));
-    number_if(json, "max_ns", scope->max_ns != 0 || timed, scope->max_ns);
-    number(json, "sampled_ns", heat->sampled_ns);
-    text(json, "top_function",
-         heat->top_function != NO_INDEX ? profile->functions[heat->top_function].name : NULL);
-    no_counters(json);
-    end(json, "}");
+        pmcsdk_json_text(json, NULL, profile->scopes[lineage[i]].name);
+    pmcsdk_json_end(json, "]");
+    write_latencies(json, scope, !profile->scopes_uncounted);
+    if (profile->event_count != 0 && profile->events[0].unit == UNIT_NS)
+        pmcsdk_json_number(json, "sampled_ns", heat->sampled);
+    pmcsdk_json_begin(json, "sampled", "{");
+    for (uint32_t i = 0; i < profile->event_count; i++)
+        pmcsdk_json_number(json, profile->events[i].name,
+                           report->summaries[i].scopes[index].sampled);
+    pmcsdk_json_end(json, "}");
+    pmcsdk_json_text(json, "top_function", function_name(profile, heat->top_function));
+    write_counts(report, scope->counters, scope->times.calls);
+    if (profile->counter_count != 0)
+        pmcsdk_json_number(json, "counted_calls", scope->counters[0].calls);
+    pmcsdk_json_end(json, "}");
 }
 
-static void write_hot_spots(struct json *json, const struct profile *profile,
-                            const struct summary *summary)
+/* ---- Hot spots: the rows of one event ---- */
+
+typedef void row_writer(const struct report *report, uint32_t event);
+
+static void write_weight(const struct report *report, uint32_t event, const char *key,
+                         const char *key_for_time, uint64_t weight)
 {
-    begin(json, "functions", "[");
-    for (uint32_t i = 0; i < summary->function_count; i++) {
-        const struct hot_function *hot = &summary->functions[i];
+    pmcsdk_json_number(report->json,
+                       report->profile->events[event].unit == UNIT_NS ? key_for_time : key, weight);
+}
+
+static void end_row(const struct report *report, uint32_t event)
+{
+    pmcsdk_json_text(report->json, "event", report->profile->events[event].name);
+    pmcsdk_json_end(report->json, "}");
+}
+
+static void write_functions(const struct report *report, uint32_t event)
+{
+    const struct summary *summary = &report->summaries[event];
+    const struct profile *profile = report->profile;
+
+    for (const struct hot_function *hot = summary->functions;
+         hot < summary->functions + summary->function_count; hot++) {
         const struct profile_function *function = &profile->functions[hot->function];
 
-        begin(json, NULL, "{");
-        text(json, "name", function->name);
-        text(json, "module",
-             function->module != NO_INDEX ? profile->modules[function->module].path : NULL);
-        number(json, "self_ns", hot->self_ns);
-        number(json, "total_ns", hot->total_ns);
-        end(json, "}");
+        pmcsdk_json_begin(report->json, NULL, "{");
+        pmcsdk_json_text(report->json, "name", function->name);
+        pmcsdk_json_text(report->json, "module",
+                         function->module != NO_INDEX ? profile->modules[function->module].path
+                                                      : NULL);
+        write_weight(report, event, "self", "self_ns", hot->self);
+        write_weight(report, event, "total", "total_ns", hot->total);
+        end_row(report, event);
     }
-    end(json, "]");
+}
 
-    begin(json, "lines", "[");
+static void write_lines(const struct report *report, uint32_t event)
+{
+    const struct summary *summary = &report->summaries[event];
+
     for (const struct hot_line *line = summary->lines; line < summary->lines + summary->line_count;
          line++) {
-        begin(json, NULL, "{");
-        text(json, "file", line->frame.file);
-        number(json, "line", line->frame.line);
-        text(json, "function", profile->functions[line->frame.function].name);
-        number(json, "self_ns", line->self_ns);
-        end(json, "}");
+        pmcsdk_json_begin(report->json, NULL, "{");
+        pmcsdk_json_text(report->json, "file", line->frame.file);
+        pmcsdk_json_number(report->json, "line", line->frame.line);
+        pmcsdk_json_text(report->json, "function",
+                         function_name(report->profile, line->frame.function));
+        write_weight(report, event, "self", "self_ns", line->self);
+        end_row(report, event);
     }
-    end(json, "]");
+}
+
+static void write_data(const struct report *report, uint32_t event, const struct hot_datum *data,
+                       size_t count)
+{
+    for (const struct hot_datum *datum = data; datum < data + count; datum++) {
+        pmcsdk_json_begin(report->json, NULL, "{");
+        if (datum->variable != NULL)
+            pmcsdk_json_text(report->json, "name", datum->variable);
+        pmcsdk_json_text(report->json, "mapping", report->profile->modules[datum->module].path);
+        write_weight(report, event, "self", "self_ns", datum->weight);
+        pmcsdk_json_number(report->json, "samples", datum->samples);
+        pmcsdk_json_number_if(report->json, "mean_latency", datum->latency != 0,
+                              datum->latency / max_u64(datum->samples, 1));
+        end_row(report, event);
+    }
+}
+
+static void write_variables(const struct report *report, uint32_t event)
+{
+    const struct summary *summary = &report->summaries[event];
+    write_data(report, event, summary->variables, summary->variable_count);
+}
+
+static void write_mappings(const struct report *report, uint32_t event)
+{
+    const struct summary *summary = &report->summaries[event];
+    write_data(report, event, summary->mappings, summary->mapping_count);
+}
+
+static void write_for_each_event(const struct report *report, const char *key, row_writer *write)
+{
+    pmcsdk_json_begin(report->json, key, "[");
+    for (uint32_t event = 0; event < report->profile->event_count; event++)
+        write(report, event);
+    pmcsdk_json_end(report->json, "]");
+}
+
+/* ---- The whole ---- */
+
+static void write_heading(struct json *json, const struct profile *profile)
+{
+    pmcsdk_json_number(json, "version", 1);
+    pmcsdk_json_text(json, "program", profile->program);
+    pmcsdk_json_number(json, "pid", profile->pid);
+    pmcsdk_json_number(json, "processes", profile->process_count);
+    pmcsdk_json_number(json, "start_unix_ns", profile->start_unix_ns);
+    pmcsdk_json_number(json, "duration_ns", profile->duration_ns);
+    pmcsdk_json_number_if(json, "profiler_cpu_ns", profile->event_count != 0,
+                          profile->profiler_cpu_ns);
+    pmcsdk_json_text(json, "filter", profile->filter);
+    pmcsdk_json_begin(json, "warnings", "[");
+    for (uint32_t i = 0; i < profile->warning_count; i++)
+        pmcsdk_json_text(json, NULL, profile->warnings[i]);
+    pmcsdk_json_end(json, "]");
+    pmcsdk_json_begin(json, "events", "[");
+    for (uint32_t i = 0; i < profile->event_count; i++)
+        write_event(json, &profile->events[i]);
+    pmcsdk_json_end(json, "]");
+    pmcsdk_json_begin(json, "counters", "[");
+    for (uint32_t i = 0; i < profile->counter_count; i++)
+        write_counter(json, &profile->counters[i]);
+    pmcsdk_json_end(json, "]");
 }
 
 void pmcsdk_render_json(const struct profile *profile, struct arena *scratch, struct buffer *out)
 {
-    struct json json = {.out = out, .first = true};
-    struct summary summary;
+    struct json json = {.out = out, .lined_depth = 2};
+    struct report report = {.json = &json, .profile = profile};
 
-    if (!pmcsdk_summarize(profile, scratch, &summary))
-        return;
-    begin(&json, NULL, "{");
-    number(&json, "version", 1);
-    text(&json, "program", profile->program);
-    number(&json, "pid", profile->pid);
-    number(&json, "start_unix_ns", profile->start_unix_ns);
-    number(&json, "duration_ns", profile->duration_ns);
-    number(&json, "profiler_cpu_ns", profile->profiler_cpu_ns);
-    begin(&json, "warnings", "[");
-    for (uint32_t i = 0; i < profile->warning_count; i++)
-        text(&json, NULL, profile->warnings[i]);
-    end(&json, "]");
-    begin(&json, "events", "[");
-    write_event(&json, profile);
-    end(&json, "]");
-    begin(&json, "threads", "[");
+    for (uint32_t event = 0; event < max_u64(profile->event_count, 1); event++)
+        if (!pmcsdk_summarize(profile, event, scratch, &report.summaries[event]))
+            return;
+    report.ratio_count = pmcsdk_counter_ratios(profile, report.ratios);
+    pmcsdk_json_begin(&json, NULL, "{");
+    write_heading(&json, profile);
+    pmcsdk_json_begin(&json, "threads", "[");
     for (uint32_t i = 0; i < profile->thread_count; i++)
-        write_thread(&json, &profile->threads[i]);
-    end(&json, "]");
-    begin(&json, "scopes", "[");
+        write_thread(&report, &profile->threads[i]);
+    pmcsdk_json_end(&json, "]");
+    pmcsdk_json_begin(&json, "scopes", "[");
     for (uint32_t i = 0; i < profile->scope_count; i++)
-        write_scope(&json, profile, i, &summary.scopes[i]);
-    end(&json, "]");
-    begin(&json, "slow_calls", "[");
-    end(&json, "]");
-    write_hot_spots(&json, profile, &summary);
-    end(&json, "}");
+        write_scope(&report, i);
+    pmcsdk_json_end(&json, "]");
+    pmcsdk_json_raw(&json, "slow_calls", "[]");
+    write_for_each_event(&report, "functions", write_functions);
+    write_for_each_event(&report, "lines", write_lines);
+    write_for_each_event(&report, "variables", write_variables);
+    write_for_each_event(&report, "mappings", write_mappings);
+    pmcsdk_json_end(&json, "}");
     pmcsdk_buffer_text(out, "\n");
-
-    out->failed |= json.clean.failed;
-    pmcsdk_buffer_free(&json.clean);
 }

@@ -105,50 +105,67 @@ static uint32_t string_id(struct encoder *encoder, const char *string)
     return take_string(encoder);
 }
 
-static void put_type(struct encoder *encoder, unsigned field, const char *name, const char *unit)
+static void put_type(struct encoder *encoder, unsigned field, uint32_t name, enum profile_unit unit)
 {
-    put_number(&encoder->message, TYPE_NAME, string_id(encoder, name));
-    put_number(&encoder->message, TYPE_UNIT, string_id(encoder, unit));
+    put_number(&encoder->message, TYPE_NAME, name);
+    put_number(&encoder->message, TYPE_UNIT,
+               string_id(encoder, unit == UNIT_NS ? "nanoseconds" : "count"));
     put_inner(&encoder->top, field, &encoder->message);
 }
 
-static void put_label(struct encoder *encoder, uint32_t key, uint32_t text)
+/* Pyroscope takes only letters, digits and '_' in a type. */
+static uint32_t event_id(struct encoder *encoder, uint32_t event)
+{
+    pmcsdk_add_identifier(&encoder->text, encoder->profile->events[event].name, '_');
+    return take_string(encoder);
+}
+
+static void put_label(struct encoder *encoder, const char *key, uint32_t text)
 {
     if (text == 0)
         return;
-    put_number(&encoder->part, LABEL_KEY, key);
+    put_number(&encoder->part, LABEL_KEY, string_id(encoder, key));
     put_number(&encoder->part, LABEL_TEXT, text);
     put_inner(&encoder->message, SAMPLE_LABEL, &encoder->part);
 }
 
 static uint32_t scope_path_id(struct encoder *encoder, uint32_t scope)
 {
-    uint32_t lineage[MAX_SCOPE_LINEAGE];
-    const size_t depth = pmcsdk_scope_lineage(encoder->profile, scope, lineage);
-
-    for (size_t i = 0; i < depth; i++) {
-        pmcsdk_buffer_text(&encoder->text, i > 0 ? "/" : "");
-        pmcsdk_add_escaped(&encoder->text, encoder->profile->scopes[lineage[i]].name,
-                           ESCAPE_CONTROLS);
-    }
-    return take_string(encoder);
+    pmcsdk_scope_path(&encoder->part, encoder->profile, scope);
+    const uint32_t id = string_id(encoder, pmcsdk_buffer_string(&encoder->part));
+    encoder->part.size = 0;
+    return id;
 }
 
+static void put_labels(struct encoder *encoder, const struct profile_stack *stack)
+{
+    const struct profile *profile = encoder->profile;
+
+    put_label(encoder, "thread", string_id(encoder, stack->thread));
+    put_label(encoder, "scope", scope_path_id(encoder, stack->scope));
+    if (stack->datum != NO_INDEX) {
+        const struct profile_datum *datum = &profile->data[stack->datum];
+
+        put_label(encoder, "variable", string_id(encoder, datum->variable));
+        put_label(encoder, "mapping", string_id(encoder, profile->modules[datum->module].path));
+    }
+}
+
+/* "samples" are those of the first event. */
 static void put_samples(struct encoder *encoder)
 {
     const struct profile *profile = encoder->profile;
-    const uint32_t thread = string_id(encoder, "thread"), scope = string_id(encoder, "scope");
 
     for (const struct profile_stack *stack = profile->stacks;
          stack < profile->stacks + profile->stack_count; stack++) {
         for (uint32_t i = 0; i < stack->depth; i++)
             put_varint(&encoder->part, stack->locations[i] + 1);
         put_inner(&encoder->message, SAMPLE_LOCATIONS, &encoder->part);
-        put_varint(&encoder->part, stack->samples);
-        put_varint(&encoder->part, stack->weight_ns);
+        put_varint(&encoder->part, stack->event == 0 ? stack->totals.samples : 0);
+        for (uint32_t event = 0; event < profile->event_count; event++)
+            put_varint(&encoder->part, stack->event == event ? stack->totals.weight : 0);
         put_inner(&encoder->message, SAMPLE_VALUES, &encoder->part);
-        put_label(encoder, thread, string_id(encoder, stack->thread));
-        put_label(encoder, scope, scope_path_id(encoder, stack->scope));
+        put_labels(encoder, stack);
         put_inner(&encoder->top, PROFILE_SAMPLE, &encoder->message);
     }
 }
@@ -157,12 +174,13 @@ static void put_samples(struct encoder *encoder)
 static void put_mapping(struct encoder *encoder, uint32_t index)
 {
     const struct profile_module *module = &encoder->profile->modules[index];
-    const uint64_t slack = module->code_start % MIN_PAGE_BYTES;
+    const uint64_t slack = module->code_start % MIN_PAGE_BYTES,
+                   end = module->bias + module->code_end;
     struct buffer *message = &encoder->message;
 
     put_number(message, MAPPING_ID, index + 1);
     put_number(message, MAPPING_START, module->bias + module->code_start - slack);
-    put_number(message, MAPPING_LIMIT, round_up(module->bias + module->code_end, MIN_PAGE_BYTES));
+    put_number(message, MAPPING_LIMIT, end + (0 - end) % MIN_PAGE_BYTES);
     put_number(message, MAPPING_OFFSET, module->code_file_offset - slack);
     put_number(message, MAPPING_FILE, string_id(encoder, module->path));
     put_number(message, MAPPING_BUILD_ID, string_id(encoder, module->build_id));
@@ -208,16 +226,32 @@ static void put_function(struct encoder *encoder, const struct table_entry *entr
     put_inner(&encoder->top, PROFILE_FUNCTION, &encoder->message);
 }
 
+static void put_coverage(struct encoder *encoder, const struct profile_event *event)
+{
+    struct buffer *text = &encoder->text;
+
+    pmcsdk_buffer_text(text, "pmcsdk: ");
+    pmcsdk_add_escaped(text, event->name, ESCAPE_CONTROLS);
+    pmcsdk_buffer_printf(text, ": %s", pmcsdk_amount_word(event->unit, event->counts.sampled).text);
+    if (event->has_total)
+        pmcsdk_buffer_printf(text, " of %s",
+                             pmcsdk_amount_word(event->unit, event->counts.total).text);
+    pmcsdk_buffer_printf(text, " sampled; %llu dropped, %llu cut short",
+                         (unsigned long long)event->counts.dropped,
+                         (unsigned long long)event->truncated);
+    put_number(&encoder->top, PROFILE_COMMENT, take_string(encoder));
+}
+
 static void put_comments(struct encoder *encoder)
 {
     const struct profile *profile = encoder->profile;
 
-    pmcsdk_buffer_printf(
-        &encoder->text, "pmcsdk: %s of %s of CPU time sampled; %llu dropped, %llu cut short",
-        pmcsdk_duration_word(profile->counts.sampled_ns).text,
-        pmcsdk_duration_word(profile->counts.cpu_ns).text,
-        (unsigned long long)profile->counts.dropped, (unsigned long long)profile->truncated);
-    put_number(&encoder->top, PROFILE_COMMENT, take_string(encoder));
+    for (uint32_t i = 0; i < profile->event_count; i++)
+        put_coverage(encoder, &profile->events[i]);
+    if (profile->filter != NULL) {
+        pmcsdk_buffer_text(&encoder->text, "only ");
+        put_number(&encoder->top, PROFILE_COMMENT, string_id(encoder, profile->filter));
+    }
     for (uint32_t i = 0; i < profile->warning_count; i++)
         put_number(&encoder->top, PROFILE_COMMENT, string_id(encoder, profile->warnings[i]));
 }
@@ -227,8 +261,9 @@ static void put_profile(struct encoder *encoder)
     const struct profile *profile = encoder->profile;
 
     string_id(encoder, "");
-    put_type(encoder, PROFILE_SAMPLE_TYPE, "samples", "count");
-    put_type(encoder, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
+    put_type(encoder, PROFILE_SAMPLE_TYPE, string_id(encoder, "samples"), UNIT_COUNT);
+    for (uint32_t i = 0; i < profile->event_count; i++)
+        put_type(encoder, PROFILE_SAMPLE_TYPE, event_id(encoder, i), profile->events[i].unit);
     put_samples(encoder);
     for (uint32_t i = 0; i < profile->module_count; i++)
         put_mapping(encoder, i);
@@ -238,10 +273,12 @@ static void put_profile(struct encoder *encoder)
         put_function(encoder, encoder->functions.entries[i]);
     put_number(&encoder->top, PROFILE_TIME, profile->start_unix_ns);
     put_number(&encoder->top, PROFILE_DURATION, profile->duration_ns);
-    put_type(encoder, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
-    put_number(&encoder->top, PROFILE_PERIOD, profile->period_ns);
+    if (profile->event_count != 0) {
+        put_type(encoder, PROFILE_PERIOD_TYPE, event_id(encoder, 0), profile->events[0].unit);
+        put_number(&encoder->top, PROFILE_PERIOD, profile->events[0].period);
+        put_number(&encoder->top, PROFILE_DEFAULT_TYPE, event_id(encoder, 0));
+    }
     put_comments(encoder);
-    put_number(&encoder->top, PROFILE_DEFAULT_TYPE, string_id(encoder, "cpu"));
     for (uint32_t i = 0; i < encoder->strings.count; i++)
         put_bytes(&encoder->top, PROFILE_STRING, entry_key(encoder->strings.entries[i]),
                   encoder->strings.entries[i]->key_bytes);

@@ -14,6 +14,17 @@ void pmcsdk_add_escaped(struct buffer *out, const char *text, enum escape_mode m
     }
 }
 
+void pmcsdk_add_identifier(struct buffer *out, const char *text, char joint)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+
+    for (const size_t start = out->size; *(text += strcspn(text, plain)) != '\0';
+         text += strspn(text, plain)) {
+        pmcsdk_buffer_add(out, &joint, out->size != start);
+        pmcsdk_buffer_add(out, text, strspn(text, plain));
+    }
+}
+
 /* Skips whole characters for as long as they fit in *columns, and takes their width from it. */
 static const char *skip_columns(const char *text, size_t *columns)
 {
@@ -57,6 +68,35 @@ size_t pmcsdk_add_fitted(struct buffer *out, const char *text, size_t columns)
     memset(head_end, '.', GAP);
     out->size = start + strlen(added);
     return pmcsdk_columns_of(added);
+}
+
+void pmcsdk_add_padding(struct buffer *out, size_t used, size_t columns)
+{
+    pmcsdk_buffer_printf(out, "%*s", (int)excess(columns, used), "");
+}
+
+void pmcsdk_add_wrapped(struct buffer *out, const char *label, const char *text, size_t columns)
+{
+    const size_t indent = strlen(label);
+    char word[512];
+
+    pmcsdk_buffer_text(out, label);
+    for (size_t used = indent; *text != '\0'; text += strspn(text, " ")) {
+        const size_t length = min_u64(strcspn(text, " "), sizeof word / 4 - 1);
+        char raw[sizeof word / 4] = {0};
+
+        pmcsdk_utf8_escape(word, sizeof word, memcpy(raw, text, length), ESCAPE_CONTROLS);
+        if (used > indent && used + 1 + pmcsdk_columns_of(word) > columns) {
+            pmcsdk_buffer_printf(out, "\n%*s", (int)indent, "");
+            used = indent;
+        } else if (used > indent) {
+            pmcsdk_buffer_text(out, " ");
+            used++;
+        }
+        used += pmcsdk_add_fitted(out, word, columns - indent);
+        text += length;
+    }
+    pmcsdk_buffer_text(out, "\n");
 }
 
 /* Empties every pair of brackets of one kind. An operator's own do not count. */
@@ -105,7 +145,7 @@ static struct word scaled_word(uint64_t value, uint64_t unit, const char *suffix
 {
     const double number = (double)value / (double)unit;
     const unsigned scale = number >= 99.95 || unit == 1 ? 1 : number >= 9.995 ? 10 : 100;
-    const unsigned digits = (unsigned)(number * scale + 0.5);
+    const unsigned digits = (unsigned)(number < 1e7 ? number * scale + 0.5 : 9999999);
     struct word word;
 
     if (scale == 1)
@@ -150,9 +190,20 @@ struct word pmcsdk_count_word(uint64_t count)
                             : word_in_units(count, units, COUNT_OF(units));
 }
 
+struct word pmcsdk_amount_word(enum profile_unit unit, uint64_t amount)
+{
+    return unit == UNIT_NS ? pmcsdk_duration_word(amount) : pmcsdk_count_word(amount);
+}
+
+struct word pmcsdk_real_word(double value)
+{
+    return scaled_word(value > 0 ? (uint64_t)(value < 1e7 ? value * 1e6 : 1e13) : 0, 1000000, "");
+}
+
 struct word pmcsdk_percent_word(uint64_t part, uint64_t whole)
 {
-    const unsigned tenths = whole != 0 ? (unsigned)(1000 * (double)part / (double)whole + 0.5) : 0;
+    const double share = whole != 0 ? (double)part / (double)whole : 0;
+    const unsigned tenths = share < 1e5 ? (unsigned)(1000 * share + 0.5) : 99999999;
     struct word word = {"-"};
 
     if (whole != 0)

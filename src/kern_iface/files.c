@@ -28,29 +28,50 @@ static int write_all(long fd, const char *data, size_t size)
     return 0;
 }
 
-int pmcsdk_replace_file(const char *path, const void *data, size_t size)
+void pmcsdk_draft_begin(struct draft *draft, const char *path)
 {
     const char *slash = strrchr(path, '/');
     const int folder_length = slash != NULL ? (int)(slash + 1 - path) : 0;
-    char draft[PATH_MAX];
+    const uint64_t unique = mix_bits(pmcsdk_inline_ticks() + (uint64_t)sys_gettid());
 
-    if (snprintf(draft, sizeof draft, "%.*s.pmcsdk-%016llx", folder_length, path,
-                 (unsigned long long)mix_bits(pmcsdk_inline_ticks() + (uint64_t)sys_gettid())) >=
-        (int)sizeof draft)
-        return -ENAMETOOLONG;
-    const long fd = SYS(openat, AT_FDCWD, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return (int)fd;
+    draft->path = path;
+    draft->fd = snprintf(draft->name, sizeof draft->name, "%.*s.pmcsdk-%016llx", folder_length,
+                         path, (unsigned long long)unique) < (int)sizeof draft->name
+                    ? SYS(openat, AT_FDCWD, draft->name,
+                          O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC | O_LARGEFILE, 0666)
+                    : -ENAMETOOLONG;
+    draft->result = draft->fd < 0 ? (int)draft->fd : 0;
+}
 
-    int result = write_all(fd, data, size);
-    const long closed = SYS(close, fd);
+void pmcsdk_draft_add(struct draft *draft, const void *data, size_t size)
+{
+    if (draft->result == 0)
+        draft->result = write_all(draft->fd, data, size);
+}
+
+int pmcsdk_draft_finish(struct draft *draft)
+{
+    int result = draft->result;
+
+    if (draft->fd < 0)
+        return result;
+    const long closed = SYS(close, draft->fd);
     if (result == 0)
         result = (int)closed;
-    if (result == 0 && rename(draft, path) != 0)
+    if (result == 0 && rename(draft->name, draft->path) != 0)
         result = -errno;
     if (result != 0)
-        unlink(draft);
+        unlink(draft->name);
     return result;
+}
+
+int pmcsdk_replace_file(const char *path, const void *data, size_t size)
+{
+    struct draft draft;
+
+    pmcsdk_draft_begin(&draft, path);
+    pmcsdk_draft_add(&draft, data, size);
+    return pmcsdk_draft_finish(&draft);
 }
 
 void pmcsdk_stderr_remember(void)

@@ -4,8 +4,23 @@
 
 #include "src/base/util.h"
 
+#include <limits.h>
+
 /* Creates or replaces `path`, so that a reader sees all of it or none. Returns 0 or -errno. */
 int pmcsdk_replace_file(const char *path, const void *data, size_t size);
+
+/* The same, a piece at a time. After a failure, which a caller may set too, the pieces are ignored
+ * and the end leaves no file. */
+struct draft {
+    const char *path;
+    char name[PATH_MAX];
+    long fd;
+    int result;
+};
+
+void pmcsdk_draft_begin(struct draft *draft, const char *path);
+void pmcsdk_draft_add(struct draft *draft, const void *data, size_t size);
+int pmcsdk_draft_finish(struct draft *draft);
 
 /* Notes what descriptor 2 is now. Any thread may call this. */
 void pmcsdk_stderr_remember(void);

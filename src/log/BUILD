@@ -17,3 +17,51 @@ c_library(
     linkopts = ["-lz"],
     deps = ["//src/base"],
 )
+
+c_library(
+    name = "writing",
+    srcs = [
+        "rows.c",
+        "whole_profile.c",
+    ],
+    hdrs = [
+        "rows.h",
+        "whole_profile.h",
+    ],
+    deps = [
+        ":records",
+        "//src/profile",
+    ],
+)
+
+c_library(
+    name = "replay",
+    srcs = [
+        "replay.c",
+        "replay_parts.h",
+        "replay_totals.c",
+    ],
+    hdrs = ["replay.h"],
+    deps = [
+        ":records",
+        "//src/profile:builder",
+    ],
+)
+
+c_library(
+    name = "journal",
+    srcs = [
+        "journal.c",
+        "journal_totals.c",
+        "snapshot.c",
+    ],
+    hdrs = [
+        "journal.h",
+        "snapshot.h",
+    ],
+    deps = [
+        ":replay",
+        ":writing",
+        "//src/profile:collector",
+    ],
+)

@@ -5,6 +5,7 @@
 #include "src/base/buffer.h"
 #include "src/log/record.h"
 
+/* The flaws come last, the worst at the end. */
 enum log_step {
     STEP_HEADER, /* a log begins */
     STEP_RECORD, /* of any type; the fields of an unknown one are not decoded */
@@ -15,6 +16,11 @@ enum log_step {
     STEP_TOO_NEW, /* a log has a later major version */
     STEP_NO_MEMORY,
 };
+
+static inline bool log_goes_on_after(enum log_step step)
+{
+    return step != STEP_FINISHED && step != STEP_FOREIGN && step != STEP_NO_MEMORY;
+}
 
 /* Returns how many bytes it gave; 0 at the end. */
 typedef size_t log_source(void *source, void *to, size_t most);

@@ -1,24 +1,17 @@
 #include "src/log/record.h"
 
-#define FIELD(kind, part, name)                                                                    \
-    {                                                                                              \
-#name, kind, offsetof(struct log_record, part.name), 0, NULL                               \
-    }
-#define NUMBER(part, name) FIELD(LOG_NUMBER, part, name)
-#define ADDRESS(part, name) FIELD(LOG_ADDRESS, part, name)
-#define CHANGE(part, name) FIELD(LOG_CHANGE, part, name)
-#define STRING(part, name) FIELD(LOG_STRING, part, name)
+/* clang-format off */
+#define AT(member) offsetof(struct log_record, member)
+#define NUMBER(part, name) {#name, LOG_NUMBER, AT(part.name), 0, NULL}
+#define ADDRESS(part, name) {#name, LOG_ADDRESS, AT(part.name), 0, NULL}
+#define CHANGE(part, name) {#name, LOG_CHANGE, AT(part.name), 0, NULL}
+#define STRING(part, name) {#name, LOG_STRING, AT(part.name), 0, NULL}
+#define TEXT {"text", LOG_STRING, AT(text), 0, NULL}
 #define LIST(kind, part, name, row, columns)                                                       \
-    {                                                                                              \
-#name, kind, offsetof(struct log_record, part.name), sizeof(row) / sizeof(uint64_t),       \
-            columns                                                                                \
-    }
+    {#name, kind, AT(part.name), sizeof(row) / sizeof(uint64_t), columns}
 #define COUNTS(part)                                                                               \
     LIST(LOG_CHANGES, part, counts, struct log_count, "counter value enabled_ns running_ns calls")
-#define TEXT                                                                                       \
-    {                                                                                              \
-        "text", LOG_STRING, offsetof(struct log_record, text), 0, NULL                             \
-    }
+/* clang-format on */
 
 _Static_assert(sizeof(struct log_sampling) == LOG_MAX_COLUMNS * sizeof(uint64_t), "the widest row");
 

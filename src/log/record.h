@@ -19,6 +19,8 @@ enum {
     LOG_MAX_COLUMNS = 6,
 };
 
+#define FS_PER_NS UINT64_C(1000000)
+
 enum log_type {
     LOG_PROCESS = 1,
     LOG_EVENT,
@@ -64,10 +66,8 @@ struct log_event {
     uint64_t period;
 };
 
-enum log_module_kind { LOG_LIBRARY, LOG_EXECUTABLE, LOG_KERNEL, LOG_MAPPING };
-
 struct log_module {
-    uint64_t kind;
+    uint64_t kind; /* enum module_kind */
     const char *path;
     const char *build_id; /* hexadecimal, or "" */
     uint64_t fingerprint; /* tells apart files of one path that have no build id */
@@ -85,7 +85,7 @@ struct log_frame {
     uint64_t line;
 };
 
-/* Replaces any earlier one for its location. */
+/* Replaces an earlier one for its location that says less. */
 struct log_name {
     uint64_t location;
     uint64_t function_start;

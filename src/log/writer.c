@@ -109,6 +109,6 @@ uint64_t pmcsdk_log_text(struct buffer *out, struct table *texts, uint64_t time_
 
     out->failed |= entry == NULL;
     if (texts->count != known)
-        pmcsdk_log_write(out, &(struct log_record){LOG_TEXT, time_ns, .text = text});
+        LOG_WRITE(out, LOG_TEXT, time_ns, .text = text);
     return entry != NULL ? entry->index : 0;
 }

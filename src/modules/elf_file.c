@@ -14,7 +14,6 @@
 #include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
-#define NO_FILE ((struct elf_file){.fd = -1})
 
 void pmcsdk_elf_close(struct elf_file *file)
 {
@@ -25,12 +24,15 @@ void pmcsdk_elf_close(struct elf_file *file)
     *file = NO_FILE;
 }
 
-static struct elf_file open_path(const char *path)
+struct elf_file pmcsdk_elf_open(const char *path)
 {
-    /* Not blocking, in case a FIFO has taken the path. */
-    struct elf_file file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    struct elf_file file = NO_FILE;
     struct stat status;
 
+    elf_version(EV_CURRENT);
+    /* A log may name a device; and the open does not block, in case a FIFO takes the path. */
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        file.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file.fd >= 0 && fstat(file.fd, &status) == 0 && S_ISREG(status.st_mode))
         file.elf = elf_begin(file.fd, ELF_C_READ_MMAP, NULL);
     /* If the file could not be mapped, elf_rawfile() reads it, and leaks what was read before. */
@@ -52,14 +54,40 @@ static struct elf_file open_vdso(void)
     return file;
 }
 
-static bool has_build_id(const struct elf_file *file, const struct module *module)
+static struct build_id build_id_in(const uint8_t *bytes, size_t count)
+{
+    struct build_id id = {""};
+
+    for (size_t i = 0; i < min_u64(count, MAX_BUILD_ID_BYTES); i++)
+        (void)snprintf(id.text + 2 * i, 3, "%02x", bytes[i]);
+    return id;
+}
+
+struct build_id pmcsdk_module_build_id(const struct module *module)
+{
+    return build_id_in(module->identity.build_id, (size_t)module->identity.build_id_bytes);
+}
+
+struct build_id pmcsdk_elf_build_id(const struct elf_file *file)
 {
     const void *id = NULL;
     const ssize_t bytes = file->elf != NULL ? dwelf_elf_gnu_build_id(file->elf, &id) : 0;
 
-    return bytes > 0 &&
-           min_u64((size_t)bytes, MAX_BUILD_ID_BYTES) == module->identity.build_id_bytes &&
-           memcmp(id, module->identity.build_id, module->identity.build_id_bytes) == 0;
+    return build_id_in(id, bytes > 0 ? (size_t)bytes : 0);
+}
+
+static bool has_build_id(const struct elf_file *file, const char *id)
+{
+    return id[0] != '\0' && strcmp(pmcsdk_elf_build_id(file).text, id) == 0;
+}
+
+struct elf_file pmcsdk_elf_open_if_built_as(const char *path, const char *id)
+{
+    struct elf_file file = pmcsdk_elf_open(path);
+
+    if (!has_build_id(&file, id))
+        pmcsdk_elf_close(&file);
+    return file;
 }
 
 static bool is_module(const struct elf_file *file, const struct module *module)
@@ -69,7 +97,7 @@ static bool is_module(const struct elf_file *file, const struct module *module)
     size_t bytes = 0;
 
     if (file->elf == NULL || module->identity.build_id_bytes != 0)
-        return has_build_id(file, module);
+        return has_build_id(file, pmcsdk_module_build_id(module).text);
 
     const char *image = elf_rawfile(file->elf, &bytes);
     if (image == NULL || gelf_getehdr(file->elf, &header) == NULL || fstat(file->fd, &status) != 0)
@@ -93,19 +121,12 @@ struct elf_file pmcsdk_elf_open_module(const struct module *module)
     const char *const paths[] = {module->path,
                                  module->is_executable ? "/proc/thread-self/exe" : mapping};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        struct elf_file file = open_path(paths[i]);
+        struct elf_file file = pmcsdk_elf_open(paths[i]);
         if (is_module(&file, module))
             return file;
         pmcsdk_elf_close(&file);
     }
     return NO_FILE;
-}
-
-void pmcsdk_build_id_text(const struct module *module, char text[2 * MAX_BUILD_ID_BYTES + 1])
-{
-    text[0] = '\0';
-    for (size_t i = 0; i < module->identity.build_id_bytes; i++)
-        (void)snprintf(text + 2 * i, 3, "%02x", module->identity.build_id[i]);
 }
 
 static bool has_checksum(const struct elf_file *file, uint32_t checksum)
@@ -116,40 +137,38 @@ static bool has_checksum(const struct elf_file *file, uint32_t checksum)
     return image != NULL && crc32_z(0, (const Bytef *)image, bytes) == checksum;
 }
 
-static struct elf_file follow_debug_link(const struct module *module, Elf *binary)
+static struct elf_file follow_debug_link(const char *binary_path, const char *id, Elf *binary)
 {
     static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
     GElf_Word checksum = 0;
     const char *name = dwelf_elf_gnu_debuglink(binary, &checksum);
     char real[PATH_MAX], path[2 * PATH_MAX];
 
-    if (name == NULL || realpath(module->path, real) == NULL)
+    if (name == NULL || realpath(binary_path, real) == NULL)
         return NO_FILE;
     strrchr(real, '/')[1] = '\0';
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         (void)snprintf(path, sizeof path, "%s%s%s%s", places[i][0], real, places[i][1], name);
-        struct elf_file file = open_path(path);
-        if (module->identity.build_id_bytes != 0 ? has_build_id(&file, module)
-                                                 : has_checksum(&file, checksum))
+        struct elf_file file = pmcsdk_elf_open(path);
+        if (id[0] != '\0' ? has_build_id(&file, id) : has_checksum(&file, checksum))
             return file;
         pmcsdk_elf_close(&file);
     }
     return NO_FILE;
 }
 
-struct elf_file pmcsdk_elf_open_debug(const struct module *module, const struct elf_file *binary)
+struct elf_file pmcsdk_elf_open_debug(const char *binary_path, const char *id,
+                                      const struct elf_file *binary)
 {
-    char id[2 * MAX_BUILD_ID_BYTES + 1], path[sizeof id + 64];
+    char path[sizeof(struct build_id) + 64];
 
-    if (module->identity.build_id_bytes != 0) {
-        pmcsdk_build_id_text(module, id);
+    if (strlen(id) > 2) {
         (void)snprintf(path, sizeof path, DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2);
-        struct elf_file file = open_path(path);
-        if (has_build_id(&file, module))
+        const struct elf_file file = pmcsdk_elf_open_if_built_as(path, id);
+        if (file.elf != NULL)
             return file;
-        pmcsdk_elf_close(&file);
     }
-    return binary->elf != NULL ? follow_debug_link(module, binary->elf) : NO_FILE;
+    return binary->elf != NULL ? follow_debug_link(binary_path, id, binary->elf) : NO_FILE;
 }
 
 static bool read_at_address(void *elf, uintptr_t address, void *out, size_t bytes)

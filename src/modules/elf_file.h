@@ -14,15 +14,26 @@ struct elf_file {
     struct buffer image; /* for the vDSO, which is in no file */
 };
 
+#define NO_FILE ((struct elf_file){.fd = -1})
+
+/* In lower-case hexadecimal; "" if there is none. */
+struct build_id {
+    char text[2 * MAX_BUILD_ID_BYTES + 1];
+};
+
+struct build_id pmcsdk_module_build_id(const struct module *module);
+struct build_id pmcsdk_elf_build_id(const struct elf_file *file);
+
+struct elf_file pmcsdk_elf_open(const char *path);
+struct elf_file pmcsdk_elf_open_if_built_as(const char *path, const char *id);
+
 /* The very file that was loaded, even if another has taken its path since. */
 struct elf_file pmcsdk_elf_open_module(const struct module *module);
 
 /* Its separate debug file, by build id or by .gnu_debuglink, in the places where gdb looks. */
-struct elf_file pmcsdk_elf_open_debug(const struct module *module, const struct elf_file *binary);
+struct elf_file pmcsdk_elf_open_debug(const char *binary_path, const char *id,
+                                      const struct elf_file *binary);
 
 struct eh_index pmcsdk_elf_eh_index(const struct elf_file *file);
 
 void pmcsdk_elf_close(struct elf_file *file);
-
-/* As lower-case hexadecimal; "" if there is none. */
-void pmcsdk_build_id_text(const struct module *module, char text[2 * MAX_BUILD_ID_BYTES + 1]);

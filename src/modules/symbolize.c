@@ -10,12 +10,13 @@
 /* The best symbol so far for a query. */
 struct candidate {
     const char *name;
-    uintptr_t start;
+    uint64_t start;
     unsigned demerits;
 };
 
 struct job {
     const struct module *module;
+    enum symbol_search search;
     struct symbol_query *queries;
     struct candidate *candidates;
     size_t count;
@@ -70,7 +71,9 @@ static void offer_symbols(const struct job *job, Elf *elf)
             const unsigned type = GELF_ST_TYPE(symbol.st_info);
 
             if (symbol.st_shndx != SHN_UNDEF && symbol.st_value != 0 &&
-                (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE))
+                (job->search == FIND_VARIABLES
+                     ? type == STT_OBJECT
+                     : type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE))
                 offer_symbol(job, &symbol, elf, header.sh_link);
         }
     }
@@ -95,8 +98,11 @@ static size_t plain_length(const char *name)
 static void find_starts(const struct job *job, const struct eh_index *index, uintptr_t bias)
 {
     for (size_t i = 0; i < job->count; i++) {
-        const uintptr_t start = pmcsdk_eh_index_enclosing(index, job->queries[i].address + bias);
-        job->queries[i].function_start = start != 0 ? start - bias : 0;
+        const uintptr_t start =
+            pmcsdk_eh_index_enclosing(index, (uintptr_t)job->queries[i].address + bias);
+
+        if (start != 0)
+            job->queries[i].function_start = start - bias;
     }
 }
 
@@ -111,35 +117,41 @@ static void find_starts_in_memory(void *argument)
     }
 }
 
-void pmcsdk_symbolize(const struct module *module, struct symbol_query *queries, size_t count,
-                      struct arena *arena)
+void pmcsdk_symbolize_files(const struct elf_file *binary, const struct elf_file *debug,
+                            enum symbol_search search, struct symbol_query *queries, size_t count,
+                            struct arena *arena)
 {
-    struct job job = {module, queries, ARENA_NEW(arena, struct candidate, count), count};
+    const struct job job = {NULL, search, queries, ARENA_NEW(arena, struct candidate, count),
+                            count};
+    const struct eh_index index = pmcsdk_elf_eh_index(binary);
 
     for (size_t i = 0; i < count; i++)
         queries[i].innermost = &queries[i].function;
     if (job.candidates == NULL)
         return;
-
-    struct elf_file binary = pmcsdk_elf_open_module(module);
-    struct elf_file debug = pmcsdk_elf_open_debug(module, &binary);
-    if (binary.elf != NULL) {
-        const struct eh_index index = pmcsdk_elf_eh_index(&binary);
-        find_starts(&job, &index, 0);
-    } else {
-        pmcsdk_address_map_pinned(find_starts_in_memory, &job);
-    }
-
-    offer_symbols(&job, binary.elf);
-    offer_symbols(&job, debug.elf);
+    find_starts(&job, &index, 0);
+    offer_symbols(&job, binary->elf);
+    offer_symbols(&job, debug->elf);
     for (size_t i = 0; i < count; i++) {
         const char *name = job.candidates[i].name;
         if (name != NULL)
             queries[i].function.name = pmcsdk_arena_text(arena, name, plain_length(name));
     }
+    if (search == FIND_LINES && !pmcsdk_dwarf_add_frames(binary->elf, queries, count, arena))
+        pmcsdk_dwarf_add_frames(debug->elf, queries, count, arena);
+}
 
-    if (!pmcsdk_dwarf_add_frames(binary.elf, queries, count, arena))
-        pmcsdk_dwarf_add_frames(debug.elf, queries, count, arena);
+void pmcsdk_symbolize(const struct module *module, enum symbol_search search,
+                      struct symbol_query *queries, size_t count, struct arena *arena)
+{
+    struct job job = {module, search, queries, NULL, count};
+    struct elf_file binary = pmcsdk_elf_open_module(module);
+    struct elf_file debug =
+        pmcsdk_elf_open_debug(module->path, pmcsdk_module_build_id(module).text, &binary);
+
+    if (binary.elf == NULL)
+        pmcsdk_address_map_pinned(find_starts_in_memory, &job);
+    pmcsdk_symbolize_files(&binary, &debug, search, queries, count, arena);
     pmcsdk_elf_close(&debug);
     pmcsdk_elf_close(&binary);
 }

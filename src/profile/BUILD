@@ -4,8 +4,12 @@ package(default_visibility = ["//src:above_profile"])
 
 c_library(
     name = "profile",
-    srcs = ["summary.c"],
+    srcs = [
+        "ratios.c",
+        "summary.c",
+    ],
     hdrs = [
+        "diff.h",
         "profile.h",
         "summary.h",
     ],
@@ -13,24 +17,54 @@ c_library(
 )
 
 c_library(
+    name = "diff",
+    srcs = ["diff.c"],
+    linkopts = ["-lm"],
+    deps = [":profile"],
+)
+
+c_library(
+    name = "builder",
+    srcs = [
+        "builder.c",
+        "builder_parts.h",
+        "filter.c",
+        "finish.c",
+        "finish_code.c",
+        "finish_scopes.c",
+        "readable.c",
+    ],
+    hdrs = [
+        "builder.h",
+        "filter.h",
+        "readable.h",
+    ],
+    deps = [
+        ":profile",
+        "//src/modules:symbols",
+    ],
+)
+
+c_library(
     name = "collector",
     srcs = [
         "collector.c",
+        "marks.c",
         "naming.c",
-        "snapshot.c",
         "store.c",
         "totals.c",
     ],
     hdrs = [
         "collector.h",
+        "marks.h",
         "naming.h",
-        "snapshot.h",
         "store.h",
         "totals.h",
     ],
     deps = [
         ":profile",
         "//src/capture",
+        "//src/events",
         "//src/modules:symbols",
     ],
 )

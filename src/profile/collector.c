@@ -3,6 +3,7 @@
 #include "src/capture/deferred.h"
 #include "src/capture/registry.h"
 #include "src/kern_iface/own_thread.h"
+#include "src/profile/marks.h"
 #include "src/unwind/learn.h"
 
 #include <string.h>
@@ -12,13 +13,15 @@ enum { SHORT_THREAD_PERIODS = 10 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct collected collected;
+static uint64_t half_ring_ago; /* the number of a sample */
 
 static struct run_times read_times(void)
 {
     const uint64_t own_ns = pmcsdk_own_threads_cpu_ns();
 
     return (struct run_times){sys_clock_ns(CLOCK_MONOTONIC),
-                              excess(sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID), own_ns), own_ns};
+                              excess(sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID), own_ns), own_ns,
+                              pmcsdk_inline_ticks()};
 }
 
 static struct run_times times_since_reset(void)
@@ -26,7 +29,7 @@ static struct run_times times_since_reset(void)
     const struct run_times now = read_times(), base = collected.base;
 
     return (struct run_times){now.wall_ns - base.wall_ns, excess(now.host_cpu_ns, base.host_cpu_ns),
-                              excess(now.own_cpu_ns, base.own_cpu_ns)};
+                              excess(now.own_cpu_ns, base.own_cpu_ns), now.ticks};
 }
 
 /* ---- Samples ---- */
@@ -38,12 +41,15 @@ static void add_sample(struct thread_state *thread, const struct sample *sample,
     size_t depth = sample->depth;
 
     pmcsdk_address_map_locate(addresses, depth, sample->ticks, frames);
-    if (sample->stop != UNWIND_ROOT) {
+    if (sample->stop != UNWIND_ROOT)
         frames[depth++] = (struct location){.address = MARK_TRUNCATED};
-        collected.truncated++;
-    }
-    pmcsdk_store_add(&collected.store, (struct stack_key){sample->thread_name, sample->scope_path},
-                     frames, depth, (struct stack_totals){1, (int64_t)sample->weight_ns});
+    pmcsdk_store_add(&collected.store,
+                     (struct stack_key){sample->thread_name, sample->scope_path, 0}, frames, depth,
+                     (struct timed_sample){.ticks = sample->ticks,
+                                           .weight = sample->weight_ns,
+                                           .tid = (uint32_t)thread->tid,
+                                           .by_perf = sample->source != FROM_TIMER,
+                                           .truncated = sample->stop != UNWIND_ROOT});
     thread->tally.samples[sample->source]++;
     thread->tally.sampled_ns += sample->weight_ns;
 }
@@ -109,28 +115,23 @@ static void charge_remainder(const struct thread_state *thread, const struct sam
     const uintptr_t routine = (uintptr_t)thread->start_routine;
     struct location frames[2] = {{.address = MARK_UNSAMPLED}};
 
-    if (routine == 0 || counts->cpu_ns >= SHORT_THREAD_PERIODS * pmcsdk_capture.period_ns)
+    if (routine == 0 || counts->total >= SHORT_THREAD_PERIODS * pmcsdk_capture.period_ns)
         return;
     pmcsdk_address_map_locate(&routine, 1, ticks, &frames[1]);
-    pmcsdk_store_add(&collected.store, (struct stack_key){pmcsdk_thread_last_name(thread), NO_PATH},
-                     frames, 2,
-                     (struct stack_totals){0, (int64_t)(counts->cpu_ns - counts->sampled_ns)});
+    pmcsdk_store_add_remainder(&collected.store,
+                               (struct stack_key){pmcsdk_thread_last_name(thread), NO_PATH, 0},
+                               frames, 2, counts->total - counts->sampled);
 }
 
-static void add_thread(struct totals *totals, const struct thread_state *thread,
-                       const struct sample_counts *counts, bool has_ended)
+static void add_thread(struct totals *sums, const struct thread_state *thread,
+                       struct thread_key key, struct thread_totals *totals)
 {
-    struct thread_key key = {pmcsdk_thread_last_name(thread),
-                             has_ended ? 0 : (uint32_t)thread->tid};
     /* Such a one was never created, or a scan caught it as it began or ended, and it has a twin. */
-    const bool is_phantom =
-        has_ended && !LOAD(thread->reports_exit, RELAXED) && counts->cpu_ns < NS_PER_MS;
-
-    if (!has_ended)
-        pmcsdk_proc_thread_name(thread->tid, key.name.text);
-    if (!is_phantom || samples_in(counts) != 0)
-        pmcsdk_totals_add_thread(totals, key, &(struct thread_totals){!is_phantom, *counts});
-    pmcsdk_totals_add_scopes(totals, &thread->scopes);
+    if (key.tid == 0 && !LOAD(thread->reports_exit, RELAXED) && totals->cpu_ns < NS_PER_MS)
+        totals->count = 0;
+    if (totals->count != 0 || samples_in(&totals->counts[0]) != 0)
+        pmcsdk_totals_add_thread(sums, key, totals);
+    pmcsdk_totals_add_scopes(sums, &thread->scopes, key.name);
 }
 
 /* A thread that had ended before we began has queued its last sample, so it can be freed after. */
@@ -144,26 +145,45 @@ static void drain(bool keep)
     for (struct thread_state *next; ended != NULL; ended = next) {
         next = ended->next_ended;
         if (keep) {
-            const struct sample_counts counts = pmcsdk_counts_of(ended);
+            struct thread_totals totals = pmcsdk_totals_of(ended);
 
-            add_thread(&collected.ended, ended, &counts, true);
-            charge_remainder(ended, &counts, ticks);
+            add_thread(&collected.ended, ended,
+                       (struct thread_key){pmcsdk_thread_last_name(ended), 0}, &totals);
+            charge_remainder(ended, &totals.counts[0], ticks);
         }
         pmcsdk_threads_free(ended);
     }
+    STORE(half_ring_ago, excess(collected.store.sample_count, collected.store.recent_capacity / 2),
+          RELAXED);
+}
+
+/* Reading a name from /proc costs ten times as much as all else about an idle thread. */
+static struct thread_name live_name(struct thread_state *thread, uint64_t cpu_ns, bool thorough)
+{
+    struct thread_tally *tally = &thread->tally;
+
+    if (thorough || tally->named_at_cpu_ns != cpu_ns + 1) {
+        tally->name = pmcsdk_thread_last_name(thread);
+        pmcsdk_proc_thread_name(thread->tid, tally->name.text);
+        tally->named_at_cpu_ns = cpu_ns + 1;
+    }
+    return tally->name;
 }
 
 /* Those that have ended since the last drain are among them. */
-static void add_live_threads(struct totals *totals)
+static void add_live_threads(struct totals *sums, bool thorough)
 {
     uint32_t cursor = 0;
 
-    for (const struct thread_state *thread; (thread = pmcsdk_threads_next(&cursor)) != NULL;) {
-        const struct sample_counts counts = pmcsdk_counts_of(thread);
-        const bool has_ended = LOAD(thread->life, ACQUIRE) == THREAD_ENDED ||
-                               sys_clock_ns(thread_cpu_clock(thread->tid)) == 0;
+    for (struct thread_state *thread; (thread = pmcsdk_threads_next(&cursor)) != NULL;) {
+        struct thread_totals totals = pmcsdk_totals_of(thread);
+        struct thread_key key = {pmcsdk_thread_last_name(thread), 0};
 
-        add_thread(totals, thread, &counts, has_ended);
+        if (LOAD(thread->life, ACQUIRE) != THREAD_ENDED &&
+            sys_clock_ns(thread_cpu_clock(thread->tid)) != 0)
+            key = (struct thread_key){live_name(thread, totals.cpu_ns, thorough),
+                                      (uint32_t)thread->tid};
+        add_thread(sums, thread, key, &totals);
     }
 }
 
@@ -179,8 +199,12 @@ void pmcsdk_collector_reset(bool start)
     pmcsdk_scope_trees_calibrate(pmcsdk_ns_per_tick(collected.origin));
     drain(false);
     pmcsdk_store_reset(&collected.store, &pmcsdk_capture.memory);
-    collected.ended = pmcsdk_totals_in(&collected.store.essential);
-    collected.truncated = 0;
+    pmcsdk_marks_reset();
+    collected.ended = pmcsdk_totals_in(&collected.store.essential, &collected.store.detail);
+    collected.generation++;
+    collected.events[0] =
+        (struct profile_event){.name = "cpu", .unit = UNIT_NS, .period = pmcsdk_capture.period_ns};
+    collected.event_count = 1;
     collected.running |= start;
 
     pmcsdk_scope_trees_reset();
@@ -191,7 +215,7 @@ void pmcsdk_collector_reset(bool start)
     }
     collected.start_unix_ns = sys_clock_ns(CLOCK_REALTIME);
     collected.base = read_times();
-    collected.final = (struct run_times){0, 0, 0};
+    collected.final = (struct run_times){0, 0, 0, collected.base.ticks};
     pthread_mutex_unlock(&lock);
 }
 
@@ -209,27 +233,32 @@ void pmcsdk_collector_stop(void)
     if (collected.running) {
         collected.final = times_since_reset();
         drain(true);
-        add_live_threads(&collected.ended);
+        add_live_threads(&collected.ended, true);
         collected.running = false;
     }
     pthread_mutex_unlock(&lock);
 }
 
-void pmcsdk_collector_read(struct arena *arena,
-                           void (*read)(const struct collected *collected, const struct totals *all,
-                                        struct run_times times, void *argument),
+void pmcsdk_collector_read(struct arena *arena, bool thorough, collection_reader *read,
                            void *argument)
 {
-    struct totals all = pmcsdk_totals_in(arena);
+    struct collection collection = {.collected = &collected, .all = pmcsdk_totals_in(arena, arena)};
 
     pthread_mutex_lock(&lock);
-    const struct run_times times = collected.running ? times_since_reset() : collected.final;
+    collection.times = collected.running ? times_since_reset() : collected.final;
     drain(collected.running);
-    pmcsdk_totals_add(&all, &collected.ended);
+    collection.ns_per_tick = pmcsdk_ns_per_tick(collected.origin);
+    pmcsdk_totals_add(&collection.all, &collected.ended);
     if (collected.running)
-        add_live_threads(&all);
-    read(&collected, &all, times, argument);
+        add_live_threads(&collection.all, thorough);
+    if (!arena->failed)
+        read(&collection, argument);
     pthread_mutex_unlock(&lock);
+}
+
+bool pmcsdk_collector_samples_are_piling_up(uint64_t first)
+{
+    return first < LOAD(half_ring_ago, RELAXED);
 }
 
 void pmcsdk_collector_before_fork(void)
@@ -244,6 +273,7 @@ void pmcsdk_collector_after_fork(void)
 
 void pmcsdk_collector_forget(bool was_locked)
 {
+    pmcsdk_marks_forget();
     if (was_locked) {
         pthread_mutex_unlock(&lock);
     } else {

@@ -6,17 +6,33 @@
 #include "src/profile/store.h"
 #include "src/profile/totals.h"
 
+struct run_times {
+    uint64_t wall_ns, host_cpu_ns, own_cpu_ns;
+    uint64_t ticks; /* when they were read */
+};
+
 struct collected {
-    bool running; /* otherwise `ended` has every thread, and the three times below are final */
+    bool running;        /* otherwise `ended` has every thread, and the times below are final */
+    uint64_t generation; /* rises at each reset */
+    struct profile_event events[MAX_SAMPLED_EVENTS]; /* only what they are, and no counts */
+    struct profile_counter counters[MAX_SCOPE_COUNTERS];
+    uint32_t event_count, counter_count;
     struct store store;
     struct totals ended;
-    uint64_t truncated;
     struct instant origin; /* the first start, which the rate of ticks is measured from */
     uint64_t start_unix_ns;
-    struct run_times {
-        uint64_t wall_ns, host_cpu_ns, own_cpu_ns;
-    } base, final;
+    struct run_times base, final;
 };
+
+/* Everything at one moment. */
+struct collection {
+    const struct collected *collected;
+    struct totals all; /* with the live threads */
+    struct run_times times;
+    double ns_per_tick;
+};
+
+typedef void collection_reader(const struct collection *collection, void *argument);
 
 /* Forgets everything. A stopped collector stays stopped, unless `start`. */
 void pmcsdk_collector_reset(bool start);
@@ -25,12 +41,13 @@ void pmcsdk_collector_reset(bool start);
 void pmcsdk_collector_drain(void);
 void pmcsdk_collector_stop(void);
 
-/* Drains, then calls `read` with the lock held. `all` includes the live threads, and is in
- * `arena`. */
-void pmcsdk_collector_read(struct arena *arena,
-                           void (*read)(const struct collected *collected, const struct totals *all,
-                                        struct run_times times, void *argument),
+/* Drains, then calls `read` with the lock held, unless `arena` fails. Without `thorough`, a thread
+ * that has not run is taken to have the name that it had. */
+void pmcsdk_collector_read(struct arena *arena, bool thorough, collection_reader *read,
                            void *argument);
+
+/* Whether the samples from that number on fill half the ring of recent ones. Takes no lock. */
+bool pmcsdk_collector_samples_are_piling_up(uint64_t first);
 
 void pmcsdk_collector_before_fork(void);
 void pmcsdk_collector_after_fork(void);

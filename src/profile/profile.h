@@ -6,6 +6,13 @@
 
 #define NO_INDEX UINT32_MAX
 
+/* A process has fewer of each; these are for logs that are merged. */
+enum { MAX_PROFILE_EVENTS = 8, MAX_PROFILE_COUNTERS = 32 };
+
+/* ---- Code and data ---- */
+
+enum module_kind { MODULE_LIBRARY, MODULE_EXECUTABLE, MODULE_KERNEL, MODULE_MAPPING };
+
 struct profile_module {
     const char *path;
     const char *build_id; /* hexadecimal, or "" */
@@ -13,6 +20,8 @@ struct profile_module {
     uint64_t code_start, code_end, code_file_offset;
     bool all_named; /* every location in it has a function's name */
     bool has_lines;
+    enum module_kind kind;
+    uint64_t fingerprint; /* tells apart files of one path that have no build id */
 };
 
 struct profile_function {
@@ -20,6 +29,7 @@ struct profile_function {
     const char *linker_name; /* mangled, in C++ */
     uint32_t module;         /* or NO_INDEX */
     bool is_named;           /* otherwise the name is "module+0xSTART", or a mark in brackets */
+    uint64_t start;          /* of one without a name */
 };
 
 struct profile_frame {
@@ -43,35 +53,97 @@ struct profile_location {
     struct profile_frame *frames; /* the innermost inlined function first; at least one */
 };
 
+/* What an access touched. */
+struct profile_datum {
+    uint64_t address;     /* in the module's file; 0 in any other mapping */
+    uint32_t module;      /* its path may be that of any mapping, such as "[heap]" */
+    const char *variable; /* or NULL */
+};
+
+/* ---- Samples ---- */
+
+enum profile_unit { UNIT_COUNT, UNIT_NS };
+
+/* Weights are in the event's unit. */
+struct sample_counts {
+    uint64_t timer_samples, perf_samples;
+    uint64_t dropped;
+    uint64_t sampled; /* the weight of the samples */
+    uint64_t total;   /* all that there was to sample, by the kernel's clock or counter */
+};
+
+struct profile_event {
+    const char *name;
+    enum profile_unit unit;
+    uint64_t period; /* of a sample, as asked; 0 if the kernel chooses it to reach a rate */
+    struct sample_counts counts;
+    uint64_t truncated; /* samples */
+    bool has_total;     /* a filter may leave `counts.total` unknown */
+};
+
+struct stack_totals {
+    uint64_t samples;
+    uint64_t perf_samples, truncated; /* of those */
+    uint64_t weight;
+    uint64_t latency; /* of all its accesses, in cycles; 0 if the CPU gives none */
+};
+
 struct profile_stack {
     const char *thread;
+    uint32_t event;
     uint32_t scope; /* or NO_INDEX */
+    uint32_t datum; /* or NO_INDEX */
     uint32_t depth;
-    uint32_t *locations; /* leaf first */
-    uint64_t samples;
-    uint64_t weight_ns;
+    uint32_t *locations; /* leaf first; at least one */
+    struct stack_totals totals;
 };
+
+/* ---- Counters ---- */
+
+/* Use counter_estimate(): `value` is only what was counted while the counter ran. */
+struct counter_total {
+    uint64_t value;
+    uint64_t enabled_ns, running_ns;
+    uint64_t calls; /* in a scope, those that were measured */
+};
+
+struct profile_counter {
+    const char *name;
+    enum profile_unit unit;
+    struct counter_total total; /* of all threads */
+};
+
+/* ---- Scopes and threads ---- */
 
 struct latency_bucket {
     uint64_t ns; /* its middle */
     uint64_t calls;
 };
 
-/* One path, with all threads merged. Parents come before their children. */
+struct scope_times {
+    uint64_t calls;
+    uint64_t total_ns, self_ns, cpu_ns;
+};
+
+/* The part of a scope that ran on the threads of one name. */
+struct scope_share {
+    const char *thread;
+    struct scope_times times;
+};
+
+/* One path, with all threads merged. A scope comes right before its descendants. */
 struct profile_scope {
     const char *name;
     uint32_t parent; /* or NO_INDEX */
-    uint32_t bucket_count;
-    struct latency_bucket *buckets; /* ascending; none if no call has finished */
-    uint64_t calls, abandoned;
-    uint64_t total_ns, self_ns, cpu_ns, max_ns;
-};
-
-struct sample_counts {
-    uint64_t timer_samples, perf_samples;
-    uint64_t dropped;
-    uint64_t sampled_ns;
-    uint64_t cpu_ns; /* by the kernel's clock */
+    struct scope_times times;
+    uint64_t abandoned;
+    uint64_t max_ns; /* 0 if unknown */
+    /* Ascending, and unevenly spaced. None if no call has finished, or if a filter has kept only
+     * some of the threads that ran it. */
+    struct latency_bucket *buckets;
+    struct scope_share *shares;
+    uint32_t bucket_count, share_count;
+    struct counter_total *counters; /* one for each of the profile's */
 };
 
 /* A live thread, or all the ended ones of one name. */
@@ -79,37 +151,69 @@ struct profile_thread {
     const char *name;
     uint32_t tid; /* 0 if ended */
     uint64_t count;
-    struct sample_counts counts;
+    uint64_t cpu_ns;
+    struct sample_counts counts[MAX_PROFILE_EVENTS];
+    struct counter_total *counters; /* one for each of the profile's */
+};
+
+/* ---- The timeline ---- */
+
+/* A sample or a mark, with its time. */
+struct moment {
+    uint64_t unix_ns;
+    const char *program;
+    uint32_t pid, tid;
+    uint32_t stack; /* NO_INDEX for a mark */
+    uint64_t weight;
+    uint64_t address;          /* of the data, or 0 */
+    const char *thread, *text; /* of a mark */
 };
 
 struct profile {
-    const char *program;
-    uint32_t pid;
+    const char *program; /* of the busiest process */
+    uint32_t pid;        /* likewise */
+    uint32_t process_count;
     uint64_t start_unix_ns, duration_ns;
-    uint64_t period_ns;
-    struct sample_counts counts;
-    uint64_t truncated;       /* samples */
+    uint64_t cpu_ns;          /* of the host's threads, by the kernel's clock */
     uint64_t profiler_cpu_ns; /* of our own threads */
+    const char *filter;       /* what was kept, in words; NULL if everything */
+    bool scopes_uncounted;    /* a filter has left them their samples alone */
 
     const char **warnings;
+    struct profile_event *events; /* none, in a log of counter readings */
+    struct profile_counter *counters;
     struct profile_module *modules; /* the executable first */
     struct profile_function *functions;
     struct profile_location *locations;
+    struct profile_datum *data;
     struct profile_stack *stacks;
     struct profile_scope *scopes;
     struct profile_thread *threads; /* busiest first */
-    uint32_t warning_count, module_count, function_count, location_count, stack_count, scope_count,
-        thread_count;
+    struct moment *moments;         /* in order for each process; only if a timeline is wanted */
+    uint32_t warning_count, event_count, counter_count, module_count, function_count,
+        location_count, datum_count, stack_count, scope_count, thread_count, moment_count;
 };
+
+/* Rounds, and stops at the ends of the range. */
+static inline uint64_t u64_of(double value)
+{
+    return value >= 0x1p63 ? INT64_MAX : value > 0 ? (uint64_t)(value + 0.5) : 0;
+}
 
 static inline uint64_t samples_in(const struct sample_counts *counts)
 {
     return counts->timer_samples + counts->perf_samples;
 }
 
-static inline uint64_t unsampled_ns_in(const struct sample_counts *counts)
+static inline uint64_t unsampled_in(const struct sample_counts *counts)
 {
-    return excess(counts->cpu_ns, counts->sampled_ns);
+    return excess(counts->total, counts->sampled);
+}
+
+/* Our own event, whose total is the CPU time of the threads. */
+static inline bool is_cpu_time(const struct profile_event *event)
+{
+    return event->unit == UNIT_NS && __builtin_strcmp(event->name, "cpu") == 0;
 }
 
 /* Whichever took more samples; NULL if neither took any. */
@@ -118,6 +222,24 @@ static inline const char *main_source_of(const struct sample_counts *counts)
     if (samples_in(counts) == 0)
         return NULL;
     return counts->perf_samples > counts->timer_samples ? "perf" : "timer";
+}
+
+/* The count, scaled up to all the time and to `calls` (0 outside scopes). False if it was not
+ * counted at all. */
+static inline bool counter_estimate(const struct counter_total *total, uint64_t calls,
+                                    uint64_t *estimate)
+{
+    double scale = 1;
+
+    *estimate = 0;
+    if (total->running_ns == 0 && (total->enabled_ns != 0 || total->calls == 0))
+        return false;
+    if (total->running_ns < total->enabled_ns)
+        scale = (double)total->enabled_ns / (double)total->running_ns;
+    if (total->calls != 0 && total->calls < calls)
+        scale *= (double)calls / (double)total->calls;
+    *estimate = scale == 1 ? total->value : u64_of((double)total->value * scale);
+    return true;
 }
 
 /* The innermost function at the top of a stack. */

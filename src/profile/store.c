@@ -1,26 +1,55 @@
 #include "src/profile/store.h"
 
-#include "src/unwind/walk.h"
+enum {
+    MAX_FRAMELESS = 4096, /* leaves the essential arena to the scopes' totals */
+    MOST_RECENT_SAMPLES = 1 << 20,
+};
+
+/* The latest samples get a thirty-second of the cap. */
+static void make_room_for_recent(struct store *store, const struct budget *budget)
+{
+    const size_t capacity = min_u64(LOAD(budget->limit_bytes, RELAXED) / 32 / sizeof *store->recent,
+                                    MOST_RECENT_SAMPLES);
+
+    if (capacity > 2 * LEAST_RECENT_SAMPLES)
+        store->recent = ARENA_NEW(&store->recent_arena, struct timed_sample, capacity);
+    store->recent_capacity = store->recent != NULL ? capacity : LEAST_RECENT_SAMPLES;
+    store->recent = store->recent != NULL ? store->recent : store->least_recent;
+}
 
 void pmcsdk_store_reset(struct store *store, struct budget *budget)
 {
     pmcsdk_arena_clear(&store->detail);
     pmcsdk_arena_clear(&store->essential);
-    *store = (struct store){
-        .detail = {.budget = budget, .eighths = 5},
-        .essential = {.budget = budget, .eighths = 8},
-        .locations = table_in(&store->detail, 0),
-        .stacks = table_in(&store->detail, sizeof(struct stack_totals)),
-        .frameless = table_in(&store->essential, sizeof(struct stack_totals)),
-    };
+    pmcsdk_arena_clear(&store->recent_arena);
+    __builtin_memset(store, 0, offsetof(struct store, least_recent));
+    store->detail = store->recent_arena = (struct arena){.budget = budget, .eighths = 5};
+    store->essential = (struct arena){.budget = budget, .eighths = 8};
+    store->locations = table_in(&store->detail, 0);
+    store->stacks = table_in(&store->detail, sizeof(struct stored_stack));
+    store->frameless = table_in(&store->essential, sizeof(struct stored_stack));
+    make_room_for_recent(store, budget);
 }
 
-static struct table_entry *intern_stack(struct store *store, struct stack_key key,
+static struct stored_stack *enlist(struct store *store, struct stored_stack *stack,
+                                   const struct stack_key *key, size_t depth)
+{
+    if (stack->key == NULL) {
+        *stack = (struct stored_stack){.key = key,
+                                       .number = store->last != NULL ? store->last->number + 1 : 0,
+                                       .depth = (uint32_t)depth};
+        *(store->last != NULL ? &store->last->next : &store->first) = stack;
+        store->last = stack;
+    }
+    return stack;
+}
+
+static struct stored_stack *whole_stack(struct store *store, struct stack_key key,
                                         const struct location *frames, size_t depth)
 {
     struct {
         struct stack_key head;
-        uint32_t locations[MAX_FRAMES + 1];
+        uint32_t locations[MAX_STORED_FRAMES];
     } whole;
 
     whole.head = key;
@@ -32,22 +61,40 @@ static struct table_entry *intern_stack(struct store *store, struct stack_key ke
             return NULL;
         whole.locations[i] = location->index;
     }
-    return pmcsdk_table_intern(&store->stacks, &whole, sizeof key + depth * sizeof(uint32_t));
+    struct table_entry *entry =
+        pmcsdk_table_intern(&store->stacks, &whole, sizeof key + depth * sizeof(uint32_t));
+    return entry != NULL ? enlist(store, entry_value(entry), entry_key(entry), depth) : NULL;
+}
+
+static struct stored_stack *frameless_stack(struct store *store, struct stack_key key)
+{
+    struct table_entry *entry = store->frameless.count < MAX_FRAMELESS
+                                    ? pmcsdk_table_intern(&store->frameless, &key, sizeof key)
+                                    : pmcsdk_table_find(&store->frameless, &key, sizeof key);
+
+    if (entry != NULL)
+        return enlist(store, entry_value(entry), entry_key(entry), 0);
+    store->rest[key.event].key = (struct stack_key){.thread = {"[other]"}, .event = key.event};
+    return enlist(store, &store->rest[key.event].stack, &store->rest[key.event].key, 0);
 }
 
 void pmcsdk_store_add(struct store *store, struct stack_key key, const struct location *frames,
-                      size_t depth, struct stack_totals amount)
+                      size_t depth, struct timed_sample sample)
 {
-    enum { MAX_FRAMELESS = 4096 }; /* leaves the essential arena to the scopes' totals */
-    struct table_entry *entry = intern_stack(store, key, frames, depth);
+    struct stored_stack *stack = whole_stack(store, key, frames, depth);
 
-    if (entry == NULL && amount.samples == 0)
-        return; /* a remainder, which must not cancel real samples; it is reported as unsampled */
-    if (entry == NULL)
-        entry = store->frameless.count < MAX_FRAMELESS
-                    ? pmcsdk_table_intern(&store->frameless, &key, sizeof key)
-                    : pmcsdk_table_find(&store->frameless, &key, sizeof key);
-    struct stack_totals *totals = entry != NULL ? entry_value(entry) : &store->rest;
-    totals->samples += amount.samples;
-    totals->weight_ns += amount.weight_ns;
+    if (stack == NULL)
+        stack = frameless_stack(store, key);
+    add_timed_sample(&stack->totals, &sample);
+    sample.stack = stack;
+    store->recent[store->sample_count++ % store->recent_capacity] = sample;
+}
+
+void pmcsdk_store_add_remainder(struct store *store, struct stack_key key,
+                                const struct location *frames, size_t depth, uint64_t weight)
+{
+    struct stored_stack *stack = whole_stack(store, key, frames, depth);
+
+    if (stack != NULL)
+        stack->totals.weight += weight;
 }

@@ -1,4 +1,5 @@
-/* The distinct stacks collected so far, within the memory cap. Not thread-safe.
+/* The distinct stacks collected so far, and the latest samples, within the memory cap. Not
+ * thread-safe.
  *
  * Past the cap a sample loses its frames first, and then its thread and scope, but never its
  * weight. */
@@ -6,31 +7,75 @@
 
 #include "src/base/table.h"
 #include "src/capture/sample.h"
+#include "src/events/event.h"
 #include "src/modules/address_map.h"
+#include "src/profile/profile.h"
 
-/* In the tables, indices into `locations` follow this, leaf first. */
+enum { MAX_SCOPE_COUNTERS = MAX_GROUP_EVENTS };
+
+/* Indices into `locations` follow it, leaf first. Has no padding. */
 struct stack_key {
     struct thread_name thread;
     uint32_t scope_path;
+    uint32_t event;
 };
 
-struct stack_totals {
-    uint64_t samples;
-    int64_t weight_ns; /* a remainder may be negative, and cancel another */
+struct stored_stack {
+    struct stack_totals totals; /* the weight of a remainder may be negative, and cancel another */
+    const struct stack_key *key;
+    struct stored_stack *next; /* in the order of their numbers */
+    uint32_t number;
+    uint32_t depth; /* 0 if it has lost its frames */
 };
+
+struct timed_sample {
+    uint64_t ticks;
+    uint64_t weight;
+    uint64_t address;
+    const struct stored_stack *stack;
+    uint32_t tid;
+    uint16_t latency;
+    bool by_perf, truncated;
+};
+
+enum { LEAST_RECENT_SAMPLES = 256 };
 
 struct store {
     struct arena detail;    /* may fill five eighths of the cap */
     struct arena essential; /* may fill all of it */
     struct table locations; /* struct location */
-    struct table stacks;    /* struct stack_key, then its frames -> struct stack_totals */
-    struct table frameless; /* struct stack_key -> struct stack_totals */
-    struct stack_totals rest;
+    struct table stacks;    /* struct stack_key, then its frames -> struct stored_stack */
+    struct table frameless; /* struct stack_key -> struct stored_stack */
+    struct {
+        struct stack_key key;
+        struct stored_stack stack;
+    } rest[MAX_SAMPLED_EVENTS];
+    struct stored_stack *first, *last;
+
+    /* A ring: sample number n is at n % recent_capacity. */
+    struct timed_sample *recent;
+    uint64_t recent_capacity, sample_count;
+    struct arena recent_arena;
+    struct timed_sample least_recent[LEAST_RECENT_SAMPLES]; /* for a cap too small to share */
 };
 
 /* Empties a store that is in use or all zeros. */
 void pmcsdk_store_reset(struct store *store, struct budget *budget);
 
-/* `depth` is at most MAX_FRAMES + 1. */
+/* `depth` is at most MAX_STORED_FRAMES. The sample's `stack` is filled in. */
+enum { MAX_STORED_FRAMES = 384 };
 void pmcsdk_store_add(struct store *store, struct stack_key key, const struct location *frames,
-                      size_t depth, struct stack_totals amount);
+                      size_t depth, struct timed_sample sample);
+
+/* A weight that no sample stands for. Past the cap it is left out, and so shows as unsampled. */
+void pmcsdk_store_add_remainder(struct store *store, struct stack_key key,
+                                const struct location *frames, size_t depth, uint64_t weight);
+
+static inline void add_timed_sample(struct stack_totals *totals, const struct timed_sample *sample)
+{
+    totals->samples++;
+    totals->perf_samples += sample->by_perf;
+    totals->truncated += sample->truncated;
+    totals->weight += sample->weight;
+    totals->latency += sample->latency;
+}

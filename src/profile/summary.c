@@ -9,24 +9,26 @@ static int hottest_function_first(const void *a, const void *b)
 {
     const struct hot_function *x = a, *y = b;
 
-    if (x->self_ns != y->self_ns)
-        return compare_u64(y->self_ns, x->self_ns);
-    return x->total_ns != y->total_ns ? compare_u64(y->total_ns, x->total_ns)
-                                      : compare_u64(x->function, y->function);
+    if (x->self != y->self)
+        return compare_u64(y->self, x->self);
+    return x->total != y->total ? compare_u64(y->total, x->total)
+                                : compare_u64(x->function, y->function);
 }
 
 static int hottest_line_first(const void *a, const void *b)
 {
     const struct hot_line *x = a, *y = b;
-    return x->self_ns != y->self_ns ? compare_u64(y->self_ns, x->self_ns)
-                                    : compare_u64(x->frame.line, y->frame.line);
+    if (x->self != y->self)
+        return compare_u64(y->self, x->self);
+    return x->frame.line != y->frame.line ? compare_u64(x->frame.line, y->frame.line)
+                                          : compare_u64(x->frame.function, y->frame.function);
 }
 
 static int hottest_path_first(const void *a, const void *b)
 {
     const struct hot_path *x = a, *y = b;
-    return x->ns != y->ns ? compare_u64(y->ns, x->ns)
-                          : memcmp(x->functions, y->functions, sizeof x->functions);
+    return x->weight != y->weight ? compare_u64(y->weight, x->weight)
+                                  : memcmp(x->functions, y->functions, sizeof x->functions);
 }
 
 /* The values of a table, as a sorted array. */
@@ -43,7 +45,7 @@ static void *sorted_values(const struct table *table, size_t size,
     return values;
 }
 
-static void rank_functions(const struct profile *profile, struct arena *arena,
+static void rank_functions(const struct profile *profile, uint32_t event, struct arena *arena,
                            struct summary *summary)
 {
     struct hot_function *functions = ARENA_NEW(arena, struct hot_function, profile->function_count);
@@ -54,8 +56,10 @@ static void rank_functions(const struct profile *profile, struct arena *arena,
     for (uint32_t s = 0; s < profile->stack_count; s++) {
         const struct profile_stack *stack = &profile->stacks[s];
 
-        summary->total_ns += stack->weight_ns;
-        functions[leaf_of(profile, stack)->function].self_ns += stack->weight_ns;
+        if (stack->event != event)
+            continue;
+        summary->total += stack->totals.weight;
+        functions[leaf_of(profile, stack)->function].self += stack->totals.weight;
         for (uint32_t l = 0; l < stack->depth; l++) {
             const struct profile_location *location = &profile->locations[stack->locations[l]];
 
@@ -63,28 +67,29 @@ static void rank_functions(const struct profile *profile, struct arena *arena,
                 const uint32_t function = location->frames[f].function;
 
                 if (last_seen_in[function] != s + 1)
-                    functions[function].total_ns += stack->weight_ns;
+                    functions[function].total += stack->totals.weight;
                 last_seen_in[function] = s + 1;
             }
         }
     }
     for (uint32_t i = 0; i < profile->function_count; i++) {
         functions[i].function = i;
-        if (functions[i].total_ns != 0)
+        if (functions[i].total != 0)
             functions[summary->function_count++] = functions[i];
     }
     qsort(functions, summary->function_count, sizeof *functions, hottest_function_first);
     summary->functions = functions;
 }
 
-static void rank_lines(const struct profile *profile, struct arena *arena, struct summary *summary)
+static void rank_lines(const struct profile *profile, uint32_t event, struct arena *arena,
+                       struct summary *summary)
 {
     struct table files = table_in(arena, 0), lines = table_in(arena, sizeof(struct hot_line));
 
     for (uint32_t s = 0; s < profile->stack_count; s++) {
         const struct profile_frame *leaf = leaf_of(profile, &profile->stacks[s]);
 
-        if (leaf->file == NULL || leaf->line == 0)
+        if (profile->stacks[s].event != event || leaf->file == NULL || leaf->line == 0)
             continue;
         const struct table_entry *file =
             pmcsdk_table_intern(&files, leaf->file, strlen(leaf->file));
@@ -94,7 +99,7 @@ static void rank_lines(const struct profile *profile, struct arena *arena, struc
             return;
         struct hot_line *line = entry_value(entry);
         line->frame = *leaf;
-        line->self_ns += profile->stacks[s].weight_ns;
+        line->self += profile->stacks[s].totals.weight;
     }
     summary->lines = sorted_values(&lines, sizeof *summary->lines, hottest_line_first);
     summary->line_count = lines.count;
@@ -114,11 +119,14 @@ static struct hot_path path_of(const struct profile *profile, const struct profi
     return path;
 }
 
-static void rank_paths(const struct profile *profile, struct arena *arena, struct summary *summary)
+static void rank_paths(const struct profile *profile, uint32_t event, struct arena *arena,
+                       struct summary *summary)
 {
     struct table paths = table_in(arena, sizeof(struct hot_path));
 
     for (uint32_t s = 0; s < profile->stack_count; s++) {
+        if (profile->stacks[s].event != event)
+            continue;
         struct hot_path path = path_of(profile, &profile->stacks[s]);
         struct table_entry *entry =
             pmcsdk_table_intern(&paths, path.functions, path.depth * sizeof *path.functions);
@@ -126,14 +134,64 @@ static void rank_paths(const struct profile *profile, struct arena *arena, struc
         if (entry == NULL)
             return;
         struct hot_path *sum = entry_value(entry);
-        path.ns = sum->ns + profile->stacks[s].weight_ns;
+        path.weight = sum->weight + profile->stacks[s].totals.weight;
         *sum = path;
     }
     summary->paths = sorted_values(&paths, sizeof *summary->paths, hottest_path_first);
     summary->path_count = paths.count;
 }
 
-static void heat_scopes(const struct profile *profile, struct arena *arena, struct summary *summary)
+static int hottest_datum_first(const void *a, const void *b)
+{
+    const struct hot_datum *x = a, *y = b;
+
+    if (x->weight != y->weight)
+        return compare_u64(y->weight, x->weight);
+    return x->module != y->module || x->variable == NULL ? compare_u64(x->module, y->module)
+                                                         : strcmp(x->variable, y->variable);
+}
+
+static void heat_datum(struct table *sums, struct hot_datum datum,
+                       const struct stack_totals *totals, uint32_t name)
+{
+    const uint32_t key[] = {datum.module, name};
+    struct table_entry *entry = pmcsdk_table_intern(sums, key, sizeof key);
+    struct hot_datum *sum = entry != NULL ? entry_value(entry) : &datum;
+
+    *sum = (struct hot_datum){datum.variable, datum.module, sum->weight + totals->weight,
+                              sum->samples + totals->samples, sum->latency + totals->latency};
+}
+
+static void rank_data(const struct profile *profile, uint32_t event, struct arena *arena,
+                      struct summary *summary)
+{
+    struct table names = table_in(arena, 0), variables = table_in(arena, sizeof(struct hot_datum));
+    struct table mappings = variables;
+
+    for (const struct profile_stack *stack = profile->stacks;
+         stack < profile->stacks + profile->stack_count; stack++) {
+        if (stack->event != event || stack->datum == NO_INDEX)
+            continue;
+        const struct profile_datum *datum = &profile->data[stack->datum];
+        const struct table_entry *name =
+            datum->variable != NULL
+                ? pmcsdk_table_intern(&names, datum->variable, strlen(datum->variable))
+                : NULL;
+
+        heat_datum(&mappings, (struct hot_datum){.module = datum->module}, &stack->totals, 0);
+        if (name != NULL)
+            heat_datum(&variables,
+                       (struct hot_datum){.variable = datum->variable, .module = datum->module},
+                       &stack->totals, name->index);
+    }
+    summary->variables = sorted_values(&variables, sizeof(struct hot_datum), hottest_datum_first);
+    summary->variable_count = variables.count;
+    summary->mappings = sorted_values(&mappings, sizeof(struct hot_datum), hottest_datum_first);
+    summary->mapping_count = mappings.count;
+}
+
+static void heat_scopes(const struct profile *profile, uint32_t event, struct arena *arena,
+                        struct summary *summary)
 {
     struct table sums = table_in(arena, sizeof(uint64_t)); /* by scope and function */
 
@@ -145,7 +203,7 @@ static void heat_scopes(const struct profile *profile, struct arena *arena, stru
     for (uint32_t s = 0; s < profile->stack_count; s++) {
         const struct profile_stack *stack = &profile->stacks[s];
 
-        for (uint32_t scope = stack->scope; scope != NO_INDEX;
+        for (uint32_t scope = stack->scope; scope != NO_INDEX && stack->event == event;
              scope = profile->scopes[scope].parent) {
             const uint32_t key[] = {scope, leaf_of(profile, stack)->function};
             struct table_entry *entry = pmcsdk_table_intern(&sums, key, sizeof key);
@@ -154,23 +212,26 @@ static void heat_scopes(const struct profile *profile, struct arena *arena, stru
             if (entry == NULL)
                 return;
             uint64_t *sum = entry_value(entry);
-            *sum += stack->weight_ns;
-            heat->sampled_ns += stack->weight_ns;
-            if (*sum > heat->top_ns) {
-                heat->top_ns = *sum;
+            *sum += stack->totals.weight;
+            heat->sampled += stack->totals.weight;
+            if (*sum > heat->top_weight ||
+                (*sum == heat->top_weight && key[1] < heat->top_function)) {
+                heat->top_weight = *sum;
                 heat->top_function = key[1];
             }
         }
     }
 }
 
-bool pmcsdk_summarize(const struct profile *profile, struct arena *arena, struct summary *summary)
+bool pmcsdk_summarize(const struct profile *profile, uint32_t event, struct arena *arena,
+                      struct summary *summary)
 {
     *summary = (struct summary){0};
-    rank_functions(profile, arena, summary);
-    rank_lines(profile, arena, summary);
-    rank_paths(profile, arena, summary);
-    heat_scopes(profile, arena, summary);
+    rank_functions(profile, event, arena, summary);
+    rank_lines(profile, event, arena, summary);
+    rank_paths(profile, event, arena, summary);
+    rank_data(profile, event, arena, summary);
+    heat_scopes(profile, event, arena, summary);
     return !arena->failed;
 }
 
@@ -200,4 +261,15 @@ size_t pmcsdk_scope_lineage(const struct profile *profile, uint32_t scope,
     for (size_t i = count; i > 0; scope = profile->scopes[scope].parent)
         lineage[--i] = scope;
     return count;
+}
+
+void pmcsdk_scope_path(struct buffer *out, const struct profile *profile, uint32_t scope)
+{
+    uint32_t lineage[MAX_SCOPE_LINEAGE];
+    const size_t depth = pmcsdk_scope_lineage(profile, scope, lineage);
+
+    for (size_t i = 0; i < depth; i++) {
+        pmcsdk_buffer_text(out, i > 0 ? "/" : "");
+        pmcsdk_buffer_text(out, profile->scopes[lineage[i]].name);
+    }
 }

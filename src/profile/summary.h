@@ -1,48 +1,59 @@
-/* The rankings that reports show: functions of a profile alone. */
+/* The rankings that reports show: functions of a profile alone. Weights are in the event's unit. */
 #pragma once
 
 #include "src/base/arena.h"
+#include "src/base/buffer.h"
 #include "src/profile/profile.h"
 
 enum { PATH_FUNCTIONS = 6 };
 
 struct hot_function {
     uint32_t function;
-    uint64_t self_ns;
-    uint64_t total_ns; /* a stack counts once, however often the function is in it */
+    uint64_t self;
+    uint64_t total; /* a stack counts once, however often the function is in it */
 };
 
 struct hot_line {
     struct profile_frame frame;
-    uint64_t self_ns;
+    uint64_t self;
 };
 
 /* The leaf end of a stack, with direct recursion shown once. */
 struct hot_path {
     uint32_t functions[PATH_FUNCTIONS];
     uint32_t depth;
-    uint64_t ns;
+    uint64_t weight;
+};
+
+/* A variable, or a whole mapping. */
+struct hot_datum {
+    const char *variable; /* NULL for a mapping */
+    uint32_t module;
+    uint64_t weight, samples;
+    uint64_t latency; /* of all those samples */
 };
 
 /* Of the samples in a scope and its children. */
 struct scope_heat {
-    uint64_t sampled_ns;
-    uint32_t top_function; /* by self time, or NO_INDEX */
-    uint64_t top_ns;
+    uint64_t sampled;
+    uint32_t top_function; /* by self weight, or NO_INDEX */
+    uint64_t top_weight;
 };
 
-/* Every list has the hottest first, by self time. */
+/* Of one event. Every list has the hottest first, by self weight. */
 struct summary {
-    uint64_t total_ns;
+    uint64_t total;
     struct hot_function *functions;
     struct hot_line *lines;
     struct hot_path *paths;
-    uint32_t function_count, line_count, path_count;
+    struct hot_datum *variables, *mappings;
+    uint32_t function_count, line_count, path_count, variable_count, mapping_count;
     struct scope_heat *scopes; /* by the scope's index */
 };
 
-/* False if `arena` ran out. */
-bool pmcsdk_summarize(const struct profile *profile, struct arena *arena, struct summary *summary);
+/* False if `arena` ran out. An event that the profile lacks has an empty summary. */
+bool pmcsdk_summarize(const struct profile *profile, uint32_t event, struct arena *arena,
+                      struct summary *summary);
 
 /* The latency that `percent` of the scope's timed calls did not exceed, to within 3.2%. The scope
  * must have a bucket. */
@@ -52,3 +63,23 @@ uint64_t pmcsdk_percentile_ns(const struct profile_scope *scope, unsigned percen
 enum { MAX_SCOPE_LINEAGE = 128 };
 size_t pmcsdk_scope_lineage(const struct profile *profile, uint32_t scope,
                             uint32_t lineage[MAX_SCOPE_LINEAGE]);
+
+/* Appends their names, with '/' between them. */
+void pmcsdk_scope_path(struct buffer *out, const struct profile *profile, uint32_t scope);
+
+/* A quotient of two counters that people know, such as instructions per cycle. */
+struct counter_ratio {
+    const char *name; /* for people: "IPC", "cache miss" */
+    const char *key;  /* for programs: "ipc", "cache_miss_rate" */
+    uint32_t above, below;
+    bool is_percentage;
+};
+
+/* Finds those that the profile's counters allow, and returns how many. */
+enum { MAX_RATIOS = 8 };
+size_t pmcsdk_counter_ratios(const struct profile *profile,
+                             struct counter_ratio ratios[MAX_RATIOS]);
+
+/* `counters` are a scope's or a thread's. False if either was not counted, or the lower is 0. */
+bool pmcsdk_ratio_value(const struct counter_ratio *ratio, const struct counter_total *counters,
+                        double *value);

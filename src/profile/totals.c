@@ -3,38 +3,43 @@
 #include "src/capture/registry.h"
 
 /* A host that names a thread after each request must not crowd out the scopes. */
-enum { MAX_ENDED_NAMES = 1024 };
+enum { MAX_ENDED_NAMES = 1024, MAX_ENDED_SHARES = 16384 };
 
-struct totals pmcsdk_totals_in(struct arena *arena)
+struct totals pmcsdk_totals_in(struct arena *arena, struct arena *detail)
 {
     return (struct totals){.threads = table_in(arena, sizeof(struct thread_totals)),
-                           .scopes = table_in(arena, sizeof(struct scope_node))};
+                           .scopes = table_in(arena, sizeof(struct scope_node)),
+                           .shares = table_in(detail, sizeof(struct scope_times))};
 }
 
-struct sample_counts pmcsdk_counts_of(const struct thread_state *thread)
+struct thread_totals pmcsdk_totals_of(const struct thread_state *thread)
 {
-    return (struct sample_counts){
-        .timer_samples = thread->tally.samples[FROM_TIMER],
-        .perf_samples = thread->tally.samples[FROM_COUNTER],
-        .dropped = LOAD(thread->dropped, RELAXED) - thread->tally.dropped_base,
-        .sampled_ns = thread->tally.sampled_ns,
-        .cpu_ns = excess(pmcsdk_thread_cpu_ns(thread), thread->tally.cpu_base_ns),
+    const uint64_t cpu_ns = excess(pmcsdk_thread_cpu_ns(thread), thread->tally.cpu_base_ns);
+
+    return (struct thread_totals){
+        .count = 1,
+        .cpu_ns = cpu_ns,
+        .counts = {{
+            .timer_samples = thread->tally.samples[FROM_TIMER],
+            .perf_samples = thread->tally.samples[FROM_COUNTER],
+            .dropped = LOAD(thread->dropped, RELAXED) - thread->tally.dropped_base,
+            .sampled = thread->tally.sampled_ns,
+            .total = cpu_ns,
+        }},
     };
 }
 
-void pmcsdk_counts_add(struct sample_counts *sum, const struct sample_counts *more)
+/* Interns a key, but leaves so many eighths of the memory cap to what matters more. */
+static struct table_entry *intern_below(struct table *table, const void *key, size_t key_bytes,
+                                        unsigned spared_eighths)
 {
-    sum->timer_samples += more->timer_samples;
-    sum->perf_samples += more->perf_samples;
-    sum->dropped += more->dropped;
-    sum->sampled_ns += more->sampled_ns;
-    sum->cpu_ns += more->cpu_ns;
-}
+    struct arena *arena = table->arena;
+    const unsigned eighths = arena->eighths;
 
-static void add_thread(struct thread_totals *sum, const struct thread_totals *more)
-{
-    sum->count += more->count;
-    pmcsdk_counts_add(&sum->counts, &more->counts);
+    arena->eighths -= arena->budget != NULL ? spared_eighths : 0;
+    struct table_entry *entry = pmcsdk_table_intern(table, key, key_bytes);
+    arena->eighths = eighths;
+    return entry;
 }
 
 void pmcsdk_totals_add_thread(struct totals *totals, struct thread_key key,
@@ -42,14 +47,15 @@ void pmcsdk_totals_add_thread(struct totals *totals, struct thread_key key,
 {
     struct table_entry *entry = key.tid == 0 && totals->threads.count >= MAX_ENDED_NAMES
                                     ? pmcsdk_table_find(&totals->threads, &key, sizeof key)
-                                    : pmcsdk_table_intern(&totals->threads, &key, sizeof key);
+                                    : intern_below(&totals->threads, &key, sizeof key, 1);
 
-    add_thread(entry != NULL ? entry_value(entry) : &totals->others, thread);
+    ADD_SUMS(entry != NULL ? (struct thread_totals *)entry_value(entry) : &totals->others, thread);
 }
 
-/* Adds a row of a histogram to *sum, if `sum` is given. Returns the calls that it could not add. */
+/* Adds a row of a histogram to *sum, if `sum` is given, and its calls to *all. Returns those that
+ * it could not add. */
 static uint64_t add_row(struct totals *totals, uint64_t **sum, const uint64_t *row,
-                        const uint64_t *owed)
+                        const uint64_t *owed, uint64_t *all)
 {
     uint64_t left_out = 0;
 
@@ -62,6 +68,7 @@ static uint64_t add_row(struct totals *totals, uint64_t **sum, const uint64_t *r
             (*sum)[i] += calls;
         else
             left_out += calls;
+        *all += calls;
     }
     return left_out;
 }
@@ -69,12 +76,9 @@ static uint64_t add_row(struct totals *totals, uint64_t **sum, const uint64_t *r
 /* Detail leaves the last of the memory cap to "[other]". */
 static struct table_entry *intern_path(struct totals *totals, uint32_t path)
 {
-    struct arena *arena = totals->scopes.arena;
-    const unsigned eighths = arena->eighths;
+    struct table_entry *entry = intern_below(&totals->scopes, &path, sizeof path,
+                                             pmcsdk_scope_path_name(path) != OTHER_NAME);
 
-    arena->eighths -= arena->budget != NULL && pmcsdk_scope_path_name(path) != OTHER_NAME;
-    struct table_entry *entry = pmcsdk_table_intern(&totals->scopes, &path, sizeof path);
-    arena->eighths = eighths;
     if (entry != NULL)
         ((struct scope_node *)entry_value(entry))->path = path;
     return entry;
@@ -101,45 +105,64 @@ static struct scope_node *sum_for(struct totals *totals, uint32_t path, bool *is
     return entry != NULL ? entry_value(entry) : NULL;
 }
 
-/* The node's thread may be writing it. Each word is whole, and at most one call behind another. */
-static void add_node(struct totals *totals, const struct scope_node *node)
+static void add_share(struct totals *totals, struct share_key key, const struct scope_times *ticks)
+{
+    struct table *shares = &totals->shares;
+    struct table_entry *entry = shares->arena->budget != NULL && shares->count >= MAX_ENDED_SHARES
+                                    ? pmcsdk_table_find(shares, &key, sizeof key)
+                                    : pmcsdk_table_intern(shares, &key, sizeof key);
+
+    if (entry != NULL)
+        ADD_SUMS((struct scope_times *)entry_value(entry), ticks);
+}
+
+/* The node's thread may be writing it. Each word is whole, and at most one call behind another.
+ * `thread` is NULL for a node that is a sum already. */
+static void add_node(struct totals *totals, const struct scope_node *node,
+                     const struct thread_name *thread)
 {
     const struct pmcsdk_inline_node *from = &node->shared;
     const uint64_t *owed = LOAD(from->owed_bucket, ACQUIRE);
+    uint64_t untimed = LOAD(node->untimed_calls, RELAXED);
+    struct scope_times ticks = {untimed, LOAD(from->total_ticks, RELAXED),
+                                LOAD(from->self_ticks, RELAXED), 0};
     bool is_nested = false;
 
-    if ((LOAD(from->total_ticks, RELAXED) | LOAD(node->untimed_calls, RELAXED) |
-         LOAD(node->abandoned_calls, RELAXED)) == 0 &&
+    if ((ticks.total_ns | untimed | LOAD(node->abandoned_calls, RELAXED)) == 0 &&
         owed == &node->no_bucket)
         return;
     struct scope_node *sum = sum_for(totals, node->path, &is_nested);
     const bool timed = sum != NULL && !is_nested; /* as in recursion, time counts once */
-    uint64_t untimed = LOAD(node->untimed_calls, RELAXED);
 
     for (size_t i = 0; i < PMCSDK_INLINE_ROWS; i++)
         untimed += add_row(totals, timed ? &sum->shared.rows[i] : NULL,
-                           LOAD(from->rows[i], ACQUIRE), owed);
+                           LOAD(from->rows[i], ACQUIRE), owed, &ticks.calls);
     if (sum == NULL) {
         totals->lost_calls += untimed;
         return;
     }
+    const uint64_t off_cpu_ticks = timed ? LOAD(node->off_cpu_ticks, RELAXED) : 0;
+    ticks.total_ns = timed ? ticks.total_ns : 0;
+    ticks.cpu_ns = excess(ticks.total_ns, off_cpu_ticks);
     sum->untimed_calls += untimed;
     sum->abandoned_calls += LOAD(node->abandoned_calls, RELAXED);
-    sum->shared.self_ticks += LOAD(from->self_ticks, RELAXED);
-    if (timed) {
-        sum->off_cpu_ticks += LOAD(node->off_cpu_ticks, RELAXED);
-        sum->shared.total_ticks += LOAD(from->total_ticks, RELAXED);
+    sum->shared.self_ticks += ticks.self_ns;
+    sum->shared.total_ticks += ticks.total_ns;
+    sum->off_cpu_ticks += off_cpu_ticks;
+    if (timed)
         sum->shared.max_ticks = max_u64(sum->shared.max_ticks, LOAD(from->max_ticks, RELAXED));
-    }
+    if (thread != NULL)
+        add_share(totals, (struct share_key){*thread, sum->path}, &ticks);
 }
 
-void pmcsdk_totals_add_scopes(struct totals *totals, const struct scope_tree *tree)
+void pmcsdk_totals_add_scopes(struct totals *totals, const struct scope_tree *tree,
+                              struct thread_name thread)
 {
     if (!pmcsdk_scope_tree_is_current(tree))
         return;
     for (const struct scope_node *node = LOAD(tree->nodes, ACQUIRE); node != NULL;
          node = node->next)
-        add_node(totals, node);
+        add_node(totals, node, &thread);
     totals->lost_calls += LOAD(tree->lost_calls, RELAXED);
 }
 
@@ -151,7 +174,23 @@ void pmcsdk_totals_add(struct totals *totals, const struct totals *more)
                                  entry_value(entry));
     }
     for (uint32_t i = 0; i < more->scopes.count; i++)
-        add_node(totals, entry_value(more->scopes.entries[i]));
-    add_thread(&totals->others, &more->others);
+        add_node(totals, entry_value(more->scopes.entries[i]), NULL);
+    for (uint32_t i = 0; i < more->shares.count; i++) {
+        struct table_entry *entry = more->shares.entries[i];
+        add_share(totals, *(const struct share_key *)entry_key(entry), entry_value(entry));
+    }
+    ADD_SUMS(&totals->others, &more->others);
     totals->lost_calls += more->lost_calls;
+}
+
+struct scope_times pmcsdk_ticks_of(const struct scope_node *sum)
+{
+    const struct pmcsdk_inline_node *times = &sum->shared;
+    struct scope_times ticks = {sum->untimed_calls, times->total_ticks,
+                                min_u64(times->self_ticks, times->total_ticks),
+                                excess(times->total_ticks, sum->off_cpu_ticks)};
+
+    for (size_t i = 0; i < PMCSDK_INLINE_ROWS; i++)
+        add_row(NULL, NULL, times->rows[i], NULL, &ticks.calls);
+    return ticks;
 }

@@ -2,35 +2,47 @@
  * that have ended; a snapshot adds the live ones to a copy of it. */
 #pragma once
 
-#include "src/base/table.h"
+#include "src/base/sums.h"
 #include "src/capture/thread.h"
-#include "src/profile/profile.h"
+#include "src/profile/store.h"
 
+/* Neither key has padding. */
 struct thread_key {
     struct thread_name name;
     uint32_t tid;
 };
 
+struct share_key {
+    struct thread_name thread;
+    uint32_t path;
+};
+
 struct thread_totals {
     uint64_t count;
-    struct sample_counts counts;
+    uint64_t cpu_ns;
+    struct sample_counts counts[MAX_SAMPLED_EVENTS];
+    struct counter_total counters[MAX_SCOPE_COUNTERS];
 };
 
 struct totals {
     struct table threads;        /* struct thread_key -> struct thread_totals */
     struct table scopes;         /* a path's id -> struct scope_node, with only its counts in use */
+    struct table shares;         /* struct share_key -> struct scope_times, in ticks */
     struct thread_totals others; /* the threads that found no room */
     uint64_t lost_calls;
 };
 
-struct totals pmcsdk_totals_in(struct arena *arena);
+/* The shares go in `detail`, and are left out when that is full. */
+struct totals pmcsdk_totals_in(struct arena *arena, struct arena *detail);
 
 /* What the thread has done since the last reset. */
-struct sample_counts pmcsdk_counts_of(const struct thread_state *thread);
+struct thread_totals pmcsdk_totals_of(const struct thread_state *thread);
 
 void pmcsdk_totals_add_thread(struct totals *totals, struct thread_key key,
                               const struct thread_totals *thread);
-void pmcsdk_totals_add_scopes(struct totals *totals, const struct scope_tree *tree);
+void pmcsdk_totals_add_scopes(struct totals *totals, const struct scope_tree *tree,
+                              struct thread_name thread);
 void pmcsdk_totals_add(struct totals *totals, const struct totals *more);
 
-void pmcsdk_counts_add(struct sample_counts *sum, const struct sample_counts *more);
+/* The calls and ticks of one of the `scopes`. */
+struct scope_times pmcsdk_ticks_of(const struct scope_node *sum);

@@ -5,10 +5,12 @@ package(default_visibility = ["//src:above_runtime"])
 c_library(
     name = "settings",
     srcs = [
+        "deliver.c",
         "outputs.c",
         "settings.c",
     ],
     hdrs = [
+        "deliver.h",
         "outputs.h",
         "record_protocol.h",
         "settings.h",
@@ -16,6 +18,7 @@ c_library(
     deps = [
         "//include:headers",
         "//src/export",
+        "//src/kern_iface",
     ],
 )
 
@@ -27,6 +30,8 @@ c_library(
         "life_cycle.c",
         "lineage.c",
         "loading.c",
+        "log_file.c",
+        "logging.c",
         "service.c",
         "signals.c",
         "wrap_process.c",
@@ -38,13 +43,16 @@ c_library(
         "life_cycle.h",
         "lineage.h",
         "loading.h",
+        "log_file.h",
+        "logging.h",
         "service.h",
         "signals.h",
     ],
     visibility = ["//:__pkg__"],
     deps = [
         ":settings",
-        "//src/profile:collector",
+        "//src/events:call",
+        "//src/log:journal",
     ],
     alwayslink = True,
 )

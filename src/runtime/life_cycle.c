@@ -7,6 +7,7 @@
 #include "src/profile/collector.h"
 #include "src/runtime/dump.h"
 #include "src/runtime/lineage.h"
+#include "src/runtime/logging.h"
 #include "src/runtime/service.h"
 #include "src/runtime/settings.h"
 #include "src/runtime/signals.h"
@@ -17,7 +18,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Lock order: this, the dumps', the collector's, the address map's, the signals', the
+/* Lock order: this, the dumps', the log's, the collector's, the address map's, the signals', the
  * registry's. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static THREAD_LOCAL bool holds_lock, locked_for_fork;
@@ -77,6 +78,14 @@ static void start_service_or_warn(void)
         pmcsdk_warn(WARN_NO_SERVICE, "%s", error.text);
 }
 
+static void start_log_or_warn(void)
+{
+    struct error error;
+
+    if (pmcsdk_dumps_start_log(&error) != 0)
+        pmcsdk_warn(WARN_LOG, "%s", error.text);
+}
+
 /* ---- fork and exit ---- */
 
 static void before_fork(void)
@@ -115,6 +124,7 @@ static void become_child(bool was_locked)
     pmcsdk_inline_gate = 0;
     life.pid = sys_getpid();
     pmcsdk_service_forget();
+    pmcsdk_logging_forget();
     pmcsdk_threads_forget(was_locked);
     pmcsdk_signals_after_fork(true);
     pmcsdk_address_map_after_fork(true);
@@ -123,6 +133,7 @@ static void become_child(bool was_locked)
     sys_mask(SIG_SETMASK, mask);
     if (was_running) {
         begin_profile();
+        start_log_or_warn();
         start_service_or_warn();
     }
 }
@@ -237,11 +248,15 @@ static int start(const struct pmcsdk_options *options, const struct recording *r
     pmcsdk_dumps_configure(&settings->outputs, recording != NULL ? recording->spool : NULL);
     pmcsdk_threads_configure(NS_PER_S / (uint64_t)settings->hz, settings->memory_bytes);
     begin_profile();
-    result = pmcsdk_service_start(error);
-    if (result != 0)
+    result = pmcsdk_dumps_start_log(error);
+    if (result == 0)
+        result = pmcsdk_service_start(error);
+    if (result != 0) {
         end_profile();
-    else if (recording != NULL)
+        pmcsdk_logging_stop();
+    } else if (recording != NULL) {
         pmcsdk_signals_catch_endings(pmcsdk_life_end_abruptly);
+    }
     return result;
 }
 
@@ -274,6 +289,7 @@ int pmcsdk_life_stop(struct error *error)
     if (life.running) {
         end_profile();
         result = pmcsdk_dumps_write(NULL, DUMP_FINAL, error);
+        pmcsdk_logging_stop();
     }
     unlock_life();
     return result;
@@ -302,11 +318,13 @@ bool pmcsdk_life_pause(void)
         return false;
     }
     pmcsdk_service_stop(false);
+    pmcsdk_logging_pause();
     return true;
 }
 
 void pmcsdk_life_resume(void)
 {
+    pmcsdk_logging_resume();
     start_service_or_warn();
     unlock_life();
 }

@@ -10,7 +10,7 @@
 struct recording {
     pid_t command;         /* any other process is a child */
     const char *directory; /* where the tool was run */
-    const char *spool;     /* the outputs for the tool to print, if the user gave none */
+    const char *spool;     /* the tool's folder for logs */
 };
 
 /* `recording` is NULL for the program's own start. These return 0 or -errno. */

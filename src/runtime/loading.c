@@ -43,13 +43,12 @@ static int check_executable(struct dl_phdr_info *executable, size_t size, void *
 
 static void start_recording(const char *pid, const char *directory, const char *folder)
 {
-    static char spool[PATH_MAX];
-    const struct recording recording = {(pid_t)strtol(pid, NULL, 10), directory, spool};
+    static char mark[PATH_MAX];
+    const struct recording recording = {(pid_t)strtol(pid, NULL, 10), directory, folder};
     struct error error;
 
-    (void)snprintf(spool, sizeof spool, "%s/" RECORD_LOADED_MARK, folder);
-    mkdir(spool, 0700);
-    (void)snprintf(spool, sizeof spool, "%s/%%p.folded,%s/%%p.txt", folder, folder);
+    (void)snprintf(mark, sizeof mark, "%s/" RECORD_LOADED_MARK, folder);
+    mkdir(mark, 0700);
     if (pmcsdk_life_start(NULL, &recording, &error) != 0) {
         pmcsdk_stderr_remember();
         pmcsdk_say(error.text);

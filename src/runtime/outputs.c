@@ -23,7 +23,13 @@ static bool is_stderr(struct list_item item)
     return item.length == 1 && item.text[0] == '-';
 }
 
-static bool has_field(struct list_item item, char letter)
+static renderer *format_of(struct list_item item)
+{
+    const struct format *format = pmcsdk_format_at_end(item.text, item.length);
+    return format != NULL ? format->render : NULL;
+}
+
+bool pmcsdk_output_has_field(struct list_item item, char letter)
 {
     for (size_t i = 0; i + 1 < item.length; i++)
         if (item.text[i] == '%' && item.text[++i] == letter)
@@ -40,7 +46,7 @@ void pmcsdk_outputs_start_here(struct outputs *outputs)
 static bool add_field(struct buffer *path, char letter, struct output_fields fields)
 {
     if (letter == 'p')
-        pmcsdk_buffer_printf(path, "%d", getpid());
+        pmcsdk_buffer_printf(path, "%d", fields.pid);
     else if (letter == 'n')
         pmcsdk_buffer_printf(path, "%u", fields.dump_number);
     else if (letter == 't')
@@ -78,8 +84,8 @@ const struct format *pmcsdk_output_path(const struct outputs *outputs, struct li
                 return NULL;
             }
         }
-        if (outputs->add_pid && !has_field(item, 'p'))
-            pmcsdk_buffer_printf(path, ".%d", getpid());
+        if (outputs->add_pid && !pmcsdk_output_has_field(item, 'p'))
+            pmcsdk_buffer_printf(path, ".%d", fields.pid);
         pmcsdk_buffer_add(path, item.text + stem, item.length - stem);
     }
     if (!path->failed)
@@ -97,7 +103,8 @@ static int check_each(const struct outputs *outputs, const char *list, path_chec
     int result = 0;
 
     for (struct list_item item = {list, 0}; result == 0 && pmcsdk_list_next(&item); path.size = 0) {
-        if (pmcsdk_output_path(outputs, item, (struct output_fields){1, 0}, &path, error) == NULL)
+        if (pmcsdk_output_path(outputs, item, (struct output_fields){1, 0, getpid()}, &path,
+                               error) == NULL)
             result = path.failed ? -ENOMEM : -EINVAL;
         else if (check != NULL && !is_stderr(item) && pmcsdk_buffer_string(&path) == path.data)
             result = check(item, path.data, error);
@@ -129,7 +136,7 @@ static int check_folder(struct list_item item, char *path, struct error *error)
 
     if (stat(path, &file) == 0 && S_ISDIR(file.st_mode))
         return pmcsdk_fail(error, EISDIR, "cannot write '%s': it is a folder", path);
-    if (has_field(typed_folder, 'n') || has_field(typed_folder, 't'))
+    if (pmcsdk_output_has_field(typed_folder, 'n') || pmcsdk_output_has_field(typed_folder, 't'))
         return 0; /* it is another folder each time */
 
     const char first = *name;
@@ -149,10 +156,31 @@ int pmcsdk_outputs_check_folders(const struct outputs *outputs, struct error *er
     return check_each(outputs, outputs->list, check_folder, error);
 }
 
+int pmcsdk_outputs_check_logs(const struct outputs *outputs, struct error *error)
+{
+    struct list_item item = pmcsdk_outputs_find(outputs, pmcsdk_render_log);
+
+    while (item.length != 0 && pmcsdk_list_next(&item))
+        if (format_of(item) == pmcsdk_render_log)
+            return pmcsdk_fail(error, EINVAL,
+                               "only one .pmclog can be appended to; leave out '%.*s'",
+                               (int)item.length, item.text);
+    return 0;
+}
+
+struct list_item pmcsdk_outputs_find(const struct outputs *outputs, renderer *render)
+{
+    struct list_item item = {outputs->list, 0};
+
+    while (pmcsdk_list_next(&item) && format_of(item) != render)
+        continue;
+    return item;
+}
+
 bool pmcsdk_outputs_can_clash(const struct outputs *outputs)
 {
     for (struct list_item item = {outputs->list, 0}; pmcsdk_list_next(&item);)
-        if (!is_stderr(item) && !has_field(item, 'p'))
+        if (!is_stderr(item) && !pmcsdk_output_has_field(item, 'p'))
             return true;
     return false;
 }

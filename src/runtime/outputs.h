@@ -26,16 +26,26 @@ void pmcsdk_outputs_start_here(struct outputs *outputs);
 /* Sets the list, if every path in it has a known format and valid fields. Returns 0 or -errno. */
 int pmcsdk_outputs_set(struct outputs *outputs, const char *list, struct error *error);
 
-/* Fails if a path could not be written now, so that a mistake shows at start and not hours
- * later. */
+/* Fails if a path could not be written now , so that a mistake shows at start and
+ * not hours later. */
 int pmcsdk_outputs_check_folders(const struct outputs *outputs, struct error *error);
+
+/* Fails if there is more than one log to append to. */
+int pmcsdk_outputs_check_logs(const struct outputs *outputs, struct error *error);
 
 /* Whether some file's path lacks %p, and so would be the same in another process. */
 bool pmcsdk_outputs_can_clash(const struct outputs *outputs);
 
+/* Such as 'p' for %p. */
+bool pmcsdk_output_has_field(struct list_item item, char letter);
+
+/* The first that has the format; its length is 0 if none has. */
+struct list_item pmcsdk_outputs_find(const struct outputs *outputs, renderer *render);
+
 struct output_fields {
     unsigned dump_number;
     uint64_t unix_ns;
+    int pid;
 };
 
 /* Appends the path that `item` stands for, and returns its format. "-" stays as it is. */

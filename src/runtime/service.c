@@ -7,6 +7,7 @@
 #include "src/kern_iface/sync.h"
 #include "src/profile/collector.h"
 #include "src/runtime/dump.h"
+#include "src/runtime/logging.h"
 #include "src/runtime/signals.h"
 
 #include <limits.h>
@@ -25,6 +26,7 @@ static struct {
     uint32_t last_dump;
 
     struct own_thread writer;
+    enum dump_occasion occasion;
     bool writing, written;
 } service;
 
@@ -42,10 +44,10 @@ static void dump_or_complain(enum dump_occasion occasion)
         pmcsdk_say(error.text);
 }
 
-static void write_signalled_dump(void *unused)
+static void write_dump(void *unused)
 {
     (void)unused;
-    dump_or_complain(DUMP_SIGNALLED);
+    dump_or_complain(service.occasion);
     STORE(service.written, true, RELAXED);
     pmcsdk_doorbell_ring();
 }
@@ -57,18 +59,35 @@ static void await_writer(void)
     service.writing = false;
 }
 
+static bool start_writer(enum dump_occasion occasion)
+{
+    service.occasion = occasion;
+    service.writer =
+        (struct own_thread){.name = "pmcsdk-dump", .body = write_dump, .private_descriptors = true};
+    service.writing = pmcsdk_own_thread_start(&service.writer) == 0;
+    return service.writing;
+}
+
 /* A signal that comes during a dump is served after it. */
 static void serve_dump_signal(void)
 {
     if (EXCHANGE(service.written, false, RELAXED))
         await_writer();
-    if (service.writing || !pmcsdk_signals_take_dump_request())
-        return;
-    service.writer = (struct own_thread){
-        .name = "pmcsdk-dump", .body = write_signalled_dump, .private_descriptors = true};
-    service.writing = pmcsdk_own_thread_start(&service.writer) == 0;
-    if (!service.writing)
+    if (!service.writing && pmcsdk_signals_take_dump_request() && !start_writer(DUMP_SIGNALLED))
         dump_or_complain(DUMP_SIGNALLED);
+}
+
+static void serve_log(void)
+{
+    if (pmcsdk_logging_tend(!service.writing))
+        start_writer(DUMP_NAMES);
+}
+
+/* The thread that calls exit() must be this one, which has the host's descriptors. */
+static void outlive_log(void)
+{
+    dump_or_complain(DUMP_END_OF_LOG);
+    pmcsdk_logging_stop();
 }
 
 static void finish_signalled_dumps(void)
@@ -107,12 +126,15 @@ static void serve(void *unused)
         say_warnings();
         serve_dump_signal();
         serve_last_dump();
+        serve_log();
         pmcsdk_doorbell_wait(ROUND_NS);
     }
     finish_signalled_dumps();
     serve_last_dump();
     if (LOAD(service.order, ACQUIRE) == ORDER_STOP)
         close_profile(unused);
+    else if (LOAD(service.order, ACQUIRE) == ORDER_RUN)
+        outlive_log();
     STORE(service.serving, 0, RELAXED);
     sys_wake(&service.last_dump, INT_MAX);
 }

@@ -147,7 +147,10 @@ static int parse_hz(const char *text, struct settings *settings, struct error *w
 
 static int parse_output(const char *text, struct settings *settings, struct error *why)
 {
-    const int result = pmcsdk_outputs_set(&settings->outputs, text, why);
+    int result = pmcsdk_outputs_set(&settings->outputs, text, why);
+
+    if (result == 0)
+        result = pmcsdk_outputs_check_logs(&settings->outputs, why);
     return result != 0 ? result : pmcsdk_outputs_check_folders(&settings->outputs, why);
 }
 
@@ -192,7 +195,8 @@ const struct setting pmcsdk_settings[SETTING_COUNT] = {
     {"PMCSDK_HZ", FIELD(hz, FIELD_NUMBER), 'F', "HZ", "99",
      "samples per second of a thread's CPU time, 1 to 10000", parse_hz},
     {"PMCSDK_OUTPUT", FIELD(output, FIELD_TEXT), 'o', "PATHS", "",
-     "comma-separated paths: .txt, .json, .folded, .pb.gz, or - for stderr", parse_output},
+     "paths, with commas: .txt, .html, .json, .folded, .pb.gz, .pmclog, .trace.json, or -",
+     parse_output},
     {"PMCSDK_DUMP_SIGNAL", FIELD(dump_signal, FIELD_SIGNAL), 0, "SIGNAL", "USR2",
      "the signal that asks for a dump, or none", parse_dump_signal},
     {"PMCSDK_SAMPLE_SIGNAL", FIELD(sample_signal, FIELD_SIGNAL), 0, "SIGNAL", "auto",

@@ -1,0 +1,240 @@
+#include "src/cli/merged.h"
+
+#include "src/cli/debug_files.h"
+#include "src/cli/tool.h"
+#include "src/export/trace.h"
+#include "src/kern_iface/files.h"
+#include "src/profile/readable.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* ---- The timeline ---- */
+
+/* Its other texts are the builder's, and last. */
+struct spooled_moment {
+    struct moment moment;
+    size_t text_bytes; /* that follow it */
+};
+
+static void spool_moment(void *file, const struct moment *moment)
+{
+    const struct spooled_moment spooled = {*moment,
+                                           moment->text != NULL ? strlen(moment->text) : 0};
+
+    (void)fwrite_unlocked(&spooled, sizeof spooled, 1, file);
+    if (spooled.text_bytes != 0)
+        (void)fwrite_unlocked(moment->text, spooled.text_bytes, 1, file);
+}
+
+/* tmpfile() would ignore TMPDIR. */
+static FILE *open_temporary(void)
+{
+    const char *folder =
+        getenv("TMPDIR") != NULL && *getenv("TMPDIR") != '\0' ? getenv("TMPDIR") : "/tmp";
+    char path[PATH_MAX];
+
+    (void)snprintf(path, sizeof path, "%s/pmcsdk-XXXXXX", folder);
+    const int fd = mkstemp(path);
+    FILE *file = fd >= 0 && unlink(path) == 0 ? fdopen(fd, "w+") : NULL;
+    if (file == NULL)
+        complain("cannot make a temporary file in '%s': %s; set TMPDIR", folder, strerror(errno));
+    return file;
+}
+
+static bool next_moment(const struct merged *merged, struct moment *moment, struct buffer *text)
+{
+    struct spooled_moment spooled;
+
+    do {
+        if (fread_unlocked(&spooled, sizeof spooled, 1, merged->moments) != 1)
+            return false;
+        *moment = spooled.moment;
+        if (moment->text == NULL)
+            moment->stack = pmcsdk_builder_stack_index(&merged->builder, moment->stack);
+    } while (moment->text == NULL && moment->stack == NO_INDEX);
+    if (moment->text != NULL) {
+        text->size = 0;
+        char *room = pmcsdk_buffer_extend(text, spooled.text_bytes);
+        if (room == NULL ||
+            fread_unlocked(room, 1, spooled.text_bytes, merged->moments) != spooled.text_bytes)
+            return false;
+        moment->text = pmcsdk_buffer_string(text);
+    }
+    return true;
+}
+
+static int write_timeline(const struct merged *merged, const char *path, struct error *error)
+{
+    struct buffer out = {0}, text = {0};
+    struct arena scratch = {0};
+    struct moment moment;
+    struct trace trace;
+    struct draft draft;
+
+    if (fflush(merged->moments) != 0 || ferror(merged->moments))
+        return pmcsdk_fail(error, ENOSPC,
+                           "the timeline does not fit in the temporary folder; set TMPDIR, or "
+                           "choose less with --from and --to");
+    rewind(merged->moments);
+    pmcsdk_draft_begin(&draft, path);
+    pmcsdk_trace_begin(&trace, &merged->profile, &scratch, &out);
+    while (draft.result == 0 && next_moment(merged, &moment, &text)) {
+        pmcsdk_trace_add(&trace, &moment);
+        if (out.size >= MIB) {
+            pmcsdk_draft_add(&draft, out.data, out.size);
+            out.size = 0;
+        }
+    }
+    pmcsdk_trace_end(&trace);
+    pmcsdk_draft_add(&draft, out.data, out.size);
+    if (draft.result == 0 &&
+        (out.failed || text.failed || scratch.failed || ferror(merged->moments)))
+        draft.result = ferror(merged->moments) ? -EIO : -ENOMEM;
+    const int result = pmcsdk_draft_finish(&draft);
+    pmcsdk_buffer_free(&out);
+    pmcsdk_buffer_free(&text);
+    pmcsdk_arena_clear(&scratch);
+    if (result == 0 && trace.samples == 0 && merged->profile.stack_count != 0)
+        complain("'%s' has no samples, because the logs hold only totals, as one-off dumps do",
+                 path);
+    return result == 0
+               ? 0
+               : pmcsdk_fail(error, -result, "cannot write '%s': %s", path, strerror(-result));
+}
+
+/* ---- Reading ---- */
+
+static void warn(struct merged *merged, const char *text)
+{
+    if (!merged->is_recording)
+        complain("%s", text);
+    pmcsdk_builder_warn(&merged->builder, "%s", text);
+}
+
+/* A fleet's live logs are all short, and get one line between them. */
+static void warn_of_short_logs(struct merged *merged, size_t count, struct error *first)
+{
+    struct error all;
+
+    if (merged->is_recording)
+        pmcsdk_fail(&all, 0,
+                    "%zu process%s killed, executed another program or still ran, so up to a "
+                    "second of %s may be missing",
+                    count, count == 1 ? " was" : "es were", count == 1 ? "it" : "each");
+    else if (count > 1)
+        pmcsdk_fail(&all, 0, "%s (and so for %zu more)", first->text, count - 1);
+    warn(merged, merged->is_recording || count > 1 ? all.text : first->text);
+}
+
+/* Returns how many were not bad. */
+static size_t replay_logs(struct merged *merged, struct paths logs)
+{
+    const struct replay replay = {&merged->builder, merged->filter,
+                                  merged->moments != NULL ? spool_moment : NULL, merged->moments};
+    struct progress progress = progress_over(logs);
+    struct error error, first_short;
+    size_t good = 0, short_count = 0;
+
+    for (size_t i = 0; i < logs.count && !merged->arena.failed; i++) {
+        enum log_health health = LOG_IS_BAD;
+        struct log_input input;
+
+        if (log_input_open(&input, logs.paths[i], &progress, &error)) {
+            const struct replay_outcome outcome = pmcsdk_replay(&replay, &input.reader);
+            health = log_input_close(&input, &outcome, &error);
+        }
+        if (health == LOG_IS_BAD)
+            warn(merged, error.text);
+        if (health == LOG_IS_SHORT && short_count++ == 0)
+            first_short = error;
+        merged->had_bad_log |= health == LOG_IS_BAD;
+        good += health != LOG_IS_BAD;
+    }
+    if (short_count != 0)
+        warn_of_short_logs(merged, short_count, &first_short);
+    return good;
+}
+
+/* An empty report would look like an answer, when the name is most likely mistyped. */
+static bool filter_has_matched(const struct merged *merged)
+{
+    const struct profile *profile = &merged->profile;
+    const struct filter *filter = &merged->filter;
+
+    if (filter_has_window(filter) && profile->process_count == 0)
+        complain(
+            "no log reaches into that time; a report without --from and --to gives their span");
+    else if (filter->events.count != 0 && profile->event_count == 0)
+        complain("no event matches '%s'; a report without --event names them",
+                 filter->events.texts[0]);
+    else if (filter->threads.count != 0 && profile->thread_count + profile->stack_count == 0)
+        complain("no thread matches '%s'; a report without --thread names them",
+                 filter->threads.texts[0]);
+    else if (filter->scopes.count != 0 && profile->scope_count == 0)
+        complain("no scope matches '%s'; a report without --scope names them",
+                 filter->scopes.texts[0]);
+    else
+        return true;
+    return false;
+}
+
+bool merge_logs(struct merged *merged, struct paths logs)
+{
+    struct builder *builder = &merged->builder;
+
+    if (merged->with_timeline && (merged->moments = open_temporary()) == NULL)
+        return false;
+    pmcsdk_builder_init(builder, &merged->arena);
+    builder->profile.filter = merged->filter_words;
+    if (replay_logs(merged, logs) == 0 &&
+        (builder->profile.process_count == 0 || merged->arena.failed))
+        return false;
+    if (!merged->arena.failed)
+        name_from_debug_files(builder, merged->debug_folders);
+    pmcsdk_builder_finish(builder, &merged->profile);
+    if (!merged->arena.failed && pmcsdk_has_mangled_names(&merged->profile))
+        pmcsdk_make_names_readable(&merged->profile, pmcsdk_find_demangler(), &merged->arena);
+    if (merged->arena.failed)
+        complain("out of memory while merging the logs");
+    return !merged->arena.failed && filter_has_matched(merged);
+}
+
+/* ---- Writing ---- */
+
+bool write_merged(struct merged *merged, const struct format *format, const char *path,
+                  stream_writer *write_stream)
+{
+    struct error error;
+    const int result = format->render == pmcsdk_render_trace
+                           ? write_timeline(merged, path, &error)
+                           : pmcsdk_deliver(&merged->profile, format, path, write_stream, &error);
+
+    if (result != 0)
+        complain("%s", error.text);
+    return result == 0;
+}
+
+void free_merged(struct merged *merged)
+{
+    if (merged->moments != NULL)
+        (void)fclose(merged->moments);
+    pmcsdk_arena_clear(&merged->arena);
+}
+
+static int write_to(FILE *stream, const void *data, size_t size)
+{
+    return fwrite(data, 1, size, stream) == size && fflush(stream) == 0 ? 0 : -errno;
+}
+
+int write_to_stdout(const void *data, size_t size)
+{
+    return write_to(stdout, data, size);
+}
+
+int write_to_stderr(const void *data, size_t size)
+{
+    return write_to(stderr, data, size);
+}

@@ -1,0 +1,32 @@
+/* A profile that is made from logs, and writing it out. Failures are said on stderr. */
+#pragma once
+
+#include "src/cli/log_input.h"
+#include "src/runtime/deliver.h"
+
+#include <stdio.h>
+
+/* Begin with what is asked, and zeros. It must not move afterwards. */
+struct merged {
+    struct filter filter;
+    const char *filter_words; /* or NULL */
+    struct paths debug_folders;
+    bool with_timeline;
+    bool is_recording; /* the logs are the tool's own, so their names mean nothing to the user */
+
+    struct profile profile;
+    bool had_bad_log;
+    struct arena arena;
+    struct builder builder;
+    FILE *moments; /* a temporary file, since there may be more than fit in memory */
+};
+
+/* False if there is no profile. There is one if any of the logs could be read. */
+bool merge_logs(struct merged *merged, struct paths logs);
+
+bool write_merged(struct merged *merged, const struct format *format, const char *path,
+                  stream_writer *write_stream);
+
+void free_merged(struct merged *merged);
+
+stream_writer write_to_stdout, write_to_stderr;

@@ -1,0 +1,210 @@
+#include "src/cli/recorded.h"
+
+#include "src/cli/merged.h"
+#include "src/cli/tool.h"
+#include "src/kern_iface/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+struct process_log {
+    const char *path;
+    int pid;
+    uint64_t start_unix_ns;
+    bool is_closed;
+};
+
+/* Anyone who knows the spool's name may have put anything there. False unless it begins as a log.
+ */
+static bool look_into(const char *path, bool to_the_end, struct process_log *log)
+{
+    const struct replay_outcome ignored = {.flaw = STEP_FINISHED};
+    struct log_input input;
+    struct log_record record;
+    struct stat file;
+    struct error error;
+
+    *log = (struct process_log){.path = path};
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) ||
+        !log_input_open(&input, path, NULL, &error))
+        return false;
+    for (enum log_step step; (log->pid == 0 || to_the_end) &&
+                             log_goes_on_after(step = pmcsdk_log_next(&input.reader, &record));) {
+        log->is_closed = step == STEP_RECORD && record.type == LOG_END;
+        if (step == STEP_RECORD && record.type == LOG_PROCESS && log->pid == 0) {
+            log->pid = (int)record.process.pid;
+            log->start_unix_ns = record.process.start_unix_ns;
+        }
+    }
+    log_input_close(&input, &ignored, &error);
+    return log->pid != 0;
+}
+
+static int earliest_first(const void *a, const void *b)
+{
+    return compare_u64(((const struct process_log *)a)->start_unix_ns,
+                       ((const struct process_log *)b)->start_unix_ns);
+}
+
+/* ---- One file ---- */
+
+static void copy_into(struct draft *draft, const char *path)
+{
+    static char block[256 * 1024];
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t bytes = fd;
+
+    while (fd >= 0 && (bytes = read(fd, block, sizeof block)) > 0)
+        pmcsdk_draft_add(draft, block, (size_t)bytes);
+    if (bytes < 0 && draft->result == 0)
+        draft->result = -errno;
+    if (fd >= 0)
+        close(fd);
+}
+
+static bool are_one_file(const char *a, const char *b)
+{
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+/* Logs that follow one another are a log too, and keep the times of their samples. */
+static void join_logs(struct paths logs, const char *path)
+{
+    struct draft draft;
+
+    if (logs.count == 1 && are_one_file(logs.paths[0], path))
+        return;
+    pmcsdk_draft_begin(&draft, path);
+    for (size_t i = 0; i < logs.count; i++)
+        copy_into(&draft, logs.paths[i]);
+    const int result = pmcsdk_draft_finish(&draft);
+    if (result != 0)
+        complain("cannot write '%s': %s", path, strerror(-result));
+}
+
+/* With %n, the first number that no dump has taken. The command's own log is number 1. */
+static const struct format *path_for(const struct outputs *outputs, struct list_item item, int pid,
+                                     struct buffer *path)
+{
+    struct output_fields fields = {1, (uint64_t)time(NULL) * NS_PER_S, pid};
+    const struct format *format;
+    struct error error;
+
+    do {
+        path->size = 0;
+        format = pmcsdk_output_path(outputs, item, fields, path, &error);
+        fields.dump_number++;
+    } while (format != NULL && format->render != pmcsdk_render_log &&
+             pmcsdk_output_has_field(item, 'n') && access(pmcsdk_buffer_string(path), F_OK) == 0);
+    if (format == NULL)
+        complain("%s", error.text);
+    return format;
+}
+
+/* ---- All of them ---- */
+
+static bool is_wanted(struct list_item item, bool for_one_process)
+{
+    return pmcsdk_output_has_field(item, 'p') == for_one_process &&
+           pmcsdk_format_at_end(item.text, item.length)->render != pmcsdk_render_log;
+}
+
+static void write_reports(const struct outputs *outputs, struct paths logs, bool for_one_process)
+{
+    const char *list = outputs->list[0] != '\0' ? outputs->list : "-";
+    struct merged merged = {.is_recording = true};
+    struct buffer path = {0};
+    bool any = false;
+
+    for (struct list_item item = {list, 0}; pmcsdk_list_next(&item);) {
+        any |= is_wanted(item, for_one_process);
+        merged.with_timeline |=
+            is_wanted(item, for_one_process) &&
+            pmcsdk_format_at_end(item.text, item.length)->render == pmcsdk_render_trace;
+    }
+    any = any && merge_logs(&merged, logs);
+    if (any && outputs->list[0] == '\0')
+        (void)fputc('\n', stderr);
+    for (struct list_item item = {list, 0}; any && pmcsdk_list_next(&item);) {
+        const struct format *format = is_wanted(item, for_one_process)
+                                          ? path_for(outputs, item, (int)merged.profile.pid, &path)
+                                          : NULL;
+
+        if (format != NULL)
+            write_merged(&merged, format, pmcsdk_buffer_string(&path), write_to_stderr);
+    }
+    pmcsdk_buffer_free(&path);
+    free_merged(&merged);
+}
+
+/* A process has a log for each program that it has executed; the last tells how it ended. */
+static void write_for_the_killed(const struct outputs *outputs, const struct process_log *logs,
+                                 size_t count, const char **paths)
+{
+    for (size_t last = 0; last < count; last++) {
+        size_t members = 0, i = 0;
+
+        for (; i < count && !logs[last].is_closed && (i <= last || logs[i].pid != logs[last].pid);
+             i++)
+            if (logs[i].pid == logs[last].pid)
+                paths[members++] = logs[i].path;
+        if (i == count)
+            write_reports(outputs, (struct paths){paths, members}, true);
+    }
+}
+
+static void write_all(const struct outputs *outputs, struct process_log *logs, size_t count,
+                      bool has_pid_paths, const char **paths)
+{
+    const struct list_item log_item = pmcsdk_outputs_find(outputs, pmcsdk_render_log);
+    struct buffer path = {0};
+
+    qsort(logs, count, sizeof *logs, earliest_first);
+    if (has_pid_paths)
+        write_for_the_killed(outputs, logs, count, paths);
+    for (size_t i = 0; i < count; i++)
+        paths[i] = logs[i].path;
+    write_reports(outputs, (struct paths){paths, count}, false);
+
+    /* Last, because it replaces one of the logs. The command's path has the time of its start. */
+    if (log_item.length != 0 && !pmcsdk_output_has_field(log_item, 'p')) {
+        char own[PATH_MAX] = "";
+
+        for (size_t i = 0; i < count && own[0] == '\0'; i++)
+            (void)!readlink(paths[i], own, sizeof own - 1);
+        if (path_for(outputs, log_item, 0, &path) != NULL)
+            join_logs((struct paths){paths, count},
+                      own[0] != '\0' && pmcsdk_output_has_field(log_item, 't')
+                          ? own
+                          : pmcsdk_buffer_string(&path));
+    }
+    pmcsdk_buffer_free(&path);
+}
+
+size_t write_recorded(const struct spool *spool, const struct outputs *outputs)
+{
+    struct arena arena = {0};
+    const struct paths found = spool_logs(spool, &arena);
+    struct process_log *logs = ARENA_NEW(&arena, struct process_log, found.count);
+    const char **paths = ARENA_NEW(&arena, const char *, found.count);
+    bool has_pid_paths = false;
+    size_t count = 0;
+
+    for (struct list_item item = {outputs->list, 0}; pmcsdk_list_next(&item);)
+        has_pid_paths |= is_wanted(item, true);
+    if (arena.failed)
+        complain("out of memory while listing the logs");
+    for (size_t i = 0; i < found.count && !arena.failed; i++)
+        count += look_into(found.paths[i], has_pid_paths, &logs[count]);
+    if (count != 0)
+        write_all(outputs, logs, count, has_pid_paths, paths);
+    pmcsdk_arena_clear(&arena);
+    return count;
+}

@@ -1,0 +1,10 @@
+/* The outputs of `pmcsdk record`, from the logs that its processes have left in the spool. */
+#pragma once
+
+#include "src/cli/spool.h"
+#include "src/runtime/outputs.h"
+
+/* Writes each path without %p for all processes together, or with no outputs prints that report on
+ * stderr. A path with %p is written for each process that did not live to write it. Returns how
+ * many logs there were. */
+size_t write_recorded(const struct spool *spool, const struct outputs *outputs);

@@ -1,0 +1,50 @@
+/* The flags that choose a part of some logs, which `report` and `diff` share. */
+#pragma once
+
+#include "src/cli/log_input.h"
+#include "src/cli/when.h"
+
+enum {
+    FLAG_THREAD = 256,
+    FLAG_SCOPE,
+    FLAG_FROM,
+    FLAG_TO,
+    FLAG_DEBUG_DIR,
+    FIRST_OWN_FLAG,
+};
+
+/* clang-format off */
+#define SELECTION_FLAGS                                                                            \
+    {"thread", required_argument, NULL, FLAG_THREAD},                                              \
+    {"scope", required_argument, NULL, FLAG_SCOPE},                                                \
+    {"event", required_argument, NULL, 'e'},                                                       \
+    {"from", required_argument, NULL, FLAG_FROM},                                                  \
+    {"to", required_argument, NULL, FLAG_TO},                                                      \
+    {"debug-dir", required_argument, NULL, FLAG_DEBUG_DIR}
+/* clang-format on */
+
+#define SELECTION_HELP                                                                             \
+    "      --thread NAME     only these threads: a name, a pattern such as 'worker-*', or an id\n" \
+    "      --scope PATH      only this scope and those inside it: 'parse' or 'request/parse'\n"    \
+    "  -e, --event NAME      only this event\n"                                                    \
+    "      --from TIME       90s after the start, -30s before the end, or '2026-01-31 23:59:00'\n" \
+    "      --to TIME         likewise; dates are in UTC unless they have an offset\n"              \
+    "      --debug-dir DIR   where the binaries or debug files of a stripped program are\n"
+
+/* All zeros selects everything. */
+struct selection {
+    struct buffer threads, scopes, events, debug_folders; /* pointers to the arguments */
+    struct when from, to;
+    struct buffer words; /* what was chosen, for people */
+};
+
+/* Takes one of the flags above. False if it is another, or has a wrong value, which it has said. */
+bool select_by_flag(struct selection *selection, int flag, const char *value);
+
+/* A time that counts from the start or the end needs a look at the logs. False if that is
+ * impossible or the window is empty, which it has said. */
+bool filter_for(const struct selection *selection, struct paths logs, struct filter *filter);
+
+struct paths debug_folders_of(const struct selection *selection);
+
+void free_selection(struct selection *selection);

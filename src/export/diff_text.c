@@ -1,0 +1,233 @@
+#include "src/export/diff_text.h"
+
+#include "src/export/text_page.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHANGED_ROWS = 15, CALLER_ROWS = 6, NOISE_ROWS = 3, NAME_COLUMNS = 46 };
+
+struct row {
+    const char *name;
+    const struct change *change;
+    uint64_t size; /* of the change, over the whole run */
+};
+
+struct sheet {
+    const struct diff *diff;
+    struct buffer *out;
+    struct row *rows;
+};
+
+static struct word signed_word(double percent, const char *plus)
+{
+    const double size = percent < 0 ? -percent : percent;
+    const uint64_t tenths = min_u64(u64_of(size * 10), 9999999);
+    const char *sign = percent < 0 && tenths != 0 ? "-" : plus;
+    struct word word;
+
+    if (tenths < 1000)
+        (void)snprintf(word.text, sizeof word.text, "%s%u.%u%%", sign, (unsigned)tenths / 10,
+                       (unsigned)tenths % 10);
+    else
+        (void)snprintf(word.text, sizeof word.text, "%s%u%%", sign, (unsigned)(tenths + 5) / 10);
+    return word;
+}
+
+static const char *verdict_word(enum verdict verdict, enum profile_unit unit)
+{
+    if (verdict == GREW || verdict == SHRANK)
+        return unit == UNIT_NS ? (verdict == GREW ? "slower" : "faster")
+                               : (verdict == GREW ? "more" : "fewer");
+    return verdict == WITHIN_NOISE ? "noise" : "too few";
+}
+
+static bool has_changed(const struct change *change)
+{
+    return change->verdict == GREW || change->verdict == SHRANK;
+}
+
+static uint64_t size_of(const struct change *change)
+{
+    return excess(change->values[OLD], change->values[NEW]) +
+           excess(change->values[NEW], change->values[OLD]);
+}
+
+static int changed_and_largest_first(const void *a, const void *b)
+{
+    const struct row *x = a, *y = b;
+
+    if (has_changed(x->change) != has_changed(y->change))
+        return has_changed(x->change) ? -1 : 1;
+    return x->size != y->size ? compare_u64(y->size, x->size) : strcmp(x->name, y->name);
+}
+
+static void write_row(struct buffer *out, const struct row *row, enum profile_unit unit)
+{
+    const struct change *change = row->change;
+    const bool is_in_both = change->values[OLD] != 0 && change->values[NEW] != 0;
+
+    pmcsdk_buffer_printf(
+        out, "%8s %9s %9s %8s  %-9s",
+        change->values[OLD] != 0 ? AMOUNT(unit, change->values[OLD]) : "-",
+        change->values[NEW] != 0 ? AMOUNT(unit, change->values[NEW]) : "-",
+        is_in_both                 ? signed_word(change->percent, "+").text
+        : change->values[OLD] == 0 ? "new"
+                                   : "gone",
+        is_in_both && change->verdict != TOO_FEW ? signed_word(change->noise, "").text : "-",
+        verdict_word(change->verdict, unit));
+    pmcsdk_add_function(out, row->name, COLUMNS - 48);
+    pmcsdk_buffer_text(out, "\n");
+}
+
+/* The real changes, and then the largest of the rest. */
+static void write_table(const struct sheet *sheet, const char *title, size_t count, size_t most,
+                        size_t most_noise, enum profile_unit unit)
+{
+    size_t changed = 0;
+
+    if (count == 0)
+        return;
+    qsort(sheet->rows, count, sizeof *sheet->rows, changed_and_largest_first);
+    while (changed < count && has_changed(sheet->rows[changed].change))
+        changed++;
+    const size_t noise = min_u64(count - changed, most_noise);
+    pmcsdk_buffer_printf(sheet->out, "\n     OLD       NEW    CHANGE    NOISE  VERDICT  %s\n",
+                         title);
+    for (size_t i = 0; i < min_u64(changed, most); i++)
+        write_row(sheet->out, &sheet->rows[i], unit);
+    if (changed > most)
+        pmcsdk_buffer_printf(sheet->out, "and %s smaller changes, which -o NAME.html lists\n",
+                             COUNT(changed - most));
+    for (size_t i = changed; i < changed + noise; i++)
+        write_row(sheet->out, &sheet->rows[i], unit);
+    if (count > changed + noise)
+        pmcsdk_buffer_printf(sheet->out, "and %s more that show no real change\n",
+                             COUNT(count - changed - noise));
+}
+
+static void write_functions(const struct sheet *sheet, enum profile_unit unit)
+{
+    const struct diff *diff = sheet->diff;
+    const struct function_change *function, *end = diff->functions + diff->function_count;
+    size_t count = 0;
+
+    for (function = diff->functions; function < end; function++)
+        if (function->self.values[OLD] + function->self.values[NEW] != 0)
+            sheet->rows[count++] =
+                (struct row){function->name, &function->self, size_of(&function->self)};
+    write_table(sheet, "FUNCTION, BY ITSELF", count, CHANGED_ROWS, NOISE_ROWS, unit);
+
+    count = 0;
+    for (function = diff->functions; function < end; function++)
+        if (has_changed(&function->total) && function->self.verdict != function->total.verdict &&
+            !pmcsdk_is_start_up_code(function->name))
+            sheet->rows[count++] =
+                (struct row){function->name, &function->total, size_of(&function->total)};
+    write_table(sheet, "FUNCTION, WITH WHAT IT CALLS", count, CALLER_ROWS, 0, unit);
+}
+
+static void write_scopes(const struct sheet *sheet)
+{
+    const struct diff *diff = sheet->diff;
+    size_t count = 0;
+
+    for (const struct scope_change *scope = diff->scopes; scope < diff->scopes + diff->scope_count;
+         scope++) {
+        const int side = scope->scopes[NEW] != NO_INDEX ? NEW : OLD;
+        const uint64_t calls = diff->profiles[side]->scopes[scope->scopes[side]].times.calls;
+
+        if (scope->mean.values[OLD] + scope->mean.values[NEW] != 0)
+            sheet->rows[count++] = (struct row){
+                scope->path, &scope->mean, u64_of((double)size_of(&scope->mean) * (double)calls)};
+    }
+    write_table(sheet, "SCOPE, MEAN OF A CALL", count, CHANGED_ROWS, 2 * NOISE_ROWS, UNIT_NS);
+}
+
+static void write_side(const struct sheet *sheet, int side)
+{
+    const struct profile *profile = sheet->diff->profiles[side];
+
+    pmcsdk_buffer_text(sheet->out, side == OLD ? "old      " : "new      ");
+    pmcsdk_add_fitted(sheet->out, base_name(profile->program), 20);
+    pmcsdk_buffer_printf(sheet->out, ", %s UTC",
+                         pmcsdk_utc_word(profile->start_unix_ns, false).text);
+    if (sheet->diff->events[side] != NO_INDEX) {
+        const struct profile_event *event = &profile->events[sheet->diff->events[side]];
+
+        pmcsdk_buffer_printf(sheet->out, ": %s samples, %s of ", COUNT(samples_in(&event->counts)),
+                             AMOUNT(event->unit, event->counts.sampled));
+        pmcsdk_add_fitted(sheet->out, event->name, 16);
+    }
+    pmcsdk_buffer_text(sheet->out, "\n");
+    for (uint32_t i = 0; i < profile->warning_count; i++)
+        pmcsdk_add_wrapped(sheet->out, "warning  ", profile->warnings[i], COLUMNS);
+}
+
+static void write_scale(const struct sheet *sheet, enum profile_unit unit)
+{
+    const struct diff *diff = sheet->diff;
+    struct buffer text = {0};
+
+    if (diff->basis == SCALE_BY_CALLS)
+        pmcsdk_buffer_printf(&text, "the old functions are scaled by %s, to as many calls of '%s'",
+                             pmcsdk_real_word(diff->scale).text, diff->scale_scope);
+    else if (diff->scale != 1)
+        pmcsdk_buffer_printf(
+            &text,
+            "the old functions are scaled by %s, since even the steadiest changed so "
+            "much; if the runs did the same work, say --same-work",
+            pmcsdk_real_word(diff->scale).text);
+    if (text.size != 0)
+        pmcsdk_add_wrapped(sheet->out, "scale    ", pmcsdk_buffer_string(&text), COLUMNS);
+    sheet->out->failed |= text.failed;
+    pmcsdk_buffer_free(&text);
+    if (diff->whole.verdict == TOO_FEW)
+        pmcsdk_buffer_text(sheet->out,
+                           "whole    one run has no samples, so no function can be judged\n");
+    else
+        pmcsdk_buffer_printf(
+            sheet->out, "whole    %s to %s: %s, where chance explains up to %s\n",
+            AMOUNT(unit, diff->whole.values[OLD]), AMOUNT(unit, diff->whole.values[NEW]),
+            signed_word(diff->whole.percent, "+").text, signed_word(diff->whole.noise, "").text);
+}
+
+static void write_outcome(const struct sheet *sheet, double limit_percent)
+{
+    const struct regression worst = pmcsdk_worst_regression(sheet->diff);
+
+    if (worst.percent <= limit_percent) {
+        pmcsdk_buffer_printf(sheet->out, "\npassed   nothing grew by more than %s\n",
+                             signed_word(limit_percent, "").text);
+        return;
+    }
+    pmcsdk_buffer_text(sheet->out, "\nfailed   ");
+    pmcsdk_add_function(sheet->out, worst.name, NAME_COLUMNS);
+    pmcsdk_buffer_printf(sheet->out, " grew by %s, over the limit of %s\n",
+                         signed_word(worst.percent, "").text, signed_word(limit_percent, "").text);
+}
+
+void pmcsdk_render_diff_text(const struct diff *diff, double limit_percent, struct arena *scratch,
+                             struct buffer *out)
+{
+    const struct sheet sheet = {
+        diff, out,
+        ARENA_NEW(scratch, struct row, (size_t)diff->function_count + diff->scope_count)};
+
+    if (sheet.rows == NULL)
+        return;
+    write_side(&sheet, OLD);
+    write_side(&sheet, NEW);
+    if (diff->profiles[NEW]->filter != NULL)
+        pmcsdk_add_wrapped(out, "only     ", diff->profiles[NEW]->filter, COLUMNS);
+    if (diff->events[NEW] != NO_INDEX) {
+        const enum profile_unit unit = diff->profiles[NEW]->events[diff->events[NEW]].unit;
+
+        write_scale(&sheet, unit);
+        write_functions(&sheet, unit);
+    }
+    write_scopes(&sheet);
+    if (limit_percent >= 0)
+        write_outcome(&sheet, limit_percent);
+}

@@ -1,0 +1,39 @@
+/* The file that a log is appended to. One thread at a time may use it. */
+#pragma once
+
+#include "src/base/util.h"
+
+#include <limits.h>
+
+/* Begin with the two paths, and an `fd` of -1. */
+struct log_file {
+    char path[PATH_MAX];
+    /* Under `pmcsdk record`, a link to make, by which the tool finds the file; or "". If it is
+     * there already, this process wrote to the file before it executed us, and that is kept. */
+    char link[PATH_MAX];
+
+    int fd;
+    bool was_made;
+    uint64_t device, inode;
+    uint64_t first_byte, end; /* of our part */
+};
+
+/* Makes the file, or opens it again. A file that is in the way is kept, as PATH.old. Returns 0 or
+ * -errno. */
+int pmcsdk_log_file_open(struct log_file *file);
+
+/* Opens it if need be, and adds to *written what it could write. -ESTALE if someone else has
+ * emptied or replaced it, so that the log must begin again. */
+int pmcsdk_log_file_append(struct log_file *file, const char *data, size_t size, size_t *written);
+
+/* Takes back all that we have written. */
+int pmcsdk_log_file_rewind(struct log_file *file);
+
+bool pmcsdk_log_file_was_deleted(const struct log_file *file);
+
+/* Does nothing to a descriptor that the host has taken over. */
+void pmcsdk_log_file_close(struct log_file *file);
+
+/* Gives the calling thread a table of descriptors that holds only the file's. Not even 0, 1 and 2
+ * stay, or a pipe that the host closes would never end. False if the table is still the host's. */
+bool pmcsdk_log_file_take_private(const struct log_file *file);
