@@ -20,8 +20,6 @@ struct comparison {
     struct arena *arena;
     struct table functions; /* their names */
     double totals[2];
-    double quanta[2]; /* what a sample adds to the variance of a weight, for each unit of that */
-    double errors;    /* so many standard errors are beyond chance */
 };
 
 /* ---- Functions ---- */
@@ -109,7 +107,7 @@ static void weigh_functions(struct comparison *comparison, int side)
             (double)totals->weight * (double)totals->weight / (double)max_u64(totals->samples, 1);
     }
     comparison->totals[side] = (double)diff->whole.values[side];
-    comparison->quanta[side] = squares / fmax(comparison->totals[side], 1);
+    comparison->diff->quanta[side] = squares / fmax(comparison->totals[side], 1);
 }
 
 /* ---- The scale ---- */
@@ -142,10 +140,10 @@ static bool growth_of(const struct comparison *comparison, const uint64_t weight
 {
     *variance = 0;
     for (int side = OLD; side <= NEW; side++) {
-        if ((double)weights[side] <=
-            fmax(LEAST_BUSY_SAMPLES * comparison->quanta[side], comparison->totals[side] / 50))
+        if ((double)weights[side] <= fmax(LEAST_BUSY_SAMPLES * comparison->diff->quanta[side],
+                                          comparison->totals[side] / 50))
             return false;
-        *variance += comparison->quanta[side] / (double)weights[side];
+        *variance += comparison->diff->quanta[side] / (double)weights[side];
     }
     *growth = log((double)weights[NEW] / (double)weights[OLD]);
     return true;
@@ -189,8 +187,8 @@ static enum verdict verdict_on(double difference, double noise)
 static enum verdict verdict_on_share(const struct comparison *comparison, const double weights[2])
 {
     const double *totals = comparison->totals;
-    const double samples[] = {totals[OLD] / comparison->quanta[OLD],
-                              totals[NEW] / comparison->quanta[NEW]};
+    const double samples[] = {totals[OLD] / comparison->diff->quanta[OLD],
+                              totals[NEW] / comparison->diff->quanta[NEW]};
     const double shares[] = {weights[OLD] / totals[OLD], weights[NEW] / totals[NEW]};
     const double pooled =
         (shares[OLD] * samples[OLD] + shares[NEW] * samples[NEW]) / (samples[OLD] + samples[NEW]);
@@ -198,17 +196,18 @@ static enum verdict verdict_on_share(const struct comparison *comparison, const 
 
     /* Half a sample on each side makes up for taking small counts as if they were normal. */
     return verdict_on(shares[NEW] - shares[OLD],
-                      comparison->errors * sqrt(fmax(pooled * (1 - pooled), 0) * spread) +
+                      comparison->diff->errors * sqrt(fmax(pooled * (1 - pooled), 0) * spread) +
                           spread / 2);
 }
 
 static void judge_weights(const struct comparison *comparison, struct change *change, bool by_share)
 {
-    const double scale = comparison->diff->scale, *quanta = comparison->quanta;
+    const double scale = comparison->diff->scale, *quanta = comparison->diff->quanta;
     const double weights[] = {(double)change->values[OLD], (double)change->values[NEW]};
     const double before = scale * weights[OLD], difference = weights[NEW] - before;
     const double common = (weights[OLD] + weights[NEW]) / (1 + scale) * scale;
-    const double noise = comparison->errors * sqrt(common * (scale * quanta[OLD] + quanta[NEW]));
+    const double noise =
+        comparison->diff->errors * sqrt(common * (scale * quanta[OLD] + quanta[NEW]));
     const double base = before > 0 ? before : scale * comparison->totals[OLD];
 
     change->values[OLD] = u64_of(before);
@@ -260,7 +259,7 @@ static void judge_scope(const struct comparison *comparison, struct scope_change
     if (fewest < LEAST_CALLS)
         return;
     /* The factor stands in for the wider tails of Student's distribution. */
-    mean->noise = 100 * fmax(comparison->errors * (1 + 4 / (fewest - 1)) *
+    mean->noise = 100 * fmax(comparison->diff->errors * (1 + 4 / (fewest - 1)) *
                                  sqrt(variances[OLD] + variances[NEW]) / before,
                              LEAST_NOISE_OF_A_MEAN);
     mean->verdict = verdict_on(mean->percent, mean->noise);
@@ -313,10 +312,10 @@ static void judge(struct comparison *comparison)
     for (uint32_t i = 0; i < diff->function_count; i++) {
         const uint64_t *weights = diff->functions[i].total.values;
         tests += 2 * ((double)weights[OLD] + (double)weights[NEW] >=
-                      5 * (comparison->quanta[OLD] + comparison->quanta[NEW]));
+                      5 * (comparison->diff->quanta[OLD] + comparison->diff->quanta[NEW]));
     }
     const double odds = 2 * log(tests / FALSE_ALARMS);
-    comparison->errors = sqrt(odds - log(odds * M_PI / 2));
+    comparison->diff->errors = sqrt(odds - log(odds * M_PI / 2));
 
     judge_weights(comparison, &diff->whole, false);
     for (uint32_t i = 0; i < diff->function_count; i++) {

@@ -43,6 +43,10 @@ struct diff {
     const char *scale_scope; /* whose calls gave it, for SCALE_BY_CALLS */
     struct change whole;     /* all the samples; the old value is scaled */
 
+    /* The page of a diff judges its frames with these, as judge_weights() judges functions. */
+    double quanta[2]; /* what a sample adds to the variance of a weight, for each unit of that */
+    double errors;    /* so many standard errors are beyond chance */
+
     struct function_change *functions;
     uint32_t *rows[2]; /* for each function of each profile, its index in `functions` */
     struct scope_change *scopes;
