@@ -1,0 +1,22 @@
+/* The JSON that the page reads. page/types.js describes it. */
+#pragma once
+
+#include "src/export/json_writer.h"
+#include "src/profile/diff.h"
+
+/* Each writes members of the object that is open. */
+void pmcsdk_html_profile_data(struct json *json, const struct profile *profile,
+                              struct arena *scratch);
+void pmcsdk_html_packed_data(struct json *json, const struct profile *profile,
+                             struct arena *scratch);
+void pmcsdk_html_diff_data(struct json *json, const struct diff *diff);
+
+static inline void json_index(struct json *json, const char *key, uint32_t index)
+{
+    pmcsdk_json_number_if(json, key, index != NO_INDEX, index);
+}
+
+static inline void json_flag(struct json *json, const char *key, bool value)
+{
+    pmcsdk_json_raw(json, key, value ? "true" : "false");
+}

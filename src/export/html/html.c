@@ -1,0 +1,41 @@
+/* The page is the same in every report, and is followed by the data as JSON. That is the only place
+ * for users' text, and the JSON writer leaves no '<' in it, so no name can become markup. */
+#include "src/export/html/html.h"
+
+#include "src/export/html/data.h"
+#include "src/export/html/page.h"
+
+static void render(const struct profile *const *profiles, size_t count, const struct diff *diff,
+                   struct arena *scratch, struct buffer *out)
+{
+    struct json json = {.out = out};
+
+    pmcsdk_buffer_text(out, (const char *)pmcsdk_html_page);
+    pmcsdk_buffer_text(out, "<script type=\"application/json\" id=\"data\">");
+    pmcsdk_json_begin(&json, NULL, "{");
+    pmcsdk_json_begin(&json, "profiles", "[");
+    for (size_t i = 0; i < count; i++) {
+        pmcsdk_json_begin(&json, NULL, "{");
+        pmcsdk_html_profile_data(&json, profiles[i], scratch);
+        pmcsdk_html_packed_data(&json, profiles[i], scratch);
+        pmcsdk_json_end(&json, "}");
+    }
+    pmcsdk_json_end(&json, "]");
+    if (diff != NULL) {
+        pmcsdk_json_begin(&json, "diff", "{");
+        pmcsdk_html_diff_data(&json, diff);
+        pmcsdk_json_end(&json, "}");
+    }
+    pmcsdk_json_end(&json, "}");
+    pmcsdk_buffer_text(out, "</script>\n</body>\n</html>\n");
+}
+
+void pmcsdk_render_html(const struct profile *profile, struct arena *scratch, struct buffer *out)
+{
+    render(&profile, 1, NULL, scratch, out);
+}
+
+void pmcsdk_render_html_diff(const struct diff *diff, struct arena *scratch, struct buffer *out)
+{
+    render(diff->profiles, COUNT_OF(diff->profiles), diff, scratch, out);
+}

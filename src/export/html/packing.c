@@ -1,0 +1,158 @@
+/* The bulk of a profile, as one string of numbers; page/decode.js reads it.
+ *
+ * A number is base64 digits with five bits each, the lowest first, and a sixth that says that more
+ * follow. A list begins with its length. An index that may be missing is one higher, or 0. Stacks
+ * are sorted from the root, and each leaves out the locations that it shares with the one before.
+ */
+#include "src/base/table.h"
+#include "src/export/html/data.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct packer {
+    struct buffer *out;
+    struct table texts;
+};
+
+enum { MAX_DIGITS = 13 };
+
+static char *write_digits(char *to, uint64_t value)
+{
+    static const char alphabet[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+    for (; value >= 32; value /= 32)
+        *to++ = alphabet[32 + value % 32];
+    *to++ = alphabet[value];
+    return to;
+}
+
+static void pack(struct packer *packer, uint64_t value)
+{
+    char digits[MAX_DIGITS];
+
+    pmcsdk_buffer_add(packer->out, digits, (size_t)(write_digits(digits, value) - digits));
+}
+
+/* Most of the output comes from here, so it is written in place. */
+static void pack_reversed(struct packer *packer, const uint32_t *values, size_t count)
+{
+    char *to = pmcsdk_buffer_extend(packer->out, count * MAX_DIGITS);
+
+    if (to == NULL)
+        return;
+    while (count > 0)
+        to = write_digits(to, values[--count]);
+    packer->out->size = (size_t)(to - packer->out->data);
+}
+
+static void pack_optional(struct packer *packer, uint32_t index)
+{
+    pack(packer, index != NO_INDEX ? index + 1 : 0);
+}
+
+static uint32_t index_of(struct packer *packer, const char *text)
+{
+    const struct table_entry *entry =
+        text != NULL ? pmcsdk_table_intern(&packer->texts, text, strlen(text)) : NULL;
+    return entry != NULL ? entry->index : NO_INDEX;
+}
+
+static void pack_code_and_data(struct packer *packer, const struct profile *profile)
+{
+    pack(packer, profile->function_count);
+    for (uint32_t i = 0; i < profile->function_count; i++) {
+        pack(packer, index_of(packer, profile->functions[i].name));
+        pack_optional(packer, profile->functions[i].module);
+    }
+    pack(packer, profile->location_count);
+    for (uint32_t i = 0; i < profile->location_count; i++) {
+        const struct profile_location *location = &profile->locations[i];
+
+        pack(packer, location->frame_count);
+        for (uint32_t f = location->frame_count; f-- > 0;) {
+            pack(packer, location->frames[f].function);
+            pack_optional(packer, index_of(packer, location->frames[f].file));
+            pack(packer, location->frames[f].line);
+        }
+    }
+    pack(packer, profile->datum_count);
+    for (uint32_t i = 0; i < profile->datum_count; i++) {
+        pack_optional(packer, profile->data[i].module);
+        pack_optional(packer, index_of(packer, profile->data[i].variable));
+    }
+}
+
+/* A stack as it is sorted, which saves each comparison two misses of the cache. */
+struct stack_key {
+    const uint32_t *root;
+    uint32_t depth, index;
+};
+
+static uint32_t shared_depth(const struct stack_key *a, const struct stack_key *b)
+{
+    const uint32_t most = (uint32_t)min_u64(a->depth, b->depth);
+    uint32_t depth = 0;
+
+    while (depth < most && *(a->root - depth) == *(b->root - depth))
+        depth++;
+    return depth;
+}
+
+static int by_path_from_root(const void *left, const void *right)
+{
+    const struct stack_key *a = left, *b = right;
+    const uint32_t shared = shared_depth(a, b);
+
+    if (shared < a->depth && shared < b->depth)
+        return compare_u64(*(a->root - shared), *(b->root - shared));
+    return a->depth != b->depth ? compare_u64(a->depth, b->depth) : compare_u64(a->index, b->index);
+}
+
+static void pack_stack(struct packer *packer, const struct profile_stack *stack, uint32_t shared)
+{
+    pack(packer, shared);
+    pack(packer, stack->depth - shared);
+    pack_reversed(packer, stack->locations, stack->depth - shared);
+    pack(packer, stack->event);
+    pack(packer, index_of(packer, stack->thread));
+    pack_optional(packer, stack->scope);
+    pack_optional(packer, stack->datum);
+    pack(packer, stack->totals.samples);
+    pack(packer, stack->totals.weight);
+    pack(packer, stack->totals.latency);
+}
+
+static void pack_stacks(struct packer *packer, const struct profile *profile, struct arena *scratch)
+{
+    struct stack_key *keys = ARENA_NEW(scratch, struct stack_key, profile->stack_count);
+
+    if (keys == NULL)
+        return;
+    for (uint32_t i = 0; i < profile->stack_count; i++) {
+        const struct profile_stack *stack = &profile->stacks[i];
+        keys[i] = (struct stack_key){&stack->locations[stack->depth - 1], stack->depth, i};
+    }
+    qsort(keys, profile->stack_count, sizeof *keys, by_path_from_root);
+    pack(packer, profile->stack_count);
+    for (uint32_t i = 0; i < profile->stack_count; i++)
+        pack_stack(packer, &profile->stacks[keys[i].index],
+                   i > 0 ? shared_depth(&keys[i - 1], &keys[i]) : 0);
+}
+
+void pmcsdk_html_packed_data(struct json *json, const struct profile *profile,
+                             struct arena *scratch)
+{
+    struct packer packer = {json->out, table_in(scratch, 0)};
+
+    pmcsdk_json_raw(json, "packed", "\"");
+    pack_code_and_data(&packer, profile);
+    pack_stacks(&packer, profile, scratch);
+    pmcsdk_buffer_text(json->out, "\"");
+
+    pmcsdk_json_begin(json, "texts", "[");
+    for (uint32_t i = 0; i < packer.texts.count; i++)
+        pmcsdk_json_text(json, NULL, entry_key(packer.texts.entries[i]));
+    pmcsdk_json_end(json, "]");
+}

@@ -1,0 +1,130 @@
+// From the JSON in the page to profiles. This is the inverse of packing.c.
+
+import { baseName, visible } from "./words.js";
+
+const ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+class Unpacker {
+    #values = new Uint8Array(128);
+    #at = 0;
+    #text;
+
+    /** @param {string} text */
+    constructor(text) {
+        this.#text = text;
+        for (let i = 0; i < ALPHABET.length; i++) this.#values[ALPHABET.charCodeAt(i)] = i;
+    }
+
+    number() {
+        // Not with shifts, which stop at 32 bits.
+        for (let value = 0, unit = 1; ; unit *= 32) {
+            const digit = this.#values[this.#text.charCodeAt(this.#at++)];
+            value += (digit & 31) * unit;
+            if (!(digit & 32)) return value;
+        }
+    }
+
+    /**
+     * @template T
+     * @param {T[]} items
+     */
+    optional(items) {
+        const number = this.number();
+        return number === 0 ? null : items[number - 1];
+    }
+
+    /**
+     * @template T
+     * @param {(index: number) => T} read
+     */
+    list(read) {
+        const items = [];
+        for (let i = 0, length = this.number(); i < length; i++) items.push(read(i));
+        return items;
+    }
+}
+
+/** @param {ScopeData[]} list */
+function linkScopes(list) {
+    /** @type {Scope[]} */
+    const scopes = [];
+    for (const data of list) {
+        const parent = data.parent === null ? null : scopes[data.parent];
+        const path = parent ? `${parent.path}/${data.name}` : data.name;
+        const scope = { data, path, parent, children: [] };
+        parent?.children.push(scope);
+        scopes.push(scope);
+    }
+    return scopes;
+}
+
+/**
+ * Each call of the result reads the frames of the next stack.
+ * @param {Unpacker} input
+ * @param {Frame[][]} locations
+ */
+function frameReader(input, locations) {
+    /** @type {Frame[]} */
+    const frames = [];
+    const ends = [0]; // how many frames the first so many locations have
+    return () => {
+        let depth = input.number();
+        let end = ends[depth];
+        for (let added = input.number(); added > 0; added--) {
+            for (const frame of locations[input.number()]) frames[end++] = frame;
+            ends[++depth] = end;
+        }
+        return frames.slice(0, end);
+    };
+}
+
+/**
+ * @param {ProfileData} data
+ * @returns {Profile}
+ */
+export function decodeProfile(data) {
+    const { texts, events } = data;
+    const input = new Unpacker(data.packed);
+    const scopes = linkScopes(data.scopes);
+    const modules = data.modules.map((module) => ({ ...module, name: baseName(module.path) }));
+    const functions = input.list((index) => ({
+        index,
+        name: texts[input.number()],
+        module: input.optional(modules),
+    }));
+    const locations = input.list(() =>
+        input.list((index) => ({
+            func: functions[input.number()],
+            file: input.optional(texts),
+            line: input.number(),
+            inlined: index > 0,
+        })),
+    );
+    const touched = input.list(() => ({
+        module: input.optional(modules),
+        variable: input.optional(texts),
+    }));
+    const readFrames = frameReader(input, locations);
+    const stacks = input.list(() => ({
+        frames: readFrames(),
+        event: events[input.number()],
+        thread: texts[input.number()],
+        scope: input.optional(scopes),
+        datum: input.optional(touched),
+        samples: input.number(),
+        weight: input.number(),
+        latency: input.number(),
+    }));
+    return { data, modules, functions, frames: locations.flat(), scopes, stacks };
+}
+
+/**
+ * Every text is made fit to show here, once.
+ * @param {string} json
+ * @returns {PageData}
+ */
+export function parsePage(json) {
+    return JSON.parse(json, (key, value) =>
+        typeof value === "string" && key !== "packed" ? visible(value) : value,
+    );
+}

@@ -1,0 +1,143 @@
+// The page of one profile.
+
+import { frameAt } from "./call_tree.js";
+import { Palette } from "./colors.js";
+import { countersCard } from "./counters.js";
+import { fill, html } from "./dom.js";
+import { Filters } from "./filters.js";
+import { FlameGraph } from "./flame_graph.js";
+import { healthCard, notices, originOf, summaryTiles } from "./health.js";
+import { dataCard, functionsCard, hotLines, linesCard, meanLatency } from "./hot_spots.js";
+import { showPage } from "./layout.js";
+import { ScopesCard } from "./scopes.js";
+import { leafOf, ranked, sumOf, weightOf } from "./sums.js";
+import { threadsCard } from "./threads.js";
+import { amount, baseName, count, digits, percent, placeOf, quotient } from "./words.js";
+
+/**
+ * Where a frame's code is.
+ * @param {CallNode} node
+ * @returns {Fact[]}
+ */
+function codeFacts({ func, walks, depth }) {
+    if (func === null) return [];
+    const frames = walks.map((walk) => ({ frame: frameAt(walk, depth), weight: walk.width }));
+    const [line] = hotLines(frames);
+    const inlined = frames.every(({ frame }) => frame.inlined) ? ", inlined" : "";
+    /** @type {Fact[]} */
+    const facts = func.module ? [["Module", func.module.name + inlined]] : [];
+    if (line) facts.push(["Hottest line", placeOf(line.frame)]);
+    return facts;
+}
+
+/**
+ * @param {Palette} palette
+ * @param {Stack[]} stacks Those of one event, of which every share is a part.
+ * @returns {Lens}
+ */
+export function weightLens(palette, stacks) {
+    const whole = weightOf(stacks);
+    const wordOf = (/** @type {number} */ weight) =>
+        `${percent(quotient(weight, whole))} · ${amount(weight, stacks[0].event.unit)}`;
+    return {
+        widthOf: (stack) => stack.weight,
+        colorOf: (node) => palette.of(node.func),
+        legend: palette.legend,
+        factsOf(node) {
+            const latency = meanLatency(node.stacks());
+            /** @type {Fact[]} */
+            const facts = [["Total", wordOf(node.width)]];
+            if (node.func) facts.push(["Self", wordOf(weightOf(node.ownStacks()))]);
+            facts.push(["Samples", count(sumOf(node.walks, ({ stack }) => stack.samples))]);
+            if (latency !== null) facts.push(["Latency", `${digits(latency)} cycles`]);
+            return [...facts, ...codeFacts(node)];
+        },
+    };
+}
+
+/** @param {Profile} profile */
+function paletteFor({ stacks, functions }) {
+    const hottest = ranked(stacks, (stack) => leafOf(stack).func.module).map(({ key }) => key);
+    return new Palette([
+        ...new Set([...hottest, ...functions.flatMap(({ module }) => module ?? [])]),
+    ]);
+}
+
+/**
+ * Two cards side by side, where there is room.
+ * @param {{element: HTMLElement}} first
+ * @param {{element: HTMLElement}} second
+ */
+function pair(first, second) {
+    second.element.dataset.minor = "";
+    return html("div", "pair", first.element, second.element);
+}
+
+/**
+ * The cards that show samples, following the filters.
+ * @param {Profile} profile
+ * @param {Filters} filters
+ */
+function sampleCards(profile, filters) {
+    const palette = paletteFor(profile);
+    const flame = new FlameGraph("Flame graph", profile.functions, weightLens(palette, []));
+    const functions = functionsCard(profile.functions, palette, (func) => flame.merge(func));
+    const lines = linesCard((func) => flame.merge(func));
+    const variables = dataCard("Variables");
+    const mappings = dataCard("Mappings");
+
+    filters.follow(() => {
+        const stacks = filters.apply(profile.stacks);
+        flame.show(stacks, weightLens(palette, stacks));
+        for (const table of [functions, lines, variables, mappings]) table.show(stacks);
+    });
+    variables.element.dataset.minor = "";
+    return { flame, tables: [pair(functions, lines), pair(variables, mappings)] };
+}
+
+/** @param {Profile} profile */
+export function showReport(profile) {
+    const { data, stacks, scopes } = profile;
+    const filters = new Filters(
+        data.events,
+        stacks,
+        stacks.length > 0 ? scopes.map((scope) => ({ path: scope.path, scopes: [scope] })) : [],
+        scopes.flatMap((scope) => scope.data.shares.map(({ thread }) => thread)),
+    );
+    const samples = stacks.length > 0 ? sampleCards(profile, filters) : null;
+    const flame = samples?.flame ?? null;
+    const summary = html("dl", "tiles summary");
+    const threads = threadsCard(data, (name) => {
+        filters.chooseThread(name);
+        flame?.reveal();
+    });
+    const scopeTree = new ScopesCard(profile, filters, {
+        onFunction: (func) => flame?.merge(func),
+        onScope(scope) {
+            filters.chooseScope(scope);
+            flame?.reveal();
+        },
+    });
+
+    filters.follow(() => {
+        fill(summary, ...summaryTiles(data, filters.event));
+        scopeTree.refresh();
+        threads.show(filters.event);
+    });
+    showPage({
+        title: baseName(data.program),
+        subtitle: originOf(data),
+        filters: filters.element,
+        flame,
+        content: [
+            summary,
+            ...notices(data),
+            flame?.element ?? null,
+            scopes.length > 0 && scopeTree.element,
+            ...(samples?.tables ?? []),
+            data.counters.length > 0 && countersCard(data),
+            data.threads.length > 0 && threads.element,
+            data.events.length > 0 && healthCard(profile),
+        ],
+    });
+}

@@ -1,0 +1,70 @@
+// Adding up stacks.
+
+/** @param {Stack} stack */
+export function leafOf(stack) {
+    return stack.frames[stack.frames.length - 1];
+}
+
+/**
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => number} measure
+ */
+export function sumOf(items, measure) {
+    let sum = 0;
+    for (const item of items) sum += measure(item);
+    return sum;
+}
+
+/** @param {Stack[]} stacks */
+export function weightOf(stacks) {
+    return sumOf(stacks, (stack) => stack.weight);
+}
+
+/**
+ * The value for `key`, which is made if there is none yet.
+ * @template K, V
+ * @param {Map<K, V>} map
+ * @param {K} key
+ * @param {() => V} make
+ * @returns {V}
+ */
+export function entryOf(map, key, make) {
+    let value = map.get(key);
+    if (value === undefined) {
+        value = make();
+        map.set(key, value);
+    }
+    return value;
+}
+
+/**
+ * The items that have a key, by that key, the heaviest group first.
+ * @template {{weight: number}} T
+ * @template K
+ * @param {T[]} items
+ * @param {(item: T) => K | null | undefined} keyOf
+ */
+export function ranked(items, keyOf) {
+    /** @type {Map<K, {key: K, items: T[], weight: number}>} */
+    const groups = new Map();
+    for (const item of items) {
+        const key = keyOf(item);
+        if (key === null || key === undefined) continue;
+        const group = entryOf(groups, key, () => ({ key, items: [], weight: 0 }));
+        group.items.push(item);
+        group.weight += item.weight;
+    }
+    return [...groups.values()].sort((a, b) => b.weight - a.weight);
+}
+
+/**
+ * Whether `scope` is `outer` or lies inside it.
+ * @param {Scope | null} scope
+ * @param {Scope} outer
+ */
+export function isWithin(scope, outer) {
+    let at = scope;
+    while (at !== null && at !== outer) at = at.parent;
+    return at !== null;
+}

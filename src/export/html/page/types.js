@@ -1,0 +1,161 @@
+// The data that the page is given, and what decode.js makes of it. Null is what was not measured.
+
+// ---- As profile_data.c and diff_data.c write them ----
+
+/**
+ * @typedef {"ns" | "count"} Unit
+ *
+ * @typedef {object} Counts
+ * @property {number} timer_samples
+ * @property {number} perf_samples
+ * @property {number} dropped
+ * @property {number} sampled
+ * @property {number | null} total
+ * @property {string | null} source
+ *
+ * @typedef {object} SampledEvent
+ * @property {string} name
+ * @property {Unit} unit
+ * @property {number} period
+ * @property {number} truncated
+ * @property {Counts} counts
+ *
+ * @typedef {object} Readings One value for each of the profile's counters and ratios.
+ * @property {(number | null)[]} counters
+ * @property {number[]} unscaled What was counted, which may be for only part of the time or calls.
+ * @property {(number | null)[]} ratios
+ *
+ * @typedef {object} Times
+ * @property {number} calls
+ * @property {number} total_ns
+ * @property {number} self_ns
+ * @property {number} cpu_ns
+ *
+ * @typedef {object} Latency
+ * @property {number} p50_ns
+ * @property {number} p90_ns
+ * @property {number} p99_ns
+ * @property {[ns: number, calls: number][]} buckets
+ *
+ * @typedef {object} ScopeData
+ * @property {string} name
+ * @property {number | null} parent
+ * @property {Times} times
+ * @property {number} abandoned
+ * @property {number | null} max_ns
+ * @property {Latency | null} latency
+ * @property {{thread: string, times: Times}[]} shares
+ * @property {Readings} readings
+ *
+ * @typedef {object} Thread
+ * @property {string} name
+ * @property {number} tid
+ * @property {number} count
+ * @property {number} cpu_ns
+ * @property {Counts[]} counts One for each event.
+ * @property {Readings} readings
+ *
+ * @typedef {object} ModuleData
+ * @property {string} path
+ * @property {"library" | "executable" | "kernel" | "mapping"} kind
+ * @property {string} build_id
+ * @property {boolean} all_named
+ * @property {boolean} has_lines
+ *
+ * @typedef {object} ProfileData
+ * @property {string} program
+ * @property {number} pid
+ * @property {number} process_count
+ * @property {string} start_utc
+ * @property {number} duration_ns
+ * @property {number} cpu_ns
+ * @property {number} profiler_cpu_ns
+ * @property {string | null} filter
+ * @property {boolean} scopes_uncounted
+ * @property {string[]} warnings
+ * @property {SampledEvent[]} events
+ * @property {{name: string, unit: Unit}[]} counters
+ * @property {{name: string, is_percentage: boolean}[]} ratios
+ * @property {Readings} readings
+ * @property {ModuleData[]} modules
+ * @property {ScopeData[]} scopes
+ * @property {Thread[]} threads
+ * @property {string} packed Functions, locations, data and stacks: see packing.c.
+ * @property {string[]} texts What `packed` refers to.
+ *
+ * @typedef {"within noise" | "grew" | "shrank" | "too few"} Verdict
+ *
+ * @typedef {object} Change
+ * @property {number} before
+ * @property {number} after
+ * @property {number} percent
+ * @property {number} noise
+ * @property {Verdict} verdict
+ *
+ * @typedef {object} ScopeChange
+ * @property {string} path
+ * @property {(number | null)[]} scopes Its index in each profile.
+ * @property {Change} mean
+ *
+ * @typedef {object} DiffData
+ * @property {(number | null)[]} events
+ * @property {number} scale
+ * @property {number} errors
+ * @property {number[]} quanta
+ * @property {"same work" | "calls" | "functions"} basis
+ * @property {string | null} scale_scope
+ * @property {Change} whole
+ * @property {{name: string, self: Change, total: Change}[]} functions
+ * @property {(number | null)[][]} rows For each function of each profile, its index in `functions`.
+ * @property {ScopeChange[]} scopes
+ *
+ * @typedef {{profiles: ProfileData[], diff?: DiffData}} PageData
+ */
+
+// ---- With references in place of indices ----
+
+/**
+ * @typedef {ModuleData & {name: string}} Module
+ * @typedef {{index: number, name: string, module: Module | null}} Func
+ * @typedef {{func: Func, file: string | null, line: number, inlined: boolean}} Frame
+ * @typedef {{module: Module | null, variable: string | null}} Datum
+ *
+ * @typedef {object} Scope
+ * @property {ScopeData} data
+ * @property {string} path
+ * @property {Scope | null} parent
+ * @property {Scope[]} children
+ *
+ * @typedef {object} Stack
+ * @property {Frame[]} frames Root first; at least one.
+ * @property {SampledEvent} event
+ * @property {string} thread
+ * @property {Scope | null} scope
+ * @property {Datum | null} datum
+ * @property {number} samples
+ * @property {number} weight
+ * @property {number} latency Of all its samples, in cycles; 0 if unknown.
+ *
+ * @typedef {object} Profile
+ * @property {ProfileData} data
+ * @property {Module[]} modules
+ * @property {Func[]} functions
+ * @property {Frame[]} frames
+ * @property {Scope[]} scopes
+ * @property {Stack[]} stacks
+ */
+
+// ---- Between the parts of the page ----
+
+/**
+ * @typedef {Node | string | null | false} Content
+ * @typedef {[light: string, dark: string]} Color
+ * @typedef {[label: string, value: string]} Fact
+ * @typedef {import("./call_tree.js").CallNode} CallNode
+ *
+ * @typedef {object} Lens What a flame graph's widths, colours and words stand for.
+ * @property {(stack: Stack) => number} widthOf
+ * @property {(node: CallNode) => Color} colorOf
+ * @property {(node: CallNode) => Fact[]} factsOf
+ * @property {[label: string, color: Color][]} legend
+ */
