@@ -1,0 +1,198 @@
+#include "tests/html/sketch.h"
+
+#include <functional>
+#include <gtest/gtest.h>
+
+extern "C" {
+#include "src/export/html/html.h"
+}
+
+namespace
+{
+
+std::string Rendered(const std::function<void(arena *, buffer *)> &render)
+{
+    arena scratch = {};
+    buffer out = {};
+
+    render(&scratch, &out);
+    EXPECT_FALSE(scratch.failed || out.failed);
+    std::string text(out.data, out.data + out.size);
+    pmcsdk_buffer_free(&out);
+    pmcsdk_arena_clear(&scratch);
+    return text;
+}
+
+template <typename Item>
+void Lend(std::vector<Item> &items, Item *&array, uint32_t &count)
+{
+    array = items.data();
+    count = static_cast<uint32_t>(items.size());
+}
+
+profile_module ModuleAt(const char *path, module_kind kind)
+{
+    profile_module module = {};
+
+    module.path = path;
+    module.build_id = "";
+    module.kind = kind;
+    return module;
+}
+
+} // namespace
+
+Sketch::Sketch()
+    : events{{"cpu", UNIT_NS, 10 * NS_PER_MS, {}, 0, true}},
+      modules{ModuleAt("/opt/shop", MODULE_EXECUTABLE), ModuleAt("/lib/libc.so.6", MODULE_LIBRARY),
+              ModuleAt("[kernel]", MODULE_KERNEL), ModuleAt("[heap]", MODULE_MAPPING)}
+{
+    data.program = "/opt/shop";
+    data.pid = 42;
+    data.process_count = 1;
+    data.start_unix_ns = 1800000000 * NS_PER_S;
+    data.duration_ns = 2 * NS_PER_S;
+    data.profiler_cpu_ns = 3 * NS_PER_MS;
+}
+
+void Sketch::Define(const std::string &function, Module module, const char *file, uint32_t line)
+{
+    const auto index = static_cast<uint32_t>(functions_.size());
+
+    if (!indices_.try_emplace(function, index).second)
+        return;
+    functions_.push_back({Keep(function), Keep(function), module, true, 0});
+    frames_.push_back({index, line, file});
+    locations_.push_back({index, module, 1, &frames_.back()});
+}
+
+profile_thread &Sketch::Thread(const std::string &name)
+{
+    for (profile_thread &thread : threads)
+        if (thread.name == name)
+            return thread;
+    profile_thread &thread = threads.emplace_back();
+    thread.name = Keep(name);
+    thread.tid = data.pid + static_cast<uint32_t>(threads.size());
+    thread.count = 1;
+    return thread;
+}
+
+void Sketch::Sample(const std::vector<std::string> &functions, uint64_t samples, const Place &place)
+{
+    const uint64_t weight = samples * events.at(place.event).period;
+    profile_thread &thread = Thread(place.thread);
+    std::vector<uint32_t> &path = paths_.emplace_back();
+
+    for (auto function = functions.rbegin(); function != functions.rend(); ++function) {
+        Define(*function, kProgram);
+        path.push_back(indices_.at(*function));
+    }
+    stacks_.push_back({thread.name, place.event, place.scope, place.datum,
+                       static_cast<uint32_t>(path.size()), path.data(),
+                       stack_totals{samples, samples, 0, weight, samples * place.latency}});
+    for (sample_counts *counts : {&events[place.event].counts, &thread.counts[place.event]}) {
+        counts->perf_samples += samples;
+        counts->sampled += weight;
+        counts->total += weight;
+    }
+    thread.cpu_ns = thread.counts[0].total;
+    data.cpu_ns = events[0].counts.total;
+}
+
+void Sketch::SampleMany(uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        std::vector<std::string> path = {"main"};
+        const uint64_t depth = 25 + mix_bits(i) % 30;
+
+        // Each call goes one of three ways, mostly the first, as in real code.
+        for (uint64_t level = 0, callee = 0; level < depth; level++) {
+            const uint64_t chance = mix_bits(i * UINT64_C(64) + level + 1) % 100;
+
+            callee = mix_bits(callee * 3 + 1 + (chance >= 80) + (chance >= 95)) % 5000;
+            path.push_back("step_" + std::to_string(callee));
+            Define(path.back(), level < 20 ? kProgram : kLibc);
+        }
+        path.push_back(i + 1 == count ? "needle" : "leaf_" + std::to_string(i % 9973));
+        Sample(path, 1);
+    }
+}
+
+uint32_t Sketch::Scope(const std::string &name, uint32_t parent,
+                       const std::vector<latency_bucket> &buckets)
+{
+    const auto index = static_cast<uint32_t>(scopes.size());
+    profile_scope &scope = scopes.emplace_back();
+
+    scope.name = Keep(name);
+    scope.parent = parent;
+    Lend(buckets_.emplace_back(buckets), scope.buckets, scope.bucket_count);
+    for (const latency_bucket &bucket : buckets) {
+        scope.times.calls += bucket.calls;
+        scope.times.total_ns += bucket.calls * bucket.ns;
+        scope.max_ns = bucket.ns;
+    }
+    scope.times.self_ns = scope.times.total_ns;
+    scope.times.cpu_ns = scope.times.total_ns / 2;
+    Share(index, {{"worker", scope.times}});
+    return index;
+}
+
+void Sketch::Share(uint32_t scope, const std::vector<scope_share> &shares)
+{
+    Lend(shares_.emplace_back(shares), scopes.at(scope).shares, scopes.at(scope).share_count);
+}
+
+void Sketch::Count(const char *name, counter_total total)
+{
+    counters_.push_back({name, UNIT_COUNT, total});
+    counted_.push_back(total);
+    uncounted_.emplace_back();
+}
+
+void Sketch::NameEverything(const char *name)
+{
+    data.program = data.filter = modules[kProgram].path = events[0].name = name;
+    warnings = {name};
+    touched = {{8, kProgram, name}};
+    Define(name, kProgram, name, 1);
+    Sample({name}, 1, {name, Scope(name, NO_INDEX, {{NS_PER_MS, 1}}), 0, 0});
+    Count(name, {1, 1, 1, 0});
+}
+
+const profile *Sketch::Finish()
+{
+    for (size_t i = 0; i < scopes.size(); i++)
+        scopes[i].counters = (i == 0 ? counted_ : uncounted_).data();
+    for (size_t i = 0; i < threads.size(); i++)
+        threads[i].counters = (i == 0 ? counted_ : uncounted_).data();
+    Lend(warnings, data.warnings, data.warning_count);
+    Lend(events, data.events, data.event_count);
+    Lend(counters_, data.counters, data.counter_count);
+    Lend(modules, data.modules, data.module_count);
+    Lend(functions_, data.functions, data.function_count);
+    Lend(locations_, data.locations, data.location_count);
+    Lend(touched, data.data, data.datum_count);
+    Lend(stacks_, data.stacks, data.stack_count);
+    Lend(scopes, data.scopes, data.scope_count);
+    Lend(threads, data.threads, data.thread_count);
+    return &data;
+}
+
+std::string Sketch::Page()
+{
+    return Rendered(
+        [&](arena *scratch, buffer *out) { pmcsdk_render_html(Finish(), scratch, out); });
+}
+
+std::string Sketch::DiffTo(Sketch &newer, bool same_work)
+{
+    return Rendered([&](arena *scratch, buffer *out) {
+        const uint32_t event = events.empty() ? NO_INDEX : 0, compared[] = {event, event};
+        diff changes = {};
+
+        ASSERT_TRUE(pmcsdk_diff(Finish(), newer.Finish(), compared, same_work, scratch, &changes));
+        pmcsdk_render_html_diff(&changes, scratch, out);
+    });
+}
