@@ -20,7 +20,7 @@ gtest(
     deps = [":sketch"],
 )
 
-# One program, so that one browser serves all.
+# One program, so that one browser serves all. It only waits, and compiles faster unoptimized.
 cc_test(
     name = "browser_test",
     size = "medium",

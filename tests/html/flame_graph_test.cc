@@ -103,6 +103,17 @@ TEST_F(FlameGraph, SearchCountsAStackOnceAndVisitsEachMatch)
     EXPECT_EQ(Selected(), "parse");
 }
 
+TEST_F(FlameGraph, MarksAMatchThatIsFarNarrowerThanAPixel)
+{
+    shop_.Sample({"main", "busy"}, 1000000);
+    shop_.Sample({"main", "rare", "needle"}, 1);
+    Open(shop_.Page());
+    EXPECT_EQ(ColorAt(0.9999, 3).red, 0);
+    Search("needle");
+    const Rgb mark = ColorAt(0.9999, 3);
+    EXPECT_TRUE(mark.red > 200 && mark.green < 50);
+}
+
 TEST_F(FlameGraph, SearchTakesACxxNameAsItIs)
 {
     shop_.Sample({"main", "operator[](char const*)"}, 1);

@@ -131,6 +131,16 @@ TEST_F(ReportPage, AThreadHasItsOwnPartOfAScopeButNoLatencies)
     EXPECT_THAT(Column("Scopes", "p50"), ElementsAre("–", "1.00 ms", "2.00 µs", "–"));
 }
 
+TEST_F(ReportPage, AThreadWithoutSamplesShowsNoOthers)
+{
+    shop_.Sample({"main"}, 1);
+    shop_.threads.emplace_back().name = "idle";
+    Open(shop_.Page());
+    Click(Card("Threads") + ".link", "idle");
+    EXPECT_EQ(TextOf(".flame .empty"), "No samples match.");
+    EXPECT_THAT(Column("Threads", "Thread"), ElementsAre("idle"));
+}
+
 TEST_F(ReportPage, WhatAFilterLeftUnknownIsNotZero)
 {
     AddScopes();

@@ -102,7 +102,10 @@ export function showReport(profile) {
         data.events,
         stacks,
         stacks.length > 0 ? scopes.map((scope) => ({ path: scope.path, scopes: [scope] })) : [],
-        scopes.flatMap((scope) => scope.data.shares.map(({ thread }) => thread)),
+        [
+            ...data.threads.map(({ name }) => name),
+            ...scopes.flatMap((scope) => scope.data.shares.map(({ thread }) => thread)),
+        ],
     );
     const samples = stacks.length > 0 ? sampleCards(profile, filters) : null;
     const flame = samples?.flame ?? null;
@@ -122,7 +125,7 @@ export function showReport(profile) {
     filters.follow(() => {
         fill(summary, ...summaryTiles(data, filters.event));
         scopeTree.refresh();
-        threads.show(filters.event);
+        threads.show(filters);
     });
     showPage({
         title: baseName(data.program),

@@ -59,10 +59,11 @@ export function threadsCard(profile, onPick) {
     const counters = [...ratioColumns(profile, readingsOf), ...counterColumns(profile, readingsOf)];
     return {
         element: card("Threads", [], table.element),
-        /** @param {SampledEvent | undefined} event */
-        show(event) {
+        /** @param {import("./filters.js").Filters} filters */
+        show({ event, thread }) {
             const sampling = event ? samplingColumns(profile.events.indexOf(event)) : [];
-            table.show([...columns, ...sampling, ...counters], profile.threads);
+            const rows = profile.threads.filter(({ name }) => thread === null || name === thread);
+            table.show([...columns, ...sampling, ...counters], rows);
         },
     };
 }
