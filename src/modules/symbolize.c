@@ -32,6 +32,12 @@ static unsigned demerits_of(const GElf_Sym *symbol, const char *name)
                       (unsigned)old_version << 10 | min_u64(strcspn(name, "@"), 1023));
 }
 
+/* On ARM, $a, $t, $x and $d mark where code of each kind, or data, begins. */
+static bool is_mapping_symbol(const GElf_Sym *symbol, const char *name)
+{
+    return name[0] == '$' && GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE;
+}
+
 /* A symbol names only what lies within its size, so that a stripped function never gets the name of
  * its neighbour. One without a size, from assembly, names the function that starts there. */
 static void offer_symbol(const struct job *job, const GElf_Sym *symbol, Elf *elf, size_t strings)
@@ -48,7 +54,7 @@ static void offer_symbol(const struct job *job, const GElf_Sym *symbol, Elf *elf
             return;
         if (name == NULL)
             name = elf_strptr(elf, strings, symbol->st_name);
-        if (name == NULL || name[0] == '\0')
+        if (name == NULL || name[0] == '\0' || is_mapping_symbol(symbol, name))
             return;
         const struct candidate offer = {name, symbol->st_value, demerits_of(symbol, name)};
         if (best->name == NULL || offer.start > best->start ||
@@ -59,6 +65,9 @@ static void offer_symbol(const struct job *job, const GElf_Sym *symbol, Elf *elf
 
 static void offer_symbols(const struct job *job, Elf *elf)
 {
+    GElf_Ehdr file;
+    const bool has_thumb_bit = gelf_getehdr(elf, &file) != NULL && file.e_machine == EM_ARM;
+
     for (Elf_Scn *section = NULL; elf != NULL && (section = elf_nextscn(elf, section)) != NULL;) {
         GElf_Shdr header;
         GElf_Sym symbol;
@@ -70,6 +79,8 @@ static void offer_symbols(const struct job *job, Elf *elf)
         for (int i = 0; data != NULL && gelf_getsym(data, i, &symbol) != NULL; i++) {
             const unsigned type = GELF_ST_TYPE(symbol.st_info);
 
+            if (has_thumb_bit && (type == STT_FUNC || type == STT_GNU_IFUNC))
+                symbol.st_value &= ~(GElf_Addr)1;
             if (symbol.st_shndx != SHN_UNDEF && symbol.st_value != 0 &&
                 (job->search == FIND_VARIABLES
                      ? type == STT_OBJECT
