@@ -67,6 +67,7 @@ TEST_F(Installed, BothLibrariesExportOnlyTheApiAndTheWrappers)
                              "dump",
                              "reset",
                              "mark",
+                             "watch",
                              "last_error",
                              "counters_open",
                              "counters_start",

@@ -51,7 +51,8 @@ TEST_F(RecordTest, ReturnsTheStatusAndStillWritesAfterAnAbruptExit)
 
     const Outcome killed = Shell("pmcsdk record ./plain kill");
     EXPECT_EQ(killed.status, 128 + SIGKILL);
-    EXPECT_THAT(killed.err, HasSubstr("ended by SIGKILL"));
+    EXPECT_THAT(report().warnings, testing::ElementsAre(HasSubstr("1 process was killed")));
+    EXPECT_GT(stacks().Weight("visible"), 60);
 }
 
 TEST_F(RecordTest, PassesSignalsOnAndReportsWhenOneEndsTheProgram)
@@ -93,7 +94,7 @@ TEST_F(RecordTest, WrongUsageGetsOneLineAndRunsNothing)
         {"record --fast touch ran", 2, "'--fast'"},
         {"record -F", 2, "-F needs a value"},
         {"record -F often touch ran", 2, "-F is 'often'"},
-        {"record -e cycles touch ran", 2, "'cycles'"},
+        {"record -e cylces touch ran", 2, "'cylces'"},
         {"record -o out.svg touch ran", 2, "'out.svg'"},
         {"record -o missing/out.txt touch ran", 2, "missing/out.txt"},
         {"record ./missing", 127, "'./missing'"},
@@ -197,7 +198,8 @@ TEST_F(WrongNames, ALibraryThatWasReplacedNeverGetsTheNewOnesNames)
                      cc -o launcher -Llib -lplain -Wl,-rpath,$PWD/lib
                      [ $(id -u) != 0 ] || as='setpriv --reuid 65534 --regid 65534 --clear-groups'
                      pmcsdk record $as ./launcher replace lib/newer lib/libplain.so)");
-        EXPECT_GT(stacks().LeafWeight(hidden), 60) << build_id;
+        // The log may have named it before it was replaced.
+        EXPECT_GT(stacks().Weight("hidden|" + hidden), 60) << build_id;
         EXPECT_THAT(ReadFile(folder_ / "out.folded"), Not(HasSubstr("usurpr")));
     }
 }

@@ -25,21 +25,22 @@ enum {
 /* Start from PMCSDK_OPTIONS_INIT. Zero means the default. The environment variable of the same name
  * (PMCSDK_HZ for `hz`) overrides a field. pmcsdk_start() copies the strings. */
 struct pmcsdk_options {
-    size_t size;            /* lets the struct grow without breaking programs already built */
-    const char *events;     /* what to sample: "cpu" */
-    const char *output;     /* comma-separated paths, written by a dump, by stop and at exit */
-    size_t memory;          /* cap on collected data, in bytes: 64 MiB */
-    int hz;                 /* samples per second of each thread's CPU time, 1 to 10000: 99 */
-    int dump_signal;        /* SIGUSR2; or PMCSDK_SIGNAL_NONE */
-    int sample_signal;      /* the first of SIGURG, SIGPROF and SIGVTALRM that is free */
-    int backend;            /* PMCSDK_BACKEND_AUTO */
-    int ignore_environment; /* nonzero: read no PMCSDK_ variable */
-    int reserved;           /* must be zero */
+    size_t size;                /* lets the struct grow without breaking programs already built */
+    const char *events;         /* up to four to sample, in perf's syntax: "cpu" */
+    const char *output;         /* comma-separated paths, written by a dump, by stop and at exit */
+    const char *scope_counters; /* events to count inside every scope */
+    size_t memory;              /* cap on collected data, in bytes: 64 MiB */
+    int hz;                     /* samples per second of each thread's CPU time, 1 to 10000: 99 */
+    int dump_signal;            /* SIGUSR2; or PMCSDK_SIGNAL_NONE */
+    int sample_signal;          /* the first of SIGURG, SIGPROF and SIGVTALRM that is free */
+    int backend;                /* PMCSDK_BACKEND_AUTO */
+    int scope_counters_every;   /* read them on one call in so many: 1 */
+    int ignore_environment;     /* nonzero: read no PMCSDK_ variable */
 };
 
 #define PMCSDK_OPTIONS_INIT                                                                        \
     {                                                                                              \
-        sizeof(struct pmcsdk_options), NULL, NULL, 0, 0, 0, 0, 0, 0, 0                             \
+        sizeof(struct pmcsdk_options), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0                       \
     }
 
 #ifndef PMCSDK_DISABLE
@@ -63,6 +64,11 @@ PMCSDK_API int pmcsdk_reset(void);
 /* Puts `text` on this thread's timeline and in the log, as "cache warm" or "config reloaded".
  * Copies up to 1023 bytes of it. Does nothing while the profiler is stopped. */
 PMCSDK_API int pmcsdk_mark(const char *text);
+
+/* Samples every write to a variable of 1, 2, 4 or 8 bytes, by any thread, as an event called
+ * `name`: the report then says who writes it. The same name again moves the watch, and a null
+ * address takes it off. It counts among the four events of a profile, and ends with that. */
+PMCSDK_API int pmcsdk_watch(const char *name, const volatile void *address, size_t bytes);
 
 /* The cause of this thread's last failure, and the remedy; "" if there was none. The text lasts
  * until the thread's next failure. */
@@ -95,6 +101,14 @@ PMCSDK_INLINE int pmcsdk_reset(void)
 PMCSDK_INLINE int pmcsdk_mark(const char *text)
 {
     (void)text;
+    return 0;
+}
+
+PMCSDK_INLINE int pmcsdk_watch(const char *name, const volatile void *address, size_t bytes)
+{
+    (void)name;
+    (void)address;
+    (void)bytes;
     return 0;
 }
 

@@ -7,7 +7,7 @@ enum state { EMPTY, BEING_WRITTEN, UNSAID, SAID };
 
 static struct {
     int state;
-    char text[320];
+    char text[768];
 } warnings[WARN_KINDS];
 
 void pmcsdk_warn(enum warning kind, const char *format, ...)
@@ -21,6 +21,16 @@ void pmcsdk_warn(enum warning kind, const char *format, ...)
     (void)vsnprintf(warnings[kind].text, sizeof warnings[kind].text, format, arguments);
     va_end(arguments);
     STORE(warnings[kind].state, UNSAID, RELEASE); /* pairs with both readers below */
+}
+
+void pmcsdk_warn_in_reports(enum warning kind, const char *text)
+{
+    int empty = EMPTY;
+
+    if (!COMPARE_AND_SWAP(warnings[kind].state, &empty, BEING_WRITTEN))
+        return;
+    (void)snprintf(warnings[kind].text, sizeof warnings[kind].text, "%s", text);
+    STORE(warnings[kind].state, SAID, RELEASE);
 }
 
 const char *pmcsdk_warning(enum warning kind)

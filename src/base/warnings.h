@@ -14,11 +14,18 @@ enum warning {
     WARN_NO_PROC,
     WARN_NO_SERVICE,
     WARN_LOG,
+    WARN_NO_SAMPLER,
+    WARN_NO_SCOPE_COUNTERS,
+    WARN_EVENT_NOTES,
+    WARN_COUNTER_NOTES,
     WARN_KINDS
 };
 
 /* Thread-safe and lock-free. Only the first warning of a kind is kept. */
 void pmcsdk_warn(enum warning kind, const char *format, ...) PRINTF_LIKE(2);
+
+/* For what the user has allowed for, and need not see on stderr at each start. */
+void pmcsdk_warn_in_reports(enum warning kind, const char *text);
 
 /* NULL if there is none of that kind. */
 const char *pmcsdk_warning(enum warning kind);

@@ -13,6 +13,7 @@ struct deferred_sample {
     struct thread_state *thread;
     struct sample sample;
     struct stack stack; /* the frames below the one that `registers` describe */
+    uint64_t kernel_frames[MAX_KERNEL_FRAMES];
     struct registers registers;
     uintptr_t copy_start;
     size_t copy_bytes;

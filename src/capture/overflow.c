@@ -1,11 +1,11 @@
 #include "src/capture/overflow.h"
 
-#include "src/capture/deferred.h"
-#include "src/capture/thread.h"
+#include "src/capture/event_samples.h"
+#include "src/capture/sample_taking.h"
+#include "src/capture/scope_counts.h"
 #include "src/kern_iface/peek.h"
 #include "src/kern_iface/sync.h"
 
-#include <sys/prctl.h>
 #include <sys/resource.h>
 
 /* A counter adds a microsecond or two to each context switch, so a thread gets one only if it runs
@@ -13,7 +13,6 @@
 #define COUNTER_MIN_RUN_NS (400 * NS_PER_US)
 #define FIRST_REVIEW_NS (6 * NS_PER_MS)
 #define REVIEW_INTERVAL_NS (50 * NS_PER_MS)
-#define NAME_INTERVAL_NS (4 * NS_PER_MS)
 
 /* So many timer signals in user mode, with none from the counter: the host has closed it. */
 enum { COUNTER_SILENCE = 16 };
@@ -66,14 +65,14 @@ static void review_counter(struct thread_state *self, uint64_t weight_ns)
 static uint64_t weigh(struct thread_state *self, const siginfo_t *info, const ucontext_t *context,
                       enum sample_source *source)
 {
-    const uint64_t period_ns = pmcsdk_capture.period_ns;
+    const uint64_t period_ns = pmcsdk_capture.plan.period_ns;
     const bool from_kernel =
         self->counting && arch_came_from_kernel(context, pmcsdk_page_is_readable);
     const uint64_t timer_periods = pmcsdk_cpu_timer_source.periods_in(&self->timer, info);
 
     *source = timer_periods != 0 ? FROM_TIMER : FROM_COUNTER;
     if (*source == FROM_COUNTER) {
-        if (!self->counting || info->si_fd != self->counter.handle)
+        if (!self->counting || info->si_code != POLL_IN || info->si_fd != self->counter.handle)
             return 0;
         /* A fixed period would lock on to periodic work, and see the same part of it each time. */
         if (self->counter_signals++ % SIGNALS_PER_PERIOD == 0)
@@ -93,105 +92,29 @@ static uint64_t weigh(struct thread_state *self, const siginfo_t *info, const uc
     return timer_periods * period_ns;
 }
 
-/* ---- Handing a sample on ---- */
-
-static void copy_frames(uintptr_t *to, const uintptr_t *from, uint32_t depth)
-{
-    for (uint32_t i = 0; i < depth; i++)
-        to[i] = from[i];
-}
-
-static bool queue(struct thread_state *self, const struct sample *sample)
-{
-    struct sample *record =
-        ring_reserve(&self->ring, sizeof *sample + self->stack.depth * sizeof(uintptr_t));
-
-    if (record != NULL) {
-        *record = *sample;
-        record->depth = (uint16_t)self->stack.depth;
-        copy_frames((uintptr_t *)(record + 1), self->stack.frames, self->stack.depth);
-        ring_commit(&self->ring);
-    }
-    /* Pairs with the collector, which clears `pending` and only then looks for the ring's end. */
-    if (!EXCHANGE(self->pending, true, SEQ_CST)) {
-        self->next_pending = LOAD(pmcsdk_capture.pending, RELAXED);
-        while (!COMPARE_AND_SWAP(pmcsdk_capture.pending, &self->next_pending, self))
-            continue;
-    }
-    if (ring_used(&self->ring) > self->ring.capacity / 4)
-        pmcsdk_doorbell_ring();
-    return record != NULL;
-}
-
-/* Starting again from the leaf keeps every register known. If the walk stopped too far from there
- * for the copy to reach, it goes on from `cursor` instead. */
-static bool defer(struct thread_state *self, const struct sample *sample, const ucontext_t *context,
-                  const struct unwind_cursor *cursor)
-{
-    struct deferred_sample *deferred = pmcsdk_deferred_claim();
-
-    if (deferred == NULL)
-        return false;
-    deferred->thread = self;
-    deferred->sample = *sample;
-    deferred->stack.depth = 0;
-    deferred->registers.known = UINT64_MAX;
-    uintptr_t *registers = deferred->registers.value;
-    for (int i = 0; i < ARCH_REGISTERS; i++)
-        registers[i] = arch_context_register(context, i);
-
-    if (cursor->sp - registers[ARCH_SP] > DEFERRED_STACK_BYTES / 2) {
-        deferred->stack.depth = self->stack.depth - 1;
-        copy_frames(deferred->stack.frames, self->stack.frames, deferred->stack.depth);
-        registers_from_cursor(&deferred->registers, cursor);
-    }
-
-    const uintptr_t sp = registers[ARCH_SP];
-    /* An epilogue's rules still point at what it has popped. */
-    const uintptr_t start =
-        pmcsdk_page_is_readable(sp - ARCH_RED_ZONE_BYTES) ? sp - ARCH_RED_ZONE_BYTES : sp;
-    const bool on_own_stack = sp >= self->bounds.tested && sp < self->bounds.top;
-    deferred->copy_start = start;
-    deferred->copy_bytes = pmcsdk_peek(
-        deferred->copy, start,
-        min_u64(on_own_stack ? self->bounds.top - start : SIZE_MAX, DEFERRED_STACK_BYTES));
-
-    /* Each sample is slow until the page is learnt; a complex frame stays slow, so it can wait. */
-    if (pmcsdk_deferred_publish(deferred) > DEFERRED_SLOTS / 4 || sample->stop == UNWIND_UNLEARNT)
-        pmcsdk_doorbell_ring();
-    return true;
-}
-
-static bool take_sample(struct thread_state *self, const siginfo_t *info, const ucontext_t *context)
-{
-    enum sample_source source;
-    const uint64_t weight_ns = weigh(self, info, context, &source);
-
-    if (weight_ns == 0)
-        return true;
-    self->ns_to_name = excess(self->ns_to_name, weight_ns);
-    if (self->ns_to_name == 0) {
-        SYS(prctl, PR_GET_NAME, self->name.text);
-        self->ns_to_name = NAME_INTERVAL_NS;
-    }
-
-    struct unwind_cursor cursor = cursor_from_context(context);
-    pmcsdk_live_view_open(&self->live, &self->bounds, cursor.sp);
-    struct sample sample = {
-        .ticks = pmcsdk_inline_ticks(),
-        .weight_ns = weight_ns,
-        .thread_name = self->name,
-        .scope_path = scope_tree_path_at(&self->scopes, cursor.sp),
-        .source = (uint8_t)source,
-    };
-    self->stack.depth = 0;
-    sample.stop = (uint8_t)pmcsdk_unwind(&pmcsdk_rules, &self->live.view, &cursor, &self->stack);
-
-    const bool unfinished = sample.stop == UNWIND_UNLEARNT || sample.stop == UNWIND_COMPLEX;
-    return (unfinished && defer(self, &sample, context, &cursor)) || queue(self, &sample);
-}
-
 /* ---- The handler ---- */
+
+static void take_samples(struct thread_state *self, const siginfo_t *info,
+                         const ucontext_t *context)
+{
+    const bool has_samplers = plan_needs_samplers(&pmcsdk_capture.plan);
+    enum sample_source source;
+    struct own_work work;
+
+    if (has_samplers)
+        pmcsdk_event_samples_begin(self);
+    pmcsdk_own_work_begin(&self->counters, &work);
+    const uint64_t weight_ns = weigh(self, info, context, &source);
+    if (weight_ns != 0 && pmcsdk_capture.plan.cpu_event >= 0)
+        pmcsdk_take_sample(self,
+                           &(struct sample){.weight = weight_ns,
+                                            .event = (uint8_t)pmcsdk_capture.plan.cpu_event,
+                                            .source = (uint8_t)source},
+                           context);
+    if (has_samplers)
+        pmcsdk_event_samples_take(self, context);
+    pmcsdk_own_work_end(&self->counters, &work);
+}
 
 static struct thread_state *find_self(void)
 {
@@ -206,7 +129,8 @@ bool pmcsdk_is_overflow(const siginfo_t *info)
     if (info->si_code != POLL_IN)
         return false;
     const struct thread_state *self = find_self();
-    return self != NULL ? pmcsdk_perf_clock_source.periods_in(&self->counter, info) != 0
+    return self != NULL ? pmcsdk_perf_clock_source.periods_in(&self->counter, info) != 0 ||
+                              pmcsdk_event_samples_rang(self, info)
                         : pmcsdk_thread_has_left;
 }
 
@@ -221,8 +145,8 @@ static void on_overflow(const siginfo_t *info, ucontext_t *context)
         pmcsdk_thread_adopt(self, &context->uc_stack);
 
     STORE(self->in_handler, true, SEQ_CST); /* pairs with whoever clears `armed` */
-    if (LOAD(self->armed, SEQ_CST) && !take_sample(self, info, context))
-        PMCSDK_ADD_(self->dropped, 1);
+    if (LOAD(self->armed, SEQ_CST))
+        take_samples(self, info, context);
     STORE(self->in_handler, false, RELEASE);
 }
 

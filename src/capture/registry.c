@@ -3,6 +3,7 @@
 #include "src/base/warnings.h"
 #include "src/capture/arming.h"
 #include "src/capture/deferred.h"
+#include "src/capture/event_arming.h"
 #include "src/capture/masks.h"
 #include "src/capture/registry_parts.h"
 #include "src/capture/thread_pool.h"
@@ -112,9 +113,15 @@ struct thread_state *pmcsdk_registry_add(pid_t tid)
     return thread;
 }
 
-void pmcsdk_registry_end(struct thread_state *thread)
+static void close_everything(struct thread_state *thread)
 {
     pmcsdk_disarm(thread);
+    pmcsdk_close_scope_counters(thread);
+}
+
+void pmcsdk_registry_end(struct thread_state *thread)
+{
+    close_everything(thread);
     FETCH_SUB(pmcsdk_registry.expected, 1, RELAXED);
     FETCH_SUB(pmcsdk_registry.unreported, thread->life == THREAD_LIVE && !thread->reports_exit,
               RELAXED);
@@ -217,6 +224,7 @@ struct thread_state *pmcsdk_threads_attach(struct thread_state *reserved)
             STORE(self->reports_exit, true, RELAXED);
             FETCH_SUB(pmcsdk_registry.unreported, 1, RELAXED);
         }
+        pmcsdk_open_scope_counters(self);
         pmcsdk_registry.lock.holder_mask = pmcsdk_mask_settle(pmcsdk_registry.lock.holder_mask);
         if (!self->armed && (pmcsdk_registry.lock.holder_mask &
                              signal_bit(LOAD(pmcsdk_capture.signo, RELAXED))) == 0)
@@ -232,7 +240,7 @@ struct thread_state *pmcsdk_threads_attach(struct thread_state *reserved)
 
 /* ---- Starting and stopping ---- */
 
-int pmcsdk_threads_prepare(int backend, struct error *error)
+int pmcsdk_threads_prepare(int backend, bool has_tried_perf, struct error *error)
 {
     const bool insist = backend == PMCSDK_BACKEND_PERF;
     struct error why;
@@ -251,7 +259,7 @@ int pmcsdk_threads_prepare(int backend, struct error *error)
         return result;
 
     pmcsdk_lock(&pmcsdk_registry.lock);
-    pmcsdk_arming_begin(insist && pmcsdk_seccomp_is_on());
+    pmcsdk_arming_begin((insist || has_tried_perf) && pmcsdk_seccomp_is_on());
     /* The kernel's frame, and our handler's. */
     pmcsdk_least_altstack_bytes =
         max_u64(getauxval(AT_MINSIGSTKSZ), (size_t)sysconf(_SC_MINSIGSTKSZ)) + KIB;
@@ -261,10 +269,10 @@ int pmcsdk_threads_prepare(int backend, struct error *error)
     return 0;
 }
 
-void pmcsdk_threads_configure(uint64_t period_ns, size_t memory_bytes)
+void pmcsdk_threads_configure(const struct plan *plan, size_t memory_bytes)
 {
     pmcsdk_lock(&pmcsdk_registry.lock);
-    pmcsdk_capture.period_ns = period_ns;
+    pmcsdk_capture.plan = *plan;
     STORE(pmcsdk_capture.memory.limit_bytes, memory_bytes, RELAXED);
     pmcsdk_unlock(&pmcsdk_registry.lock);
 }
@@ -276,7 +284,7 @@ void pmcsdk_threads_stop(void)
     STORE(pmcsdk_capture.running, false, SEQ_CST);
     pmcsdk_thread_pool_trim();
     pmcsdk_unlock(&pmcsdk_registry.lock);
-    pmcsdk_registry_each(pmcsdk_disarm);
+    pmcsdk_registry_each(close_everything);
     pmcsdk_arming_report();
 }
 

@@ -8,10 +8,11 @@
 #include "src/base/error.h"
 #include "src/capture/thread.h"
 
-/* Checks what can fail, and changes nothing that a thread could notice. Returns 0 or -errno. */
-int pmcsdk_threads_prepare(int backend, struct error *error);
+/* Checks what can fail, and changes nothing that a thread could notice. `has_tried_perf`: an event
+ * has passed its check. Returns 0 or -errno. */
+int pmcsdk_threads_prepare(int backend, bool has_tried_perf, struct error *error);
 
-void pmcsdk_threads_configure(uint64_t period_ns, size_t memory_bytes);
+void pmcsdk_threads_configure(const struct plan *plan, size_t memory_bytes);
 
 /* Arms every thread, on pmcsdk_capture.signo. */
 void pmcsdk_threads_start(void);
@@ -19,6 +20,12 @@ void pmcsdk_threads_stop(void);
 
 /* The service thread's round: finds new threads and ended ones, and moves counters. */
 void pmcsdk_threads_tend(void);
+
+/* Changes or adds an event of the plan, on every thread. NULL stops sampling it. */
+void pmcsdk_threads_set_event(unsigned index, const struct event *event);
+
+/* Brings the totals of perf's events up to date. The caller must share the host's descriptors. */
+void pmcsdk_threads_read_totals(void);
 
 /* Whether every thread of the host has ended, so that ours alone keep the process alive. */
 bool pmcsdk_threads_all_ended(void);

@@ -19,6 +19,13 @@ static inline uint64_t ring_used(const struct ring *ring)
     return LOAD(ring->head, RELAXED) - LOAD(ring->tail, ACQUIRE);
 }
 
+/* For the writer. The reader looks at the capacity only while there is a record. */
+static inline void ring_grow_if_empty(struct ring *ring, uint64_t capacity)
+{
+    if (ring->capacity < capacity && ring_used(ring) == 0)
+        ring->capacity = capacity;
+}
+
 /* Room for a record, or NULL if the ring is too full. */
 static inline void *ring_reserve(struct ring *ring, size_t bytes)
 {
@@ -51,10 +58,11 @@ static inline uint64_t ring_end(const struct ring *ring)
 /* The oldest record before the mark `end`, or NULL. It stays valid until ring_pop(). */
 static inline const void *ring_front(struct ring *ring, uint64_t end)
 {
-    const uint64_t tail = LOAD(ring->tail, RELAXED), at = tail & (ring->capacity - 1);
+    const uint64_t tail = LOAD(ring->tail, RELAXED);
 
     if (tail == end)
         return NULL;
+    const uint64_t at = tail & (ring->capacity - 1);
     if (ring->words[at] != 0)
         return &ring->words[at + 1];
     STORE(ring->tail, tail + ring->capacity - at, RELEASE);

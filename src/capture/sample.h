@@ -5,17 +5,25 @@
 
 enum sample_source { FROM_TIMER, FROM_COUNTER, SAMPLE_SOURCES };
 
+enum { MAX_KERNEL_FRAMES = 127 };
+
 struct thread_name {
     char text[THREAD_NAME_BYTES];
 };
 
-/* In a ring, `depth` addresses follow it, leaf first. */
+/* In a ring, `kernel_depth` words of 64 bits follow it, and then `depth` addresses, leaf first. */
 struct sample {
     uint64_t ticks;
-    uint64_t weight_ns;
+    uint64_t weight;  /* in the event's unit */
+    uint64_t address; /* of the data, or 0 */
+    uint64_t leaf;    /* stands in for the first address, unless it is 0 */
     struct thread_name thread_name;
     uint32_t scope_path;
     uint16_t depth;
+    uint16_t latency;
+    uint8_t kernel_depth;
+    uint8_t event;
     uint8_t stop;   /* enum unwind_stop */
     uint8_t source; /* enum sample_source */
+    uint32_t padding;
 };

@@ -12,6 +12,20 @@ static struct thread_state *attach(void)
     return self;
 }
 
+/* Without a cache this happens on every call, and hiding it would double the reads. */
+static uint32_t look_up(struct thread_state *self, const char *name, uint32_t *name_cache)
+{
+    struct own_work work;
+
+    if (name_cache == NULL)
+        return pmcsdk_scope_name_id(name);
+    pmcsdk_own_work_begin(&self->counters, &work);
+    const uint32_t id = pmcsdk_scope_name_id(name);
+    STORE(*name_cache, id, RELEASE);
+    pmcsdk_own_work_end(&self->counters, &work);
+    return id;
+}
+
 void pmcsdk_inline_enter_slowly(struct pmcsdk_scope *scope, const char *name, uint32_t *name_cache,
                                 const void *frame, const void *return_address)
 {
@@ -23,11 +37,8 @@ void pmcsdk_inline_enter_slowly(struct pmcsdk_scope *scope, const char *name, ui
         return;
 
     uint32_t id = name_cache != NULL ? LOAD(*name_cache, ACQUIRE) : 0;
-    if (id == 0 || id >= MAX_SCOPE_NAMES) {
-        id = pmcsdk_scope_name_id(name != NULL ? name : "[unnamed]");
-        if (name_cache != NULL)
-            STORE(*name_cache, id, RELEASE);
-    }
+    if (id == 0 || id >= MAX_SCOPE_NAMES)
+        id = look_up(self, name != NULL ? name : "[unnamed]", name_cache);
     pmcsdk_scope_tree_enter(&self->scopes, scope, id,
                             (struct pmcsdk_inline_place){scope, frame, return_address});
 }

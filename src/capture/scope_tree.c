@@ -7,6 +7,10 @@
 /* The `state` of a call that is counted but not timed, because its node is already open. */
 enum { NESTED = PMCSDK_INLINE_ENDED + 0x10000 };
 
+/* The `state` of a call whose counters are read, and the gate while there are any: the inline paths
+ * then leave the work to us. */
+enum { COUNTED = NESTED + 0x10000 };
+
 /* The CPU clock costs up to a microsecond, so it is read at most this often. */
 #define CLOCK_INTERVAL_NS (200 * NS_PER_US)
 /* No wait is shorter, and no reading of the clock is longer. */
@@ -14,6 +18,7 @@ enum { NESTED = PMCSDK_INLINE_ENDED + 0x10000 };
 
 static uint64_t generation = 1;
 static uint64_t ticks_per_ms = NS_PER_MS;
+static uint32_t counted_every;
 
 static struct scope_node *node_of(struct pmcsdk_inline_node *shared)
 {
@@ -36,12 +41,25 @@ void pmcsdk_scope_trees_calibrate(double ns_per_tick)
     STORE(ticks_per_ms, (uint64_t)((double)NS_PER_MS / ns_per_tick), RELAXED);
 }
 
+void pmcsdk_scope_trees_open(uint32_t counters_every)
+{
+    STORE(counted_every, counters_every, RELAXED);
+    STORE(pmcsdk_inline_gate, counters_every != 0 ? COUNTED : PMCSDK_INLINE_LAYOUT, RELEASE);
+}
+
+void pmcsdk_scope_trees_close(void)
+{
+    STORE(pmcsdk_inline_gate, 0, RELAXED);
+}
+
 void pmcsdk_scope_tree_init(struct scope_tree *tree, struct stack_bounds *bounds,
-                            struct budget *budget, void *memory, size_t bytes)
+                            struct thread_counters *counters, struct budget *budget, void *memory,
+                            size_t bytes)
 {
     tree->root.shared.children = pmcsdk_no_children;
     tree->shared.current = &tree->root.shared;
     tree->bounds = bounds;
+    tree->counters = counters;
     tree->arena.budget = budget;
     pmcsdk_arena_seed(&tree->arena, memory, bytes);
 }
@@ -89,11 +107,14 @@ static void clear(struct scope_tree *tree, uint64_t now)
         for (size_t i = 0; i < COUNT_OF(counts); i++)
             STORE(*counts[i], 0, RELAXED);
         STORE(node->shared.owed_bucket, &node->no_bucket, RELAXED);
+        if (node->counts != NULL)
+            pmcsdk_scope_counts_clear(node->counts);
         for (size_t row = 0; row < PMCSDK_INLINE_ROWS; row++)
             for (size_t i = 0; node->shared.rows[row] != NULL && i < PMCSDK_INLINE_ROW_BUCKETS; i++)
                 STORE(node->shared.rows[row][i], 0, RELAXED);
     }
     STORE(tree->lost_calls, 0, RELAXED);
+    tree->counters->open_calls = 0;
     tree->epoch_ticks = now;
     STORE(tree->generation, newest, RELEASE);
 }
@@ -216,7 +237,14 @@ static struct scope_node *child_of(struct scope_tree *tree, struct scope_node *p
     struct pmcsdk_inline_node *found =
         *slot_for(parent->shared.children, parent->shared.child_mask, name);
 
-    return found != &pmcsdk_no_node ? node_of(found) : add_child(tree, parent, name);
+    struct own_work work;
+
+    if (found != &pmcsdk_no_node)
+        return node_of(found);
+    pmcsdk_own_work_begin(tree->counters, &work);
+    struct scope_node *added = add_child(tree, parent, name);
+    pmcsdk_own_work_end(tree->counters, &work);
+    return added;
 }
 
 /* ---- Scopes that were never left ---- */
@@ -250,9 +278,11 @@ READS_HOST_MEMORY static bool is_gone(struct stack_bounds *bounds, const struct 
     if (frame >= old_frame)
         return frame > old_frame || old->return_address != entering->return_address ||
                old->scope == entering->scope;
-    /* We are deeper than it was, so its frame has either stayed as it was or been written over. */
-    return !is_intact(old, frame) || (pmcsdk_stack_contains(bounds, (uintptr_t)old->scope) &&
-                                      old->scope->state != PMCSDK_INLINE_LAYOUT);
+    /* We are deeper than it was, so if it lives, we begin below it and it is as it was. */
+    return !is_intact(old, frame) ||
+           (pmcsdk_stack_contains(bounds, (uintptr_t)old->scope) &&
+            (frame > (uintptr_t)old->scope ||
+             (old->scope->state != PMCSDK_INLINE_LAYOUT && old->scope->state != COUNTED)));
 }
 
 static void abandon_down_to(struct scope_tree *tree, struct scope_node *ancestor)
@@ -260,6 +290,8 @@ static void abandon_down_to(struct scope_tree *tree, struct scope_node *ancestor
     for (struct scope_node *node; (node = current_node(tree)) != ancestor;) {
         PMCSDK_ADD_(node->abandoned_calls, 1);
         node->open_off_cpu_ticks = 0;
+        if (node->counts != NULL)
+            pmcsdk_scope_counts_abandon(tree->counters, node->counts);
         STORE(tree->shared.current, node->shared.parent, RELAXED);
     }
 }
@@ -302,6 +334,36 @@ static struct scope_node *node_for(struct scope_tree *tree, uint32_t name)
     return node != NULL ? node : child_of(tree, parent, OTHER_NAME);
 }
 
+/* Memory that is touched here, so that its page fault is in no scope's counts. */
+static void *allocate_unseen(struct scope_tree *tree, const struct scope_node *node, size_t bytes)
+{
+    struct own_work work;
+
+    pmcsdk_own_work_begin(tree->counters, &work);
+    volatile char *memory = allocate(tree, bytes, node->shared.name == OTHER_NAME);
+    if (memory != NULL)
+        memory[0] = memory[bytes - 1] = 0;
+    pmcsdk_own_work_end(tree->counters, &work);
+    return (void *)memory;
+}
+
+/* The counters are read outside the clock's two readings, so they add nothing to the latency. */
+static void open_call(struct scope_tree *tree, struct scope_node *node, struct pmcsdk_scope *scope)
+{
+    const uint32_t every = LOAD(counted_every, RELAXED);
+
+    if (every != 0 && node->counts == NULL) /* pairs with a reader's load */
+        STORE(node->counts, allocate_unseen(tree, node, sizeof *node->counts), RELEASE);
+    const bool is_counted =
+        every != 0 && node->counts != NULL &&
+        pmcsdk_scope_counts_begin(tree->counters, node->counts, every, tree->shared.boundary_ticks);
+    pmcsdk_inline_open(&tree->shared, &node->shared, scope, pmcsdk_inline_ticks());
+    if (is_counted) {
+        node->counts->start_ticks = scope->start_ticks;
+        scope->state = COUNTED;
+    }
+}
+
 void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope, uint32_t name,
                              struct pmcsdk_inline_place place)
 {
@@ -327,7 +389,7 @@ void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope
         scope->start_ticks = tree->epoch_ticks;
     } else {
         node->shared.place = place;
-        pmcsdk_inline_open(&tree->shared, &node->shared, scope, pmcsdk_inline_ticks());
+        open_call(tree, node, scope);
     }
     end_slow_path(tree);
 }
@@ -338,10 +400,7 @@ static void count_latency(struct scope_tree *tree, struct scope_node *node, uint
     uint64_t **row = &node->shared.rows[bucket >> PMCSDK_INLINE_ROW_BITS];
 
     if (*row == NULL) /* pairs with a reader's load of the row */
-        STORE(*row,
-              allocate(tree, PMCSDK_INLINE_ROW_BUCKETS * sizeof **row,
-                       node->shared.name == OTHER_NAME),
-              RELEASE);
+        STORE(*row, allocate_unseen(tree, node, PMCSDK_INLINE_ROW_BUCKETS * sizeof **row), RELEASE);
     if (*row != NULL)
         pmcsdk_inline_count(&node->shared, &(*row)[bucket % PMCSDK_INLINE_ROW_BUCKETS]);
     else
@@ -398,9 +457,10 @@ void pmcsdk_scope_tree_leave(struct scope_tree *tree, struct pmcsdk_scope *scope
     const uint64_t state = scope->state;
 
     scope->state = 0;
-    if (state == PMCSDK_INLINE_LAYOUT)
+    if (state == PMCSDK_INLINE_LAYOUT || state == COUNTED)
         scope->end_ticks = pmcsdk_inline_ticks();
-    if ((state != PMCSDK_INLINE_LAYOUT && state != PMCSDK_INLINE_ENDED && state != NESTED) ||
+    if ((state != PMCSDK_INLINE_LAYOUT && state != PMCSDK_INLINE_ENDED && state != NESTED &&
+         state != COUNTED) ||
         !begin_slow_path(tree))
         return;
     struct scope_node *node = node_of(scope->in.node);
@@ -409,7 +469,11 @@ void pmcsdk_scope_tree_leave(struct scope_tree *tree, struct pmcsdk_scope *scope
     if (state == NESTED && open) {
         abandon_down_to(tree, node);
         PMCSDK_ADD_(node->untimed_calls, scope->start_ticks == tree->epoch_ticks);
+        if (node->counts != NULL && node->counts->start_ticks != 0)
+            PMCSDK_ADD_(node->counts->calls, 1);
     } else if (state != NESTED && (open || is_in_tree(tree, node))) {
+        if (state == COUNTED)
+            pmcsdk_scope_counts_end(tree->counters, node->counts, scope->start_ticks);
         close_call(tree, scope, open);
     }
     end_slow_path(tree);

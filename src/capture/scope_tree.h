@@ -7,6 +7,7 @@
 
 #include "src/base/arena.h"
 #include "src/capture/live_stack.h"
+#include "src/capture/scope_counts.h"
 #include "src/capture/scope_names.h"
 
 #include <pmcsdk/scope.h>
@@ -17,12 +18,13 @@ struct scope_node {
     uint32_t path;
     uint32_t depth;
     uint32_t child_count;
-    shared_u64
-        untimed_calls; /* not in the histogram: recursive ones, and those it had no room for */
+    /* Not in the histogram: recursive ones, and those that it had no room for. */
+    shared_u64 untimed_calls;
     shared_u64 abandoned_calls;
     shared_u64 no_bucket; /* owed until the first call ends */
     shared_u64 off_cpu_ticks;
     shared_u64 open_off_cpu_ticks; /* of the call in progress */
+    struct scope_counts *counts;   /* NULL until a call needs them */
 };
 
 struct scope_tree {
@@ -34,6 +36,7 @@ struct scope_tree {
     uint64_t clock_cpu_ns; /* the last reading of the thread's CPU clock */
     uintptr_t busy_frame;  /* of a slow path in progress */
     struct stack_bounds *bounds;
+    struct thread_counters *counters;
     struct arena arena;
     struct scope_node root;
 };
@@ -43,7 +46,8 @@ extern struct pmcsdk_inline_node pmcsdk_no_node, *pmcsdk_no_children[1];
 
 /* `tree` and `memory` are zeroed; the first nodes go in `memory`. */
 void pmcsdk_scope_tree_init(struct scope_tree *tree, struct stack_bounds *bounds,
-                            struct budget *budget, void *memory, size_t bytes);
+                            struct thread_counters *counters, struct budget *budget, void *memory,
+                            size_t bytes);
 
 /* `place.frame` is NULL for a region that is not a block. */
 void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope, uint32_t name,
@@ -61,6 +65,11 @@ void pmcsdk_scope_tree_notify(struct scope_tree *tree);
 bool pmcsdk_scope_tree_is_current(const struct scope_tree *tree);
 
 void pmcsdk_scope_trees_calibrate(double ns_per_tick);
+
+/* Has scopes measured from now on: with counters on one call in `counters_every`, unless that is 0.
+ */
+void pmcsdk_scope_trees_open(uint32_t counters_every);
+void pmcsdk_scope_trees_close(void);
 
 /* The path for a sample whose stack pointer is `sp`. Signal-safe. */
 static inline uint32_t scope_tree_path_at(const struct scope_tree *tree, uintptr_t sp)

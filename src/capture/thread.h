@@ -4,6 +4,7 @@
 #include "src/capture/ring.h"
 #include "src/capture/sample.h"
 #include "src/capture/scope_tree.h"
+#include "src/kern_iface/perf_sampler.h"
 #include "src/kern_iface/source.h"
 
 #include <pmcsdk/pmcsdk.h>
@@ -15,13 +16,32 @@ enum thread_life { THREAD_FREE, THREAD_STARTING, THREAD_LIVE, THREAD_ENDED };
 /* The collector's account of a thread, since the last reset. */
 struct thread_tally {
     uint64_t cpu_base_ns;
-    uint64_t dropped_base;
-    uint64_t sampled_ns;
-    uint64_t samples[SAMPLE_SOURCES];
+    struct {
+        uint64_t dropped_base, total_base;
+        uint64_t sampled;
+        uint64_t samples[SAMPLE_SOURCES];
+    } events[MAX_SAMPLED_EVENTS];
+    struct group_reading counted_base;
     struct thread_name name;
     uint64_t named_at_cpu_ns; /* plus one */
     uint64_t drain_end;
     struct thread_state *next_to_drain;
+};
+
+/* One of the plan's events, on one thread. For `cpu`, only `dropped` is in use. */
+struct thread_event {
+    /* Guarded by the registry's lock. */
+    unsigned descriptors; /* 0 while it is closed */
+    int former_fd;        /* to recognize a late signal */
+    uint64_t closed_total;
+    shared_u64 total; /* as last read, with that of earlier samplers */
+
+    /* The handler's while the thread is armed. */
+    struct sampler sampler;
+    uint32_t host_end; /* in its ring */
+    uint32_t own_streak;
+    shared_u64 dropped;
+    shared_u64 left_out; /* the weight that a filter refused, or that the handler caused */
 };
 
 /* Lives as long as its thread, across stops and starts: the thread's alternate signal stack and its
@@ -51,15 +71,24 @@ struct thread_state {
 
     /* The handler's own. */
     uint64_t random;
-    shared_u64 dropped;
     unsigned counter_misses, counter_signals;
     uint64_t ns_to_review, review_cpu_ns, review_switches;
     uint64_t ns_to_name;
     struct thread_name name;
     struct stack_bounds bounds;
 
+    struct thread_event events[MAX_SAMPLED_EVENTS];
+
+    struct thread_counters counters;
+    /* Guarded by the registry's lock: all that those have counted, up to the last reading. */
+    unsigned counter_descriptors;
+    struct group_reading last_reading;
+    struct shared_reading counted;
+    bool was_counted;
+
     struct ring ring;
-    bool pending; /* on the list of rings to drain */
+    uint64_t ring_words; /* that it may grow to */
+    bool pending;        /* on the list of rings to drain */
     struct thread_state *next_pending;
     struct thread_tally tally;
 
@@ -68,6 +97,7 @@ struct thread_state {
 
     /* Not cleared on reuse. */
     struct stack stack;
+    uint64_t kernel_frames[MAX_KERNEL_FRAMES];
     struct live_view live;
 };
 
@@ -75,7 +105,7 @@ struct capture {
     bool running;
     int backend; /* PMCSDK_BACKEND_ */
     int signo;   /* 0 while the host has left us none */
-    uint64_t period_ns;
+    struct plan plan;
     bool counters_allowed;
     bool counter_requests;        /* some thread's counter is not as it wants it */
     struct thread_state *pending; /* a stack that handlers push and the collector takes whole */

@@ -17,13 +17,16 @@ static uint32_t lowest_free_slot;
 
 /* A quarter of it holds a round's worth of typical stacks; past that, the handler rings. A 32-bit
  * host with many threads needs the address space more. */
-static size_t ring_bytes(void)
+static size_t ring_bytes(bool for_bursts)
 {
-    const uint64_t hz = NS_PER_S / pmcsdk_capture.period_ns;
+    const uint64_t hz = NS_PER_S / pmcsdk_capture.plan.period_ns;
     const bool is_crowded = sizeof(void *) == 4 && pmcsdk_capture.slots_used >= 64;
+    const size_t wanted = !for_bursts                                 ? 0
+                          : plan_needs_samplers(&pmcsdk_capture.plan) ? MIB
+                                                                      : 256 * KIB;
     size_t bytes = 32 * KIB;
 
-    while (!is_crowded && bytes < hz * 16 * sizeof(void *) && bytes < MIB)
+    while (!is_crowded && bytes < max_u64(hz * 16 * sizeof(void *), wanted) && bytes < MIB)
         bytes *= 2;
     return bytes;
 }
@@ -35,7 +38,7 @@ static char *first_scopes(struct thread_state *thread)
 
 static struct thread_state *map_state(void)
 {
-    const size_t page = getauxval(AT_PAGESZ), ring = ring_bytes();
+    const size_t page = getauxval(AT_PAGESZ), ring = ring_bytes(true);
     const size_t altstack = round_up(ALTSTACK_BYTES + pmcsdk_least_altstack_bytes, page);
     const size_t bytes = page + altstack + sizeof(struct thread_state) + FIRST_SCOPES_BYTES + ring;
     const long address =
@@ -50,14 +53,15 @@ static struct thread_state *map_state(void)
     struct thread_state *thread = (struct thread_state *)((uintptr_t)address + page + altstack);
     thread->own_altstack = (stack_t){.ss_sp = (char *)thread - altstack, .ss_size = altstack};
     thread->ring.words = (uint64_t *)(first_scopes(thread) + FIRST_SCOPES_BYTES);
-    thread->ring.capacity = ring / sizeof(uint64_t);
+    thread->ring.capacity = ring_bytes(false) / sizeof(uint64_t);
+    thread->ring_words = ring / sizeof(uint64_t);
     return thread;
 }
 
 static void unmap_state(const struct thread_state *thread)
 {
     const uintptr_t start = (uintptr_t)thread->own_altstack.ss_sp - getauxval(AT_PAGESZ);
-    SYS(munmap, start, (uintptr_t)(thread->ring.words + thread->ring.capacity) - start);
+    SYS(munmap, start, (uintptr_t)(thread->ring.words + thread->ring_words) - start);
 }
 
 /* Not memset(): ThreadSanitizer would see that, but not the lock that orders it. */
@@ -70,12 +74,14 @@ static void zero(void *memory, size_t bytes)
 static void clear_state(struct thread_state *thread, size_t scope_bytes_used)
 {
     const stack_t altstack = thread->own_altstack;
+    const uint64_t ring_words = thread->ring_words;
     const struct ring ring = {.words = thread->ring.words, .capacity = thread->ring.capacity};
 
     zero(first_scopes(thread), scope_bytes_used);
     zero(thread, offsetof(struct thread_state, stack));
     thread->own_altstack = altstack;
     thread->ring = ring;
+    thread->ring_words = ring_words;
 }
 
 struct thread_state *pmcsdk_thread_pool_take(void)
@@ -90,8 +96,8 @@ struct thread_state *pmcsdk_thread_pool_take(void)
     if (thread == NULL)
         return NULL;
 
-    pmcsdk_scope_tree_init(&thread->scopes, &thread->bounds, &pmcsdk_capture.memory,
-                           first_scopes(thread), FIRST_SCOPES_BYTES);
+    pmcsdk_scope_tree_init(&thread->scopes, &thread->bounds, &thread->counters,
+                           &pmcsdk_capture.memory, first_scopes(thread), FIRST_SCOPES_BYTES);
     thread->index = slot;
     thread->life = THREAD_STARTING;
     thread->random = pmcsdk_inline_ticks();

@@ -2,10 +2,14 @@
  * create, notices their ends, and arms threads other than the caller. */
 #include "src/base/warnings.h"
 #include "src/capture/arming.h"
+#include "src/capture/event_arming.h"
 #include "src/capture/registry.h"
 #include "src/capture/registry_parts.h"
 #include "src/kern_iface/own_thread.h"
+#include "src/kern_iface/peek.h"
 #include "src/kern_iface/perf_access.h"
+
+#include <errno.h>
 
 #define WATCH_INTERVAL_NS (500 * NS_PER_MS)
 
@@ -20,6 +24,7 @@ static void arm_if_deliverable(struct thread_state *thread)
 {
     const signal_set signal = signal_bit(LOAD(pmcsdk_capture.signo, RELAXED));
 
+    pmcsdk_open_scope_counters(thread);
     if (!thread->armed && (pmcsdk_proc_blocked_signals(thread->tid) & signal) == 0)
         pmcsdk_arm(thread);
 }
@@ -44,6 +49,14 @@ static void watch(struct thread_state *thread)
 {
     if (!thread->reports_exit || !thread->armed)
         look_at(thread);
+}
+
+/* Taking the lock for each of a thousand threads that need nothing would be most of a round. */
+static void watch_those_in_doubt(void)
+{
+    if (LOAD(pmcsdk_registry.unreported, RELAXED) != 0 ||
+        pmcsdk_armed_threads() < LOAD(pmcsdk_registry.expected, RELAXED))
+        pmcsdk_registry_each(watch);
 }
 
 static void admit(pid_t tid, void *unused)
@@ -91,7 +104,7 @@ static void move_counters(void)
     /* The first counter on an idle system takes up to 24 ms to open, and holds a descriptor's
      * number all that time. A trial in a table of its own keeps that from the host, and from our
      * lock. */
-    if (pmcsdk_capture.backend == PMCSDK_BACKEND_AUTO && pmcsdk_open_counters() == 0)
+    if (pmcsdk_capture.backend == PMCSDK_BACKEND_AUTO && pmcsdk_open_descriptors() == 0)
         pmcsdk_own_thread_run("pmcsdk-probe", check_counters, &result);
     if (result != 0)
         STORE(pmcsdk_capture.counters_allowed, false, RELAXED);
@@ -106,8 +119,8 @@ void pmcsdk_threads_tend(void)
         move_counters();
     find_strangers();
     if (now_ns >= next_watch_ns) {
-        if (LOAD(pmcsdk_registry.unreported, RELAXED) != 0)
-            pmcsdk_registry_each(watch);
+        watch_those_in_doubt();
+        pmcsdk_threads_read_totals();
         next_watch_ns = now_ns + WATCH_INTERVAL_NS;
     }
     pmcsdk_arming_report();
@@ -122,7 +135,43 @@ bool pmcsdk_threads_all_ended(void)
     return count <= 1 + pmcsdk_own_thread_count() && pmcsdk_proc_main_has_ended();
 }
 
+void pmcsdk_threads_read_totals(void)
+{
+    const struct plan *plan = &pmcsdk_capture.plan;
+
+    if (LOAD(pmcsdk_capture.running, ACQUIRE) &&
+        (plan_needs_samplers(plan) || plan->counter_count != 0))
+        pmcsdk_registry_each(pmcsdk_read_event_totals);
+}
+
 /* ---- Arming all of them ---- */
+
+/* The life cycle's lock guards it. */
+static unsigned changed_event;
+
+static void rearm_changed_event(struct thread_state *thread)
+{
+    pmcsdk_rearm_event(thread, changed_event);
+}
+
+/* No handler reads an event that is closed on every thread. */
+void pmcsdk_threads_set_event(unsigned index, const struct event *event)
+{
+    struct plan *plan = &pmcsdk_capture.plan;
+
+    pmcsdk_lock(&pmcsdk_registry.lock);
+    if (event != NULL)
+        plan->events[index] = *event;
+    else
+        plan->events[index].refusal = -ECANCELED;
+    STORE(plan->event_count, (unsigned)max_u64(plan->event_count, index + 1), RELAXED);
+    if (event != NULL && pmcsdk_seccomp_is_on())
+        pmcsdk_arming_begin(true); /* the event has passed its check under this filter */
+    pmcsdk_unlock(&pmcsdk_registry.lock);
+    changed_event = index;
+    pmcsdk_registry_each(rearm_changed_event);
+    pmcsdk_arming_report();
+}
 
 static void look_at_and_arm(struct thread_state *thread)
 {

@@ -184,7 +184,8 @@ int record_command(int count, char **arguments)
         complain("record needs a command to run, as in 'pmcsdk record -- ./server'");
         return EXIT_USAGE;
     }
-    if (pmcsdk_settings_read(NULL, &settings, &error) != 0) {
+    if (pmcsdk_settings_read(NULL, &settings, &error) != 0 ||
+        pmcsdk_settings_check_events(&settings, &error) != 0) {
         complain("%s", error.text);
         return EXIT_USAGE;
     }

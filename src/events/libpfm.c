@@ -185,7 +185,8 @@ static bool find_among(const char *name, bool present, struct found *found)
 
     for (found->table.id = 0; pmcsdk_pfm_next_table(&found->table);) {
         /* The uncore tables of other machines are too many to search on the off chance. */
-        if (found->table.is_present != present || !is_in_table(name, &found->table) || (!present && !found->table.is_core && bare == name))
+        if (found->table.is_present != present || !is_in_table(name, &found->table) ||
+            (!present && !found->table.is_core && bare == name))
             continue;
         for (found->event.idx = -1; next_event(&found->table, &found->event);)
             if (pmcsdk_starts_with_word(bare, found->event.name) &&

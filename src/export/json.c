@@ -142,7 +142,7 @@ static void write_scope(const struct report *report, uint32_t index)
     pmcsdk_json_text(json, "top_function", function_name(profile, heat->top_function));
     write_counts(report, scope->counters, scope->times.calls);
     if (profile->counter_count != 0)
-        pmcsdk_json_number(json, "counted_calls", scope->counters[0].calls);
+        pmcsdk_json_number(json, "counted_calls", pmcsdk_counted_calls(profile, scope));
     pmcsdk_json_end(json, "}");
 }
 

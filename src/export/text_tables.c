@@ -35,15 +35,18 @@ static void add_name(const struct page *page, const struct row *row, size_t colu
 
 /* ---- Counters ---- */
 
-/* The ratios come first, and then the counters. */
+/* The ratios come first, and then the counters. One that no row has is left out. */
 struct counter_columns {
     struct counter_ratio ratios[MAX_RATIOS];
-    size_t ratio_count, count;
+    size_t ratio_count;
+    size_t shown[MAX_RATIOS + MAX_PROFILE_COUNTERS], count;
 };
 
 static const char *title_of(const struct page *page, const struct counter_columns *columns,
-                            size_t i)
+                            size_t column)
 {
+    const size_t i = columns->shown[column];
+
     return i < columns->ratio_count ? columns->ratios[i].name
                                     : page->profile->counters[i - columns->ratio_count].name;
 }
@@ -53,9 +56,10 @@ static size_t width_of(const char *title)
     return min_u64(max_u64(strlen(title), 8), 24);
 }
 
-static struct word cell_of(const struct page *page, const struct counter_columns *columns, size_t i,
-                           const struct row *row)
+static struct word cell_of(const struct page *page, const struct counter_columns *columns,
+                           size_t column, const struct row *row)
 {
+    size_t i = columns->shown[column];
     uint64_t estimate;
     double value;
 
@@ -105,11 +109,18 @@ static size_t write_counter_table(const struct page *page, const struct counter_
 static void write_counters(const struct page *page, const struct row *rows, size_t count,
                            size_t name_columns)
 {
-    struct counter_columns columns;
+    struct counter_columns columns = {.count = 0};
 
     columns.ratio_count = pmcsdk_counter_ratios(page->profile, columns.ratios);
-    columns.count = columns.ratio_count + page->profile->counter_count;
-    for (size_t next = 0; next < columns.count && count != 0;)
+    for (size_t i = 0; i < columns.ratio_count + page->profile->counter_count; i++) {
+        bool is_known = false;
+
+        columns.shown[columns.count] = i;
+        for (size_t row = 0; row < count; row++)
+            is_known |= strcmp(cell_of(page, &columns, columns.count, &rows[row]).text, "-") != 0;
+        columns.count += is_known;
+    }
+    for (size_t next = 0; next < columns.count;)
         next = write_counter_table(page, &columns, next, rows, count, name_columns);
 }
 
@@ -189,9 +200,8 @@ static void write_scope_notes(const struct page *page)
     for (const struct profile_scope *scope = profile->scopes;
          scope < profile->scopes + profile->scope_count; scope++) {
         abandoned += scope->abandoned;
-        for (uint32_t i = 0; i < scope->bucket_count; i++)
-            calls += scope->buckets[i].calls;
-        counted += profile->counter_count != 0 ? scope->counters[0].calls : 0;
+        calls += scope->times.calls;
+        counted += pmcsdk_counted_calls(profile, scope);
     }
     if (counted != 0 && counted < calls - calls / 100)
         pmcsdk_buffer_printf(page->out, "the counts are scaled up from %s of the calls\n",

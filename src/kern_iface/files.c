@@ -74,6 +74,30 @@ int pmcsdk_replace_file(const char *path, const void *data, size_t size)
     return pmcsdk_draft_finish(&draft);
 }
 
+int pmcsdk_each_line(const char *path, void (*visit)(char *line, void *argument), void *argument)
+{
+    const long fd = SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_LARGEFILE);
+    char block[MIN_PAGE_BYTES] = "", line[MIN_PAGE_BYTES];
+    size_t length = 0;
+    long bytes = fd;
+
+    while (fd >= 0 && (bytes = SYS(read, fd, block, sizeof block)) > 0) {
+        for (long i = 0; i < bytes; i++) {
+            if (block[i] != '\n') {
+                line[length] = block[i];
+                length += length + 1 < sizeof line;
+                continue;
+            }
+            line[length] = '\0';
+            length = 0;
+            visit(line, argument);
+        }
+    }
+    if (fd >= 0)
+        SYS(close, fd);
+    return (int)bytes;
+}
+
 void pmcsdk_stderr_remember(void)
 {
     struct stat file;

@@ -1,4 +1,4 @@
-/* Writing to files and to stderr. Call these with every signal blocked, on a thread of our own: a
+/* Files and stderr. Write with every signal blocked, on a thread of our own: a
  * write can raise SIGPIPE or SIGXFSZ, and can block. */
 #pragma once
 
@@ -21,6 +21,10 @@ struct draft {
 void pmcsdk_draft_begin(struct draft *draft, const char *path);
 void pmcsdk_draft_add(struct draft *draft, const void *data, size_t size);
 int pmcsdk_draft_finish(struct draft *draft);
+
+/* Gives `visit` each line without its end, or as much of it as a page holds. Returns 0 or -errno.
+ */
+int pmcsdk_each_line(const char *path, void (*visit)(char *line, void *argument), void *argument);
 
 /* Notes what descriptor 2 is now. Any thread may call this. */
 void pmcsdk_stderr_remember(void);

@@ -38,8 +38,7 @@ static void begin(struct journal *journal, const struct collected *collected, st
               .process = {collected->start_unix_ns, (uint64_t)sys_getpid(),
                           executable != 0 ? pmcsdk_module_by_id(executable)->path : "[unknown]",
                           0});
-    pmcsdk_log_write_measures(out, collected->events, collected->event_count, collected->counters,
-                              collected->counter_count);
+    pmcsdk_log_write_counters(out, collected->counters, collected->counter_count);
     module_1(journal, executable, out);
     LOG_WRITE(out, LOG_LOCATION, 0, .location = {0, MARK_OTHER, false});
 }
@@ -69,10 +68,10 @@ static void write_new_locations(struct journal *journal, const struct store *sto
 {
     for (size_t i = location_count(journal); i < store->locations.count; i++) {
         const struct location *location = entry_key(store->locations.entries[i]);
-        const uint64_t module = module_1(journal, location->module, out);
+        const uint64_t module = module_1(journal, location->module & ~OF_DATA, out);
 
         LOG_WRITE(out, LOG_LOCATION, journal->time_ns,
-                  .location = {module, location->address, false});
+                  .location = {module, location->address, (location->module & OF_DATA) != 0});
         pmcsdk_buffer_add(&journal->locations, location, sizeof *location);
     }
 }
@@ -91,7 +90,7 @@ static void write_stack(struct journal *journal, const struct stored_stack *stac
               .stack = {stack->key->event,
                         stack->key->thread.text,
                         scope_1,
-                        0,
+                        stack->key->datum_1 != 0 ? FIRST_STORED_LOCATION + stack->key->datum_1 : 0,
                         {locations, stack->depth != 0 ? stack->depth : 1}});
     pmcsdk_buffer_add(&journal->stacks, &(struct stack_totals){0}, sizeof(struct stack_totals));
 }
@@ -228,6 +227,9 @@ void pmcsdk_journal_write(struct journal *journal, const struct collection *coll
 
     if (journal->generation == 0)
         begin(journal, collection->collected, out);
+    for (; journal->event_count < collection->collected->event_count; journal->event_count++)
+        pmcsdk_log_write_event(out, journal->time_ns,
+                               &collection->collected->events[journal->event_count]);
     write_new_locations(journal, store, out);
     write_new_stacks(journal, store, out);
     note_failure(journal, out);

@@ -12,6 +12,7 @@ struct journal {
     uint64_t generation; /* of the collector */
     uint64_t time_ns;    /* of the last record */
 
+    uint32_t event_count;
     struct arena arena;
     struct table texts, modules, scopes; /* in the order of their numbers in the log */
     struct buffer locations;             /* struct location */

@@ -87,6 +87,17 @@ static struct table changed_shares(const struct stretch *stretch)
     return by_path;
 }
 
+static struct log_list changed_counters(const struct stretch *stretch, const struct scope_node *now,
+                                        const struct scope_node *before)
+{
+    struct counter_total change[MAX_SCOPE_COUNTERS], earlier[MAX_SCOPE_COUNTERS];
+
+    pmcsdk_counters_of(now, change);
+    pmcsdk_counters_of(before, earlier);
+    SUBTRACT_SUMS(&change, earlier);
+    return pmcsdk_log_counts(&stretch->journal->rows, change, stretch->collected->counter_count);
+}
+
 /* The slowest call of a stretch is known exactly only if it is the slowest so far. */
 static uint64_t slowest_ticks(const struct scope_node *now, const struct scope_node *before,
                               struct log_list buckets)
@@ -125,16 +136,10 @@ static void write_scope(const struct stretch *stretch, const struct table *share
                                              share->key.thread.text),
                              &share->ticks);
     LOG_WRITE(stretch->out, LOG_SCOPE_TOTALS, journal->time_ns,
-              .scope_totals = {scope,
-                               ticks.calls,
-                               ticks.total_ns,
-                               ticks.self_ns,
-                               ticks.cpu_ns,
-                               abandoned,
-                               slowest_ticks(now, before, buckets),
-                               buckets,
+              .scope_totals = {scope, ticks.calls, ticks.total_ns, ticks.self_ns, ticks.cpu_ns,
+                               abandoned, slowest_ticks(now, before, buckets), buckets,
                                TAKE_ROWS(journal->rows.shares, struct log_share),
-                               {NULL, 0}});
+                               changed_counters(stretch, now, before)});
 }
 
 static void write_scopes(const struct stretch *stretch)

@@ -30,12 +30,14 @@ struct log_list pmcsdk_log_counts(struct log_rows *rows, const struct counter_to
     return TAKE_ROWS(rows->counts, struct log_count);
 }
 
-void pmcsdk_log_write_measures(struct buffer *out, const struct profile_event *events,
-                               uint32_t event_count, const struct profile_counter *counters,
+void pmcsdk_log_write_event(struct buffer *out, uint64_t time_ns, const struct profile_event *event)
+{
+    LOG_WRITE(out, LOG_EVENT, time_ns, .event = {event->name, event->unit, event->period});
+}
+
+void pmcsdk_log_write_counters(struct buffer *out, const struct profile_counter *counters,
                                uint32_t counter_count)
 {
-    for (uint32_t i = 0; i < event_count; i++)
-        LOG_WRITE(out, LOG_EVENT, 0, .event = {events[i].name, events[i].unit, events[i].period});
     for (uint32_t i = 0; i < counter_count; i++)
         LOG_WRITE(out, LOG_COUNTER, 0, .counter = {counters[i].name, counters[i].unit, 0});
 }

@@ -30,8 +30,9 @@ void pmcsdk_log_add_share(struct log_rows *rows, uint64_t thread, const struct s
 struct log_list pmcsdk_log_counts(struct log_rows *rows, const struct counter_total *counters,
                                   uint32_t count);
 
-void pmcsdk_log_write_measures(struct buffer *out, const struct profile_event *events,
-                               uint32_t event_count, const struct profile_counter *counters,
+void pmcsdk_log_write_event(struct buffer *out, uint64_t time_ns,
+                            const struct profile_event *event);
+void pmcsdk_log_write_counters(struct buffer *out, const struct profile_counter *counters,
                                uint32_t counter_count);
 void pmcsdk_log_write_module(struct buffer *out, uint64_t time_ns,
                              const struct profile_module *module);

@@ -138,8 +138,9 @@ void pmcsdk_render_log(const struct profile *profile, struct arena *scratch, str
     LOG_WRITE(out, LOG_PROCESS, 0,
               .process = {profile->start_unix_ns, profile->pid, profile->program,
                           excess(profile->process_count, 1)});
-    pmcsdk_log_write_measures(out, profile->events, profile->event_count, profile->counters,
-                              profile->counter_count);
+    for (uint32_t i = 0; i < profile->event_count; i++)
+        pmcsdk_log_write_event(out, 0, &profile->events[i]);
+    pmcsdk_log_write_counters(out, profile->counters, profile->counter_count);
     write_places(&page);
     for (uint32_t i = 0; i < profile->scope_count; i++)
         LOG_WRITE(out, LOG_SCOPE, 0,

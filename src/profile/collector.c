@@ -3,6 +3,7 @@
 #include "src/capture/deferred.h"
 #include "src/capture/registry.h"
 #include "src/kern_iface/own_thread.h"
+#include "src/modules/mappings.h"
 #include "src/profile/marks.h"
 #include "src/unwind/learn.h"
 
@@ -34,24 +35,50 @@ static struct run_times times_since_reset(void)
 
 /* ---- Samples ---- */
 
-static void add_sample(struct thread_state *thread, const struct sample *sample,
-                       const uintptr_t *addresses)
+static struct location locate_datum(uint64_t address, uint64_t ticks)
 {
-    struct location frames[MAX_FRAMES + 1];
-    size_t depth = sample->depth;
+    const uintptr_t narrow = (uintptr_t)address;
+    struct location location = {0, 0};
 
-    pmcsdk_address_map_locate(addresses, depth, sample->ticks, frames);
+    if (narrow == address)
+        pmcsdk_address_map_locate(&narrow, 1, ticks, &location);
+    if (location.module == 0)
+        location.module = FIRST_MAPPING + pmcsdk_mapping_at(address);
+    location.module |= OF_DATA;
+    return location;
+}
+
+static void add_sample(struct thread_state *thread, const struct sample *sample,
+                       const uint64_t *kernel_frames, const uintptr_t *addresses)
+{
+    _Static_assert(MAX_KERNEL_FRAMES + MAX_FRAMES + 1 <= MAX_STORED_FRAMES, "a stack must fit");
+    struct location frames[MAX_STORED_FRAMES], datum = {0, 0};
+    const uintptr_t leaf = (uintptr_t)sample->leaf;
+    size_t depth = 0;
+
+    for (; depth < sample->kernel_depth; depth++) /* a caller's address is moved into its call */
+        frames[depth] = (struct location){kernel_frames[depth] - (depth != 0), KERNEL_MODULE};
+    pmcsdk_address_map_locate(addresses, sample->depth, sample->ticks, &frames[depth]);
+    if (leaf != 0 && sample->depth != 0)
+        pmcsdk_address_map_locate(&leaf, 1, sample->ticks, &frames[depth]);
+    depth += sample->depth;
     if (sample->stop != UNWIND_ROOT)
         frames[depth++] = (struct location){.address = MARK_TRUNCATED};
+    if (sample->address != 0)
+        datum = locate_datum(sample->address, sample->ticks);
+
     pmcsdk_store_add(&collected.store,
-                     (struct stack_key){sample->thread_name, sample->scope_path, 0}, frames, depth,
+                     (struct stack_key){sample->thread_name, sample->scope_path, sample->event, 0},
+                     frames, depth, sample->address != 0 ? &datum : NULL,
                      (struct timed_sample){.ticks = sample->ticks,
-                                           .weight = sample->weight_ns,
+                                           .weight = sample->weight,
+                                           .address = sample->address,
                                            .tid = (uint32_t)thread->tid,
+                                           .latency = sample->latency,
                                            .by_perf = sample->source != FROM_TIMER,
                                            .truncated = sample->stop != UNWIND_ROOT});
-    thread->tally.samples[sample->source]++;
-    thread->tally.sampled_ns += sample->weight_ns;
+    thread->tally.events[sample->event].samples[sample->source]++;
+    thread->tally.events[sample->event].sampled += sample->weight;
 }
 
 static void finish_unwinding(void *argument)
@@ -74,7 +101,8 @@ static void drain_deferred(bool keep)
 
         if (keep) {
             pmcsdk_address_map_pinned(finish_unwinding, deferred);
-            add_sample(deferred->thread, &deferred->sample, deferred->stack.frames);
+            add_sample(deferred->thread, &deferred->sample, deferred->kernel_frames,
+                       deferred->stack.frames);
         }
         pmcsdk_deferred_free(slot);
     }
@@ -101,7 +129,9 @@ static void drain_rings(bool keep)
         for (; (sample = ring_front(&thread->ring, thread->tally.drain_end)) != NULL;
              ring_pop(&thread->ring))
             if (keep)
-                add_sample(thread, sample, (const uintptr_t *)(sample + 1));
+                add_sample(
+                    thread, sample, (const uint64_t *)(sample + 1),
+                    (const uintptr_t *)((const uint64_t *)(sample + 1) + sample->kernel_depth));
     }
 }
 
@@ -109,18 +139,21 @@ static void drain_rings(bool keep)
 
 /* Without this, a server that makes a thread for each request would all but vanish. A thread that
  * did get a sample has more weight than it used, so the remainders are added with their signs. */
-static void charge_remainder(const struct thread_state *thread, const struct sample_counts *counts,
+static void charge_remainder(const struct thread_state *thread, const struct thread_totals *totals,
                              uint64_t ticks)
 {
+    const int event = pmcsdk_capture.plan.cpu_event;
     const uintptr_t routine = (uintptr_t)thread->start_routine;
     struct location frames[2] = {{.address = MARK_UNSAMPLED}};
 
-    if (routine == 0 || counts->total >= SHORT_THREAD_PERIODS * pmcsdk_capture.period_ns)
+    if (event < 0 || routine == 0 ||
+        totals->cpu_ns >= SHORT_THREAD_PERIODS * pmcsdk_capture.plan.period_ns)
         return;
     pmcsdk_address_map_locate(&routine, 1, ticks, &frames[1]);
-    pmcsdk_store_add_remainder(&collected.store,
-                               (struct stack_key){pmcsdk_thread_last_name(thread), NO_PATH, 0},
-                               frames, 2, counts->total - counts->sampled);
+    pmcsdk_store_add_remainder(
+        &collected.store,
+        (struct stack_key){pmcsdk_thread_last_name(thread), NO_PATH, (uint32_t)event, 0}, frames, 2,
+        totals->cpu_ns - totals->counts[event].sampled);
 }
 
 static void add_thread(struct totals *sums, const struct thread_state *thread,
@@ -149,7 +182,7 @@ static void drain(bool keep)
 
             add_thread(&collected.ended, ended,
                        (struct thread_key){pmcsdk_thread_last_name(ended), 0}, &totals);
-            charge_remainder(ended, &totals.counts[0], ticks);
+            charge_remainder(ended, &totals, ticks);
         }
         pmcsdk_threads_free(ended);
     }
@@ -189,6 +222,41 @@ static void add_live_threads(struct totals *sums, bool thorough)
 
 /* ---- The calls ---- */
 
+static enum profile_unit unit_of(const struct event *event)
+{
+    return strcmp(event->unit, "ns") == 0 ? UNIT_NS : UNIT_COUNT;
+}
+
+/* The names are copies, because a watch may be moved while a dump reads them. */
+static void describe_event(unsigned index, const struct event *event)
+{
+    static char names[MAX_SAMPLED_EVENTS][EVENT_NAME_BYTES];
+
+    collected.events[index] = (struct profile_event){
+        .name = memcpy(names[index], event->name, EVENT_NAME_BYTES),
+        .unit = unit_of(event),
+        .period = event->kind == EVENT_CPU ? pmcsdk_capture.plan.period_ns : event->period};
+    collected.event_count = (uint32_t)max_u64(collected.event_count, index + 1);
+}
+
+static void describe_plan(const struct plan *plan)
+{
+    collected.event_count = 0;
+    for (unsigned i = 0; i < plan->event_count; i++)
+        describe_event(i, &plan->events[i]);
+    collected.counter_count = plan->counter_count;
+    for (unsigned i = 0; i < plan->counter_count; i++)
+        collected.counters[i] = (struct profile_counter){.name = plan->counters[i].name,
+                                                         .unit = unit_of(&plan->counters[i])};
+}
+
+void pmcsdk_collector_describe_event(unsigned index, const struct event *event)
+{
+    pthread_mutex_lock(&lock);
+    describe_event(index, event);
+    pthread_mutex_unlock(&lock);
+}
+
 void pmcsdk_collector_reset(bool start)
 {
     uint32_t cursor = 0;
@@ -202,15 +270,13 @@ void pmcsdk_collector_reset(bool start)
     pmcsdk_marks_reset();
     collected.ended = pmcsdk_totals_in(&collected.store.essential, &collected.store.detail);
     collected.generation++;
-    collected.events[0] =
-        (struct profile_event){.name = "cpu", .unit = UNIT_NS, .period = pmcsdk_capture.period_ns};
-    collected.event_count = 1;
+    if (start)
+        describe_plan(&pmcsdk_capture.plan);
     collected.running |= start;
 
     pmcsdk_scope_trees_reset();
     for (struct thread_state *thread; (thread = pmcsdk_threads_next(&cursor)) != NULL;) {
-        thread->tally = (struct thread_tally){.cpu_base_ns = pmcsdk_thread_cpu_ns(thread),
-                                              .dropped_base = LOAD(thread->dropped, RELAXED)};
+        pmcsdk_totals_restart(thread);
         pmcsdk_scope_tree_notify(&thread->scopes);
     }
     collected.start_unix_ns = sys_clock_ns(CLOCK_REALTIME);

@@ -37,6 +37,9 @@ typedef void collection_reader(const struct collection *collection, void *argume
 /* Forgets everything. A stopped collector stays stopped, unless `start`. */
 void pmcsdk_collector_reset(bool start);
 
+/* For one that is added while the profiler runs, before any thread samples it. */
+void pmcsdk_collector_describe_event(unsigned index, const struct event *event);
+
 /* These three may unwind, and so need a thread of our own. */
 void pmcsdk_collector_drain(void);
 void pmcsdk_collector_stop(void);

@@ -1,5 +1,9 @@
 #include "src/profile/naming.h"
 
+#include "src/modules/kernel_names.h"
+#include "src/modules/mappings.h"
+#include "src/profile/store.h"
+
 #include <stdlib.h>
 
 struct numbered {
@@ -28,23 +32,37 @@ void pmcsdk_name_locations(struct naming *naming, struct arena *arena)
     qsort(sorted, count, sizeof *sorted, by_module_and_address);
 
     for (uint32_t first = 0, end = 0; first < count; first = end) {
-        const uint64_t module = sorted[first].location.module;
+        const uint64_t module = sorted[first].location.module, id = module & ~OF_DATA;
+        const bool has_names = id != 0 && id < FIRST_MAPPING;
 
         for (; end < count && sorted[end].location.module == module; end++) {
             queries[end].address = sorted[end].location.address;
-            naming->answers[sorted[end].index] = module != 0 ? &queries[end] : NULL;
+            naming->answers[sorted[end].index] = has_names ? &queries[end] : NULL;
         }
-        if (module != 0)
-            pmcsdk_symbolize(pmcsdk_module_by_id(module),
-                             naming->with_lines ? FIND_LINES : FIND_FUNCTIONS, &queries[first],
-                             end - first, arena);
+        if (id == KERNEL_MODULE)
+            pmcsdk_symbolize_kernel(&queries[first], end - first, arena);
+        else if (has_names)
+            pmcsdk_symbolize(pmcsdk_module_by_id(id),
+                             id != module         ? FIND_VARIABLES
+                             : naming->with_lines ? FIND_LINES
+                                                  : FIND_FUNCTIONS,
+                             &queries[first], end - first, arena);
     }
 }
 
 struct profile_module pmcsdk_describe_module(uint64_t id, struct build_id *build_id)
 {
-    const struct module *module = pmcsdk_module_by_id(id);
+    if (id == KERNEL_MODULE)
+        return (struct profile_module){.path = "[kernel]",
+                                       .build_id = "",
+                                       .kind = MODULE_KERNEL,
+                                       .fingerprint = pmcsdk_kernel_fingerprint()};
+    if (id >= FIRST_MAPPING)
+        return (struct profile_module){.path = pmcsdk_mapping_name((uint32_t)(id - FIRST_MAPPING)),
+                                       .build_id = "",
+                                       .kind = MODULE_MAPPING};
 
+    const struct module *module = pmcsdk_module_by_id(id);
     *build_id = pmcsdk_module_build_id(module);
     return (struct profile_module){
         .path = module->path,

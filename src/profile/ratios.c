@@ -75,3 +75,12 @@ bool pmcsdk_ratio_value(const struct counter_ratio *ratio, const struct counter_
     *value = (double)above / (double)below;
     return true;
 }
+
+uint64_t pmcsdk_counted_calls(const struct profile *profile, const struct profile_scope *scope)
+{
+    uint64_t calls = 0;
+
+    for (uint32_t i = 0; i < profile->counter_count; i++)
+        calls = max_u64(calls, scope->counters[i].calls);
+    return calls;
+}

@@ -3,6 +3,7 @@
 enum {
     MAX_FRAMELESS = 4096, /* leaves the essential arena to the scopes' totals */
     MOST_RECENT_SAMPLES = 1 << 20,
+    MAX_DATA = 16384, /* past so many addresses, a large array must not crowd out the stacks */
 };
 
 /* The latest samples get a thirty-second of the cap. */
@@ -78,10 +79,25 @@ static struct stored_stack *frameless_stack(struct store *store, struct stack_ke
     return enlist(store, &store->rest[key.event].stack, &store->rest[key.event].key, 0);
 }
 
-void pmcsdk_store_add(struct store *store, struct stack_key key, const struct location *frames,
-                      size_t depth, struct timed_sample sample)
+static uint32_t datum_1(struct store *store, struct location datum)
 {
-    struct stored_stack *stack = whole_stack(store, key, frames, depth);
+    const struct table_entry *entry = pmcsdk_table_find(&store->locations, &datum, sizeof datum);
+
+    if (entry == NULL) {
+        datum.address = store->datum_count < MAX_DATA ? datum.address : 0;
+        store->datum_count += store->datum_count < MAX_DATA;
+        entry = pmcsdk_table_intern(&store->locations, &datum, sizeof datum);
+    }
+    return entry != NULL ? entry->index + 1 : 0;
+}
+
+void pmcsdk_store_add(struct store *store, struct stack_key key, const struct location *frames,
+                      size_t depth, const struct location *datum, struct timed_sample sample)
+{
+    struct stack_key whole = key;
+
+    whole.datum_1 = datum != NULL ? datum_1(store, *datum) : 0;
+    struct stored_stack *stack = whole_stack(store, whole, frames, depth);
 
     if (stack == NULL)
         stack = frameless_stack(store, key);

@@ -6,18 +6,23 @@
 #pragma once
 
 #include "src/base/table.h"
+#include "src/capture/plan.h"
 #include "src/capture/sample.h"
-#include "src/events/event.h"
+
 #include "src/modules/address_map.h"
 #include "src/profile/profile.h"
 
-enum { MAX_SCOPE_COUNTERS = MAX_GROUP_EVENTS };
+/* Besides the ids of modules, a location may have these. */
+#define KERNEL_MODULE (UINT64_C(1) << 32)
+#define FIRST_MAPPING (UINT64_C(2) << 32) /* plus the number of a mapping */
+#define OF_DATA (UINT64_C(1) << 63)       /* a flag: it is not code */
 
 /* Indices into `locations` follow it, leaf first. Has no padding. */
 struct stack_key {
     struct thread_name thread;
     uint32_t scope_path;
     uint32_t event;
+    uint32_t datum_1; /* an index into `locations` plus one, or 0 */
 };
 
 struct stored_stack {
@@ -51,6 +56,7 @@ struct store {
         struct stored_stack stack;
     } rest[MAX_SAMPLED_EVENTS];
     struct stored_stack *first, *last;
+    uint32_t datum_count;
 
     /* A ring: sample number n is at n % recent_capacity. */
     struct timed_sample *recent;
@@ -62,10 +68,10 @@ struct store {
 /* Empties a store that is in use or all zeros. */
 void pmcsdk_store_reset(struct store *store, struct budget *budget);
 
-/* `depth` is at most MAX_STORED_FRAMES. The sample's `stack` is filled in. */
+/* `depth` is at most MAX_STORED_FRAMES. `datum` may be NULL. The sample's `stack` is filled in. */
 enum { MAX_STORED_FRAMES = 384 };
 void pmcsdk_store_add(struct store *store, struct stack_key key, const struct location *frames,
-                      size_t depth, struct timed_sample sample);
+                      size_t depth, const struct location *datum, struct timed_sample sample);
 
 /* A weight that no sample stands for. Past the cap it is left out, and so shows as unsampled. */
 void pmcsdk_store_add_remainder(struct store *store, struct stack_key key,

@@ -67,6 +67,9 @@ size_t pmcsdk_scope_lineage(const struct profile *profile, uint32_t scope,
 /* Appends their names, with '/' between them. */
 void pmcsdk_scope_path(struct buffer *out, const struct profile *profile, uint32_t scope);
 
+/* How many of its calls had their counters read. */
+uint64_t pmcsdk_counted_calls(const struct profile *profile, const struct profile_scope *scope);
+
 /* A quotient of two counters that people know, such as instructions per cycle. */
 struct counter_ratio {
     const char *name; /* for people: "IPC", "cache miss" */

@@ -12,21 +12,75 @@ struct totals pmcsdk_totals_in(struct arena *arena, struct arena *detail)
                            .shares = table_in(detail, sizeof(struct scope_times))};
 }
 
+/* ---- Threads ---- */
+
+static struct group_reading load_reading(const struct shared_reading *shared)
+{
+    struct group_reading reading = {.enabled_ns = LOAD(shared->enabled_ns, RELAXED),
+                                    .running_ns = LOAD(shared->running_ns, RELAXED)};
+
+    for (unsigned i = 0; i < MAX_SCOPE_COUNTERS; i++)
+        reading.values[i] = LOAD(shared->values[i], RELAXED);
+    return reading;
+}
+
+/* What perf does not count is exact, however little the group has run. `ran_ns` stands for that. */
+static void split_reading(const struct group_reading *reading, uint64_t calls, uint64_t ran_ns,
+                          struct counter_total counters[MAX_SCOPE_COUNTERS])
+{
+    const struct plan *plan = &pmcsdk_capture.plan;
+
+    for (unsigned i = 0; i < MAX_SCOPE_COUNTERS; i++) {
+        if (i >= plan->counter_count || plan->counters[i].refusal != 0)
+            counters[i] = (struct counter_total){0, 0, 0, 0};
+        else if (plan->counters[i].code.tally != TALLY_PERF)
+            counters[i] = (struct counter_total){reading->values[i], ran_ns, ran_ns, calls};
+        else
+            counters[i] = (struct counter_total){reading->values[i], reading->enabled_ns,
+                                                 reading->running_ns, calls};
+    }
+}
+
+static uint64_t kept_total(const struct thread_event *event)
+{
+    return LOAD(event->total, RELAXED) - LOAD(event->left_out, RELAXED);
+}
+
 struct thread_totals pmcsdk_totals_of(const struct thread_state *thread)
 {
-    const uint64_t cpu_ns = excess(pmcsdk_thread_cpu_ns(thread), thread->tally.cpu_base_ns);
+    const struct thread_tally *tally = &thread->tally;
+    struct thread_totals totals = {
+        .count = 1, .cpu_ns = excess(pmcsdk_thread_cpu_ns(thread), tally->cpu_base_ns)};
+    struct group_reading counted = load_reading(&thread->counted);
 
-    return (struct thread_totals){
-        .count = 1,
-        .cpu_ns = cpu_ns,
-        .counts = {{
-            .timer_samples = thread->tally.samples[FROM_TIMER],
-            .perf_samples = thread->tally.samples[FROM_COUNTER],
-            .dropped = LOAD(thread->dropped, RELAXED) - thread->tally.dropped_base,
-            .sampled = thread->tally.sampled_ns,
-            .total = cpu_ns,
-        }},
-    };
+    for (int i = 0; i < MAX_SAMPLED_EVENTS; i++) {
+        /* A counter was read a moment ago, and its samples may be newer. */
+        const uint64_t total =
+            max_u64(at_least_zero(kept_total(&thread->events[i]) - tally->events[i].total_base),
+                    tally->events[i].sampled);
+
+        totals.counts[i] = (struct sample_counts){
+            .timer_samples = tally->events[i].samples[FROM_TIMER],
+            .perf_samples = tally->events[i].samples[FROM_COUNTER],
+            .dropped = LOAD(thread->events[i].dropped, RELAXED) - tally->events[i].dropped_base,
+            .sampled = tally->events[i].sampled,
+            .total = i == pmcsdk_capture.plan.cpu_event ? totals.cpu_ns : total,
+        };
+    }
+    SUBTRACT_SUMS(&counted, &tally->counted_base);
+    split_reading(&counted, 0, LOAD(thread->was_counted, RELAXED) ? totals.cpu_ns : 0,
+                  totals.counters);
+    return totals;
+}
+
+void pmcsdk_totals_restart(struct thread_state *thread)
+{
+    thread->tally = (struct thread_tally){.cpu_base_ns = pmcsdk_thread_cpu_ns(thread),
+                                          .counted_base = load_reading(&thread->counted)};
+    for (int i = 0; i < MAX_SAMPLED_EVENTS; i++) {
+        thread->tally.events[i].dropped_base = LOAD(thread->events[i].dropped, RELAXED);
+        thread->tally.events[i].total_base = kept_total(&thread->events[i]);
+    }
 }
 
 /* Interns a key, but leaves so many eighths of the memory cap to what matters more. */
@@ -51,6 +105,8 @@ void pmcsdk_totals_add_thread(struct totals *totals, struct thread_key key,
 
     ADD_SUMS(entry != NULL ? (struct thread_totals *)entry_value(entry) : &totals->others, thread);
 }
+
+/* ---- Scopes ---- */
 
 /* Adds a row of a histogram to *sum, if `sum` is given, and its calls to *all. Returns those that
  * it could not add. */
@@ -116,6 +172,22 @@ static void add_share(struct totals *totals, struct share_key key, const struct 
         ADD_SUMS((struct scope_times *)entry_value(entry), ticks);
 }
 
+/* As with time, what a nested node has counted is in its ancestor's already. */
+static void add_counts(struct totals *totals, struct scope_node *sum,
+                       const struct scope_counts *counts, bool is_nested)
+{
+    static const struct group_reading none;
+    const uint64_t calls = counts != NULL ? LOAD(counts->calls, RELAXED) : 0;
+
+    if (calls != 0 && sum->counts == NULL)
+        sum->counts = ARENA_NEW(totals->scopes.arena, struct scope_counts, 1);
+    if (calls == 0 || sum->counts == NULL)
+        return;
+    const struct group_reading more = is_nested ? none : load_reading(&counts->sum);
+    pmcsdk_readings_add(&sum->counts->sum, &more, &none);
+    sum->counts->calls += calls;
+}
+
 /* The node's thread may be writing it. Each word is whole, and at most one call behind another.
  * `thread` is NULL for a node that is a sum already. */
 static void add_node(struct totals *totals, const struct scope_node *node,
@@ -151,6 +223,7 @@ static void add_node(struct totals *totals, const struct scope_node *node,
     sum->off_cpu_ticks += off_cpu_ticks;
     if (timed)
         sum->shared.max_ticks = max_u64(sum->shared.max_ticks, LOAD(from->max_ticks, RELAXED));
+    add_counts(totals, sum, LOAD(node->counts, ACQUIRE), is_nested);
     if (thread != NULL)
         add_share(totals, (struct share_key){*thread, sum->path}, &ticks);
 }
@@ -193,4 +266,14 @@ struct scope_times pmcsdk_ticks_of(const struct scope_node *sum)
     for (size_t i = 0; i < PMCSDK_INLINE_ROWS; i++)
         add_row(NULL, NULL, times->rows[i], NULL, &ticks.calls);
     return ticks;
+}
+
+void pmcsdk_counters_of(const struct scope_node *sum,
+                        struct counter_total counters[MAX_SCOPE_COUNTERS])
+{
+    static const struct scope_counts none;
+    const struct scope_counts *counts = sum->counts != NULL ? sum->counts : &none;
+    const struct group_reading reading = load_reading(&counts->sum);
+
+    split_reading(&reading, counts->calls, 0, counters);
 }

@@ -35,8 +35,9 @@ struct totals {
 /* The shares go in `detail`, and are left out when that is full. */
 struct totals pmcsdk_totals_in(struct arena *arena, struct arena *detail);
 
-/* What the thread has done since the last reset. */
+/* What the thread has done since its restart. */
 struct thread_totals pmcsdk_totals_of(const struct thread_state *thread);
+void pmcsdk_totals_restart(struct thread_state *thread);
 
 void pmcsdk_totals_add_thread(struct totals *totals, struct thread_key key,
                               const struct thread_totals *thread);
@@ -46,3 +47,7 @@ void pmcsdk_totals_add(struct totals *totals, const struct totals *more);
 
 /* The calls and ticks of one of the `scopes`. */
 struct scope_times pmcsdk_ticks_of(const struct scope_node *sum);
+
+/* Its counters, in the order of the plan's. */
+void pmcsdk_counters_of(const struct scope_node *sum,
+                        struct counter_total counters[MAX_SCOPE_COUNTERS]);

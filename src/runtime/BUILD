@@ -17,6 +17,7 @@ c_library(
     ],
     deps = [
         "//include:headers",
+        "//src/events",
         "//src/export",
         "//src/kern_iface",
     ],
@@ -32,6 +33,7 @@ c_library(
         "loading.c",
         "log_file.c",
         "logging.c",
+        "measures.c",
         "service.c",
         "signals.c",
         "wrap_process.c",
@@ -45,6 +47,7 @@ c_library(
         "loading.h",
         "log_file.h",
         "logging.h",
+        "measures.h",
         "service.h",
         "signals.h",
     ],

@@ -57,6 +57,14 @@ int pmcsdk_mark(const char *text)
     return pmcsdk_call_end(&call, result);
 }
 
+int pmcsdk_watch(const char *name, const volatile void *address, size_t bytes)
+{
+    struct call call;
+
+    begin_call(&call);
+    return pmcsdk_call_end(&call, pmcsdk_life_watch(name, address, bytes, &call.error));
+}
+
 const char *pmcsdk_last_error(void)
 {
     return pmcsdk_call_last_error();

@@ -1,6 +1,7 @@
 #include "src/runtime/dump.h"
 
 #include "src/base/utf8.h"
+#include "src/capture/registry.h"
 #include "src/kern_iface/files.h"
 #include "src/kern_iface/own_thread.h"
 #include "src/log/snapshot.h"
@@ -233,9 +234,14 @@ static void collect(void *argument)
     }
 }
 
+static bool is_on_own_thread(enum dump_occasion occasion)
+{
+    return occasion == DUMP_SIGNALLED || occasion == DUMP_NAMES;
+}
+
 static void run_stage(void (*stage)(void *), struct job *job)
 {
-    const bool has_own_thread = job->occasion == DUMP_SIGNALLED || job->occasion == DUMP_NAMES;
+    const bool has_own_thread = is_on_own_thread(job->occasion);
     const int result = has_own_thread ? 0 : pmcsdk_own_thread_run("pmcsdk-dump", stage, job);
 
     if (has_own_thread || (result != 0 && pmcsdk_own_thread_is_caller()))
@@ -267,6 +273,8 @@ int pmcsdk_dumps_write(const char *paths, enum dump_occasion occasion, struct er
         job.result =
             pmcsdk_fail(error, ENODATA, "there is no profile to dump; call pmcsdk_start() first");
     } else if (has_work(occasion)) {
+        if (!is_on_own_thread(occasion))
+            pmcsdk_threads_read_totals();
         run_stage(collect, &job);
         /* Here and not on that thread: we may be in a destructor, holding the loader's lock. */
         if (job.needs_demangler) {

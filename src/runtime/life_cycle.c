@@ -8,6 +8,7 @@
 #include "src/runtime/dump.h"
 #include "src/runtime/lineage.h"
 #include "src/runtime/logging.h"
+#include "src/runtime/measures.h"
 #include "src/runtime/service.h"
 #include "src/runtime/settings.h"
 #include "src/runtime/signals.h"
@@ -28,7 +29,9 @@ static struct {
     bool recorded; /* started by `pmcsdk record` */
     bool has_hooks;
     pid_t pid;
-    struct settings settings; /* static, because a caller's stack may be small */
+    /* Static, because a caller's stack may be small. */
+    struct settings settings;
+    struct plan plan;
 } life;
 
 /* Fails in a signal handler or a fork handler that has interrupted the holder. */
@@ -59,12 +62,12 @@ static void begin_profile(void)
     pmcsdk_collector_reset(true);
     STORE(life.running, true, RELEASE); /* from here, pthread_create() reserves a state */
     pmcsdk_threads_start();
-    STORE(pmcsdk_inline_gate, PMCSDK_INLINE_LAYOUT, RELEASE);
+    pmcsdk_scope_trees_open(plan_counts_scopes(&life.plan) ? life.plan.counters_every : 0);
 }
 
 static void end_profile(void)
 {
-    STORE(pmcsdk_inline_gate, 0, RELAXED);
+    pmcsdk_scope_trees_close();
     STORE(life.running, false, RELEASE);
     pmcsdk_threads_stop();
     pmcsdk_service_stop(true);
@@ -121,7 +124,7 @@ static void become_child(bool was_locked)
     const signal_set mask = sys_mask(SIG_BLOCK, ALL_SIGNALS);
 
     life.running = false;
-    pmcsdk_inline_gate = 0;
+    pmcsdk_scope_trees_close();
     life.pid = sys_getpid();
     pmcsdk_service_forget();
     pmcsdk_logging_forget();
@@ -221,7 +224,10 @@ static int prepare(const struct pmcsdk_options *options, const struct recording 
     int result = read_settings(options, recording, error);
 
     if (result == 0)
-        result = pmcsdk_threads_prepare(settings->backend, error);
+        result = pmcsdk_settings_check_events(&life.settings, error);
+    if (result == 0)
+        result =
+            pmcsdk_threads_prepare(settings->backend, pmcsdk_settings_use_perf(settings), error);
     /* After libunwind was loaded, which has made the host's allocator register its fork handlers:
      * in a child they must run before ours. */
     if (result == 0)
@@ -246,7 +252,8 @@ static int start(const struct pmcsdk_options *options, const struct recording *r
     STORE(life.recorded, recording != NULL, RELAXED);
     pmcsdk_stderr_remember();
     pmcsdk_dumps_configure(&settings->outputs, recording != NULL ? recording->spool : NULL);
-    pmcsdk_threads_configure(NS_PER_S / (uint64_t)settings->hz, settings->memory_bytes);
+    pmcsdk_plan_from(settings, &life.plan);
+    pmcsdk_threads_configure(&life.plan, settings->memory_bytes);
     begin_profile();
     result = pmcsdk_dumps_start_log(error);
     if (result == 0)
@@ -301,10 +308,27 @@ int pmcsdk_life_reset(struct error *error)
 
     if (result != 0)
         return result;
+    pmcsdk_threads_read_totals();
     if (life.pid != 0)
         pmcsdk_collector_reset(false);
     unlock_life();
     return 0;
+}
+
+int pmcsdk_life_watch(const char *name, const volatile void *address, size_t bytes,
+                      struct error *error)
+{
+    int result = lock_life(error);
+
+    if (result != 0)
+        return result;
+    if (life.running)
+        result = pmcsdk_measures_watch(name, address, bytes, (unsigned)life.settings.hz, error);
+    else if (address != NULL)
+        result = pmcsdk_fail(error, ENODATA,
+                             "there is no profile to add a watch to; call pmcsdk_start() first");
+    unlock_life();
+    return result;
 }
 
 bool pmcsdk_life_pause(void)

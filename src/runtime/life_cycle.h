@@ -18,6 +18,8 @@ int pmcsdk_life_start(const struct pmcsdk_options *options, const struct recordi
                       struct error *error);
 int pmcsdk_life_stop(struct error *error);
 int pmcsdk_life_reset(struct error *error);
+int pmcsdk_life_watch(const char *name, const volatile void *address, size_t bytes,
+                      struct error *error);
 
 /* Whether the profiler is running in this very process, and not in the one that it was copied from.
  * Signal-safe. */

@@ -61,6 +61,7 @@ static void await_writer(void)
 
 static bool start_writer(enum dump_occasion occasion)
 {
+    pmcsdk_threads_read_totals(); /* which that thread has no descriptors for */
     service.occasion = occasion;
     service.writer =
         (struct own_thread){.name = "pmcsdk-dump", .body = write_dump, .private_descriptors = true};

@@ -123,13 +123,25 @@ static int parse_signal(const char *text, const char *keyword, int *signo, struc
 
 static int parse_events(const char *text, struct settings *settings, struct error *why)
 {
-    struct list_item event = {text, 0};
+    struct list_item first = {text, 0};
+    return pmcsdk_events_parse(pmcsdk_list_next(&first) ? text : "cpu", &settings->events, why);
+}
 
-    (void)settings;
-    while (pmcsdk_list_next(&event))
-        if (event.length != 3 || strncasecmp(event.text, "cpu", 3) != 0)
-            return pmcsdk_fail(why, EINVAL, "there is no event '%.*s'; use 'cpu'",
-                               (int)event.length, event.text);
+static int parse_scope_counters(const char *text, struct settings *settings, struct error *why)
+{
+    struct list_item first = {text, 0};
+
+    settings->scope_counters.count = 0;
+    return pmcsdk_list_next(&first) ? pmcsdk_events_parse(text, &settings->scope_counters, why) : 0;
+}
+
+static int parse_every(const char *text, struct settings *settings, struct error *why)
+{
+    uint64_t every = 0;
+
+    if (!parse_count(text, 1000000, &every) || every == 0)
+        return pmcsdk_fail(why, EINVAL, "expected a whole number of calls, from 1 to 1000000");
+    settings->scope_counters_every = (int)every;
     return 0;
 }
 
@@ -191,7 +203,7 @@ static int parse_memory(const char *text, struct settings *settings, struct erro
 
 const struct setting pmcsdk_settings[SETTING_COUNT] = {
     {"PMCSDK_EVENTS", FIELD(events, FIELD_TEXT), 'e', "EVENTS", "cpu",
-     "what to sample; cpu is user and kernel time", parse_events},
+     "up to four events to sample, in perf's syntax; cpu is user and kernel time", parse_events},
     {"PMCSDK_HZ", FIELD(hz, FIELD_NUMBER), 'F', "HZ", "99",
      "samples per second of a thread's CPU time, 1 to 10000", parse_hz},
     {"PMCSDK_OUTPUT", FIELD(output, FIELD_TEXT), 'o', "PATHS", "",
@@ -204,6 +216,10 @@ const struct setting pmcsdk_settings[SETTING_COUNT] = {
      parse_sample_signal},
     {"PMCSDK_BACKEND", FIELD(backend, FIELD_BACKEND), 0, "NAME", "auto",
      "perf or timer, to insist on one for every thread", parse_backend},
+    {"PMCSDK_SCOPE_COUNTERS", FIELD(scope_counters, FIELD_TEXT), 0, "EVENTS", "",
+     "up to eight events to count inside every scope", parse_scope_counters},
+    {"PMCSDK_SCOPE_COUNTERS_EVERY", FIELD(scope_counters_every, FIELD_NUMBER), 0, "N", "1",
+     "read those on one call in N, and scale the counts", parse_every},
     {"PMCSDK_MEMORY", FIELD(memory, FIELD_BYTES), 0, "SIZE", "64M", "the cap on collected data",
      parse_memory},
 };
@@ -262,7 +278,7 @@ static const char *field_text(const struct setting *setting, const struct pmcsdk
 static int copy_options(const struct pmcsdk_options *given, struct pmcsdk_options *options,
                         struct error *error)
 {
-    const size_t known = offsetof(struct pmcsdk_options, reserved);
+    const size_t known = offsetof(struct pmcsdk_options, ignore_environment) + sizeof(int);
 
     if (given->size < sizeof given->size || given->size > 4096)
         return pmcsdk_fail(error, EINVAL, "options.size is %zu; begin with PMCSDK_OPTIONS_INIT",
@@ -307,7 +323,7 @@ int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *
     for (size_t i = 0; i < SETTING_COUNT && result == 0; i++) {
         const struct setting *setting = &pmcsdk_settings[i];
         const char *text = use_environment ? getenv(setting->variable) : NULL;
-        char digits[24], origin[32];
+        char digits[24], origin[48];
 
         (void)snprintf(origin, sizeof origin, "options.%s", setting->field);
         result = is_blank(text)
@@ -329,4 +345,32 @@ int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *
     if (result == 0 && use_environment)
         warn_of_unknown_variables();
     return result;
+}
+
+static bool has_perf_event(const struct event_list *list)
+{
+    for (unsigned i = 0; i < list->count; i++)
+        if (list->events[i].kind == EVENT_PERF && list->events[i].refusal == 0)
+            return true;
+    return false;
+}
+
+int pmcsdk_settings_check_events(struct settings *settings, struct error *error)
+{
+    const int result =
+        pmcsdk_events_check_sampling(&settings->events, (unsigned)settings->hz, error);
+
+    if (result == 0 && has_perf_event(&settings->events) && settings->sample_signal >= SIGRTMIN)
+        return pmcsdk_fail(error, EINVAL,
+                           "perf's events cannot safely use the real-time signal %s; choose "
+                           "another, such as STKFLT",
+                           pmcsdk_signal_name(settings->sample_signal).text);
+    return result != 0 || settings->scope_counters.count == 0
+               ? result
+               : pmcsdk_events_check_as_group(&settings->scope_counters, error);
+}
+
+bool pmcsdk_settings_use_perf(const struct settings *settings)
+{
+    return has_perf_event(&settings->events) || has_perf_event(&settings->scope_counters);
 }

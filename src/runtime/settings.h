@@ -1,6 +1,7 @@
 /* The settings. One table drives the options struct, the environment and the tool's flags. */
 #pragma once
 
+#include "src/events/event.h"
 #include "src/runtime/outputs.h"
 
 #include <pmcsdk/pmcsdk.h>
@@ -12,6 +13,8 @@ struct settings {
     int backend;
     size_t memory_bytes;
     struct outputs outputs;
+    struct event_list events, scope_counters;
+    int scope_counters_every;
 };
 
 enum field_type { FIELD_TEXT, FIELD_NUMBER, FIELD_BYTES, FIELD_SIGNAL, FIELD_BACKEND };
@@ -29,7 +32,7 @@ struct setting {
     int (*parse)(const char *text, struct settings *settings, struct error *why);
 };
 
-enum { SETTING_COUNT = 7 };
+enum { SETTING_COUNT = 9 };
 
 extern const struct setting pmcsdk_settings[SETTING_COUNT];
 
@@ -41,6 +44,12 @@ int pmcsdk_setting_parse(const struct setting *setting, const char *origin, cons
  * default. settings->outputs.directory must already be set. Returns 0 or -errno. */
 int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *settings,
                          struct error *error);
+
+/* Tries the events of settings that were read, on this machine. Returns 0 or -errno. */
+int pmcsdk_settings_check_events(struct settings *settings, struct error *error);
+
+/* Afterwards: whether any is perf's, and works. */
+bool pmcsdk_settings_use_perf(const struct settings *settings);
 
 /* Such as "SIGUSR2". */
 struct signal_name {

@@ -1,0 +1,261 @@
+#include "src/capture/event_arming.h"
+
+#include "src/base/warnings.h"
+#include "src/capture/arming.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+/* So long enabled without running: it will never get a counter. */
+#define STARVED_NS (100 * NS_PER_MS)
+
+/* The latest of each; the events of scopes share the last. */
+enum { OF_SCOPES = MAX_SAMPLED_EVENTS };
+static int failures[OF_SCOPES + 1];
+
+static void note_failure(unsigned what, int result)
+{
+    if (result != 0 && result != -ESRCH) /* the thread has ended */
+        STORE(failures[what], result, RELAXED);
+}
+
+/* ---- Samplers ---- */
+
+static int open_sampler(struct thread_state *thread, struct sampler *sampler,
+                        const struct event_code *code)
+{
+    int result = pmcsdk_descriptors_take(code->pmus, thread->signo);
+
+    if (result != 0)
+        return result;
+    result = pmcsdk_sampler_open(sampler, code, thread->tid, thread->signo);
+    if (result == 0)
+        result = pmcsdk_descriptor_is_low(sampler->handles[0].fd) ? pmcsdk_sampler_start(sampler)
+                                                                  : -EMFILE;
+    if (result != 0) {
+        pmcsdk_sampler_close(sampler);
+        pmcsdk_descriptors_return(code->pmus);
+    }
+    return result;
+}
+
+void pmcsdk_open_samplers(struct thread_state *thread)
+{
+    const struct plan *plan = &pmcsdk_capture.plan;
+
+    for (unsigned i = 0; i < plan->event_count; i++) {
+        struct thread_event *event = &thread->events[i];
+
+        if (plan->events[i].kind != EVENT_PERF || plan->events[i].refusal != 0 ||
+            event->descriptors != 0)
+            continue;
+        event->former_fd = event->sampler.handles[0].fd;
+        const int result = open_sampler(thread, &event->sampler, &plan->events[i].code);
+        event->descriptors = result == 0 ? plan->events[i].code.pmus : 0;
+        event->closed_total = LOAD(event->total, RELAXED);
+        note_failure(i, result);
+    }
+}
+
+static void read_sampler(struct thread_state *thread, unsigned index)
+{
+    struct thread_event *event = &thread->events[index];
+    struct timed_count count;
+
+    if (event->descriptors == 0)
+        return;
+    const int result = pmcsdk_sampler_total(&event->sampler, &count);
+    if (result != 0 || count.running_ns == 0) {
+        note_failure(index, result != 0 || count.enabled_ns < STARVED_NS ? result : -EBUSY);
+        return;
+    }
+    const double scale =
+        (double)max_u64(count.enabled_ns, count.running_ns) / (double)count.running_ns;
+    STORE(event->total,
+          event->closed_total +
+              (scale == 1 ? count.value : (uint64_t)((double)count.value * scale)),
+          RELAXED);
+}
+
+void pmcsdk_close_sampler(struct thread_state *thread, unsigned event)
+{
+    read_sampler(thread, event);
+    pmcsdk_sampler_close(&thread->events[event].sampler);
+    pmcsdk_descriptors_return(thread->events[event].descriptors);
+    thread->events[event].descriptors = 0;
+}
+
+/* ---- The counters of scopes ---- */
+
+static uint64_t number_after(const char *text, const char *label)
+{
+    const char *at = __builtin_strstr(text, label);
+    uint64_t number = 0;
+
+    for (at = at != NULL ? at + __builtin_strlen(label) : ""; *at >= '0' && *at <= '9'; at++)
+        number = number * 10 + (uint64_t)(*at - '0');
+    return number;
+}
+
+static bool read_switches(pid_t tid, struct switches *switches)
+{
+    static char text[4096]; /* under the registry's lock, and off a small stack */
+
+    if (tid == sys_gettid()) {
+        *switches = pmcsdk_switches(false);
+        return true;
+    }
+    (void)snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
+    if (!pmcsdk_read_file(text, text, sizeof text))
+        return false;
+    *switches = (struct switches){number_after(text, "\nvoluntary_ctxt_switches:\t"),
+                                  number_after(text, "\nnonvoluntary_ctxt_switches:\t")};
+    return true;
+}
+
+/* As the thread itself would read them, from any thread. */
+static int read_counters(const struct thread_state *thread, struct group_reading *reading)
+{
+    const struct group *group = &thread->counters.group;
+    const int result = pmcsdk_group_read_afar(group, reading);
+    struct switches switches;
+
+    for (unsigned i = 0; i < group->count && result == 0; i++) {
+        const enum tally tally = (enum tally)group->tallies[i];
+
+        if (tally == TALLY_PERF)
+            continue;
+        if (tally == TALLY_CPU_NS)
+            reading->values[i] = sys_clock_ns(thread_cpu_clock(thread->tid));
+        else if (read_switches(thread->tid, &switches))
+            reading->values[i] = switches_tally(switches, tally);
+        reading->values[i] = max_u64(reading->values[i], thread->last_reading.values[i]);
+    }
+    return result;
+}
+
+static unsigned descriptors_for(const struct plan *plan)
+{
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < plan->counter_count; i++)
+        if (plan->counters[i].refusal == 0 && plan->counters[i].kind == EVENT_PERF)
+            count += plan->counters[i].code.pmus;
+    return count;
+}
+
+void pmcsdk_open_scope_counters(struct thread_state *thread)
+{
+    const struct plan *plan = &pmcsdk_capture.plan;
+    struct thread_counters *counters = &thread->counters;
+    const unsigned descriptors = descriptors_for(plan);
+
+    if (!LOAD(pmcsdk_capture.running, RELAXED) || !plan_counts_scopes(plan) ||
+        LOAD(counters->is_open, RELAXED) || counters->group.count != 0)
+        return;
+    int result = descriptors != 0 ? pmcsdk_descriptors_take(descriptors, SIGURG) : 0;
+    if (result != 0) {
+        note_failure(OF_SCOPES, result);
+        return;
+    }
+    result = events_open_group(&counters->group, plan->counters, plan->counter_count, thread->tid,
+                               REACH_THREAD);
+    if (result == 0)
+        result = pmcsdk_descriptor_is_low(counters->group.chains[0].handles[0].fd)
+                     ? pmcsdk_group_run(&counters->group, true)
+                     : -EMFILE;
+    thread->last_reading = (struct group_reading){0};
+    if (result == 0)
+        result = read_counters(thread, &thread->last_reading);
+    thread->counter_descriptors = descriptors;
+    STORE(thread->was_counted, result == 0, RELAXED);
+    STORE(counters->is_open, result == 0, SEQ_CST);
+    if (result != 0)
+        pmcsdk_close_scope_counters(thread);
+    note_failure(OF_SCOPES, result);
+}
+
+static void add_counted(struct thread_state *thread)
+{
+    struct group_reading reading;
+
+    if (!LOAD(thread->counters.is_open, RELAXED))
+        return;
+    const int result = read_counters(thread, &reading);
+    if (result == 0) {
+        pmcsdk_readings_add(&thread->counted, &reading, &thread->last_reading);
+        thread->last_reading = reading;
+    }
+    note_failure(OF_SCOPES, result);
+}
+
+void pmcsdk_close_scope_counters(struct thread_state *thread)
+{
+    struct thread_counters *counters = &thread->counters;
+    const bool is_own = thread->tid == sys_gettid();
+
+    add_counted(thread);
+    STORE(counters->is_open, false, SEQ_CST); /* pairs with the thread's count of readers */
+    /* A read takes a microsecond. One that a handler has jumped out of keeps its pages for good. */
+    for (int i = 0; i < 10000 && !is_own && LOAD(counters->readers, SEQ_CST) != 0; i++)
+        sys_sleep_ns(20 * NS_PER_US);
+    for (unsigned i = 0; i < MAX_GROUP_EVENTS && LOAD(counters->readers, SEQ_CST) != 0; i++)
+        counters->group.pages[i] = NULL;
+    pmcsdk_group_close(&counters->group);
+    counters->group.count = 0;
+    pmcsdk_descriptors_return(thread->counter_descriptors);
+    thread->counter_descriptors = 0;
+}
+
+/* ---- Both ---- */
+
+void pmcsdk_read_event_totals(struct thread_state *thread)
+{
+    for (unsigned i = 0; i < MAX_SAMPLED_EVENTS; i++)
+        read_sampler(thread, i);
+    add_counted(thread);
+}
+
+void pmcsdk_disown_events(struct thread_state *thread)
+{
+    for (unsigned i = 0; i < MAX_SAMPLED_EVENTS; i++) {
+        pmcsdk_sampler_close(&thread->events[i].sampler);
+        thread->events[i].descriptors = 0;
+    }
+    thread->counters.is_open = false;
+    thread->counters.readers = thread->counters.open_calls = thread->counter_descriptors = 0;
+    pmcsdk_group_close(&thread->counters.group);
+    thread->counters.group.count = 0;
+}
+
+static void explain(const struct event *event, int result, struct error *why)
+{
+    if (result == -EBADF)
+        pmcsdk_fail(why, EBADF, "the program has closed its descriptor");
+    else if (result == -EBUSY)
+        pmcsdk_fail(why, EBUSY, "it gets no counter; ask for fewer events, or run 'pmcsdk doctor'");
+    else if (result == -ERANGE)
+        pmcsdk_fail(why, ERANGE, "it cannot safely use a real-time signal");
+    else
+        pmcsdk_event_explain(event, result, why);
+}
+
+void pmcsdk_event_arming_report(void)
+{
+    const struct plan *plan = &pmcsdk_capture.plan;
+    struct error why, warning;
+
+    for (unsigned i = 0; i <= OF_SCOPES; i++) {
+        const int result = EXCHANGE(failures[i], 0, RELAXED);
+
+        if (result == 0)
+            continue;
+        explain(i < OF_SCOPES ? &plan->events[i] : &plan->counters[0], result, &why);
+        if (i < OF_SCOPES)
+            pmcsdk_fail(&warning, 0, "some threads do not sample '%s': %s", plan->events[i].name,
+                        why.text);
+        else
+            pmcsdk_fail(&warning, 0, "some threads have no counters in their scopes: %s", why.text);
+        pmcsdk_warn(i < OF_SCOPES ? WARN_NO_SAMPLER : WARN_NO_SCOPE_COUNTERS, "%s", warning.text);
+    }
+}

@@ -1,0 +1,130 @@
+#include "src/capture/sample_taking.h"
+
+#include "src/capture/deferred.h"
+#include "src/kern_iface/peek.h"
+#include "src/kern_iface/sync.h"
+
+#include <sys/prctl.h>
+
+/* Between two readings of the thread's name. */
+#define NAME_INTERVAL_NS (4 * NS_PER_MS)
+
+static void copy_frames(uintptr_t *to, const uintptr_t *from, uint32_t depth)
+{
+    for (uint32_t i = 0; i < depth; i++)
+        to[i] = from[i];
+}
+
+static void copy_kernel_frames(uint64_t *to, const struct thread_state *self,
+                               const struct sample *sample)
+{
+    for (uint32_t i = 0; i < sample->kernel_depth; i++)
+        to[i] = self->kernel_frames[i];
+}
+
+/* Other events come in bursts. A thread that has none keeps to the first pages of its ring. */
+static bool queue(struct thread_state *self, const struct sample *sample)
+{
+    if (sample->event != pmcsdk_capture.plan.cpu_event)
+        ring_grow_if_empty(&self->ring, self->ring_words);
+    struct sample *record =
+        ring_reserve(&self->ring, sizeof *sample + sample->kernel_depth * sizeof(uint64_t) +
+                                      self->stack.depth * sizeof(uintptr_t));
+
+    if (record != NULL) {
+        *record = *sample;
+        record->depth = (uint16_t)self->stack.depth;
+        copy_kernel_frames((uint64_t *)(record + 1), self, sample);
+        copy_frames((uintptr_t *)((uint64_t *)(record + 1) + sample->kernel_depth),
+                    self->stack.frames, self->stack.depth);
+        ring_commit(&self->ring);
+    }
+    /* Pairs with the collector, which clears `pending` and only then looks for the ring's end. */
+    if (!EXCHANGE(self->pending, true, SEQ_CST)) {
+        self->next_pending = LOAD(pmcsdk_capture.pending, RELAXED);
+        while (!COMPARE_AND_SWAP(pmcsdk_capture.pending, &self->next_pending, self))
+            continue;
+    }
+    if (ring_used(&self->ring) > self->ring.capacity / 4)
+        pmcsdk_doorbell_ring();
+    return record != NULL;
+}
+
+/* Starting again from the leaf keeps every register known. If the walk stopped too far from there
+ * for the copy to reach, it goes on from `cursor` instead. */
+static bool defer(struct thread_state *self, const struct sample *sample, const ucontext_t *context,
+                  const struct unwind_cursor *cursor)
+{
+    struct deferred_sample *deferred = pmcsdk_deferred_claim();
+
+    if (deferred == NULL)
+        return false;
+    deferred->thread = self;
+    deferred->sample = *sample;
+    copy_kernel_frames(deferred->kernel_frames, self, sample);
+    deferred->stack.depth = 0;
+    deferred->registers.known = UINT64_MAX;
+    uintptr_t *registers = deferred->registers.value;
+    for (int i = 0; i < ARCH_REGISTERS; i++)
+        registers[i] = arch_context_register(context, i);
+
+    if (cursor->sp - registers[ARCH_SP] > DEFERRED_STACK_BYTES / 2) {
+        deferred->stack.depth = self->stack.depth - 1;
+        copy_frames(deferred->stack.frames, self->stack.frames, deferred->stack.depth);
+        registers_from_cursor(&deferred->registers, cursor);
+    }
+
+    const uintptr_t sp = registers[ARCH_SP];
+    /* An epilogue's rules still point at what it has popped. */
+    const uintptr_t start =
+        pmcsdk_page_is_readable(sp - ARCH_RED_ZONE_BYTES) ? sp - ARCH_RED_ZONE_BYTES : sp;
+    const bool on_own_stack = sp >= self->bounds.tested && sp < self->bounds.top;
+    deferred->copy_start = start;
+    deferred->copy_bytes = pmcsdk_peek(
+        deferred->copy, start,
+        min_u64(on_own_stack ? self->bounds.top - start : SIZE_MAX, DEFERRED_STACK_BYTES));
+
+    /* Each sample is slow until the page is learnt; a complex frame stays slow, so it can wait. */
+    if (pmcsdk_deferred_publish(deferred) > DEFERRED_SLOTS / 4 || sample->stop == UNWIND_UNLEARNT)
+        pmcsdk_doorbell_ring();
+    return true;
+}
+
+static void refresh_name(struct thread_state *self, const struct sample *sample)
+{
+    const bool is_time = sample->event == pmcsdk_capture.plan.cpu_event;
+
+    self->ns_to_name = excess(self->ns_to_name, is_time ? sample->weight : NAME_INTERVAL_NS);
+    if (self->ns_to_name == 0) {
+        SYS(prctl, PR_GET_NAME, self->name.text);
+        self->ns_to_name = NAME_INTERVAL_NS;
+    }
+}
+
+static bool unwind_and_hand_on(struct thread_state *self, struct sample *sample,
+                               const ucontext_t *context)
+{
+    struct unwind_cursor cursor = cursor_from_context(context);
+
+    pmcsdk_live_view_open(&self->live, &self->bounds, cursor.sp);
+    sample->scope_path = scope_tree_path_at(&self->scopes, cursor.sp);
+    self->stack.depth = 0;
+    sample->stop = (uint8_t)pmcsdk_unwind(&pmcsdk_rules, &self->live.view, &cursor, &self->stack);
+
+    const bool unfinished = sample->stop == UNWIND_UNLEARNT || sample->stop == UNWIND_COMPLEX;
+    return (unfinished && defer(self, sample, context, &cursor)) || queue(self, sample);
+}
+
+void pmcsdk_take_sample(struct thread_state *self, struct sample *sample, const ucontext_t *context)
+{
+    refresh_name(self, sample);
+    sample->ticks = pmcsdk_inline_ticks();
+    sample->thread_name = self->name;
+    if (context == NULL) {
+        sample->stop = UNWIND_NO_RULE;
+        self->stack.frames[0] = (uintptr_t)sample->leaf;
+        self->stack.depth = sample->leaf != 0;
+    }
+    if (!(context != NULL ? unwind_and_hand_on(self, sample, context) : queue(self, sample)))
+        PMCSDK_ADD_(self->events[sample->event].dropped, 1);
+}

@@ -1,0 +1,103 @@
+#include "src/modules/mappings.h"
+
+#include "src/base/buffer.h"
+#include "src/base/table.h"
+#include "src/kern_iface/files.h"
+#include "src/kern_iface/sys.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_NAMES = 4096,
+    PAUSE = 20, /* so many times as long as the last reading took */
+};
+
+#define OLD_NS (100 * NS_PER_MS)
+
+struct mapping {
+    uint64_t start, end;
+    size_t name; /* where it is in `text` */
+};
+
+static struct arena arena;
+static struct table names = {.arena = &arena};
+static struct buffer mappings, text;
+static uint64_t read_ns, next_read_ns;
+
+/* "START-END MODES OFFSET DEVICE INODE NAME" */
+static void note_mapping(char *line, void *unused)
+{
+    char *rest = line;
+    struct mapping mapping = {strtoull(line, &rest, 16), 0, text.size};
+
+    (void)unused;
+    mapping.end = strtoull(rest + (*rest == '-'), &rest, 16);
+    for (int field = 0; field < 4; field++) {
+        rest += strspn(rest, " ");
+        rest += strcspn(rest, " ");
+    }
+    rest += strspn(rest, " ");
+    pmcsdk_buffer_add(&text, rest, strlen(rest) + 1);
+    if (!text.failed)
+        pmcsdk_buffer_add(&mappings, &mapping, sizeof mapping);
+}
+
+static int compare_to_mapping(const void *address, const void *element)
+{
+    const struct mapping *mapping = element;
+    return *(const uint64_t *)address < mapping->start ? -1
+                                                       : *(const uint64_t *)address >= mapping->end;
+}
+
+static const struct mapping *find(uint64_t address)
+{
+    return mappings.size == 0
+               ? NULL
+               : bsearch(&address, mappings.data, mappings.size / sizeof(struct mapping),
+                         sizeof(struct mapping), compare_to_mapping);
+}
+
+static uint32_t number_of(const struct mapping *mapping)
+{
+    const char *name = text.data + mapping->name;
+    char anonymous[48];
+
+    if (name[0] == '\0') {
+        (void)snprintf(anonymous, sizeof anonymous, "[anonymous at 0x%llx]",
+                       (unsigned long long)mapping->start);
+        name = anonymous;
+    }
+    const struct table_entry *entry = pmcsdk_table_find(&names, name, strlen(name));
+    if (entry == NULL) {
+        name = names.count < MAX_NAMES ? name : "[other]";
+        entry = pmcsdk_table_intern(&names, name, strlen(name));
+    }
+    return entry != NULL ? entry->index + 1 : 0;
+}
+
+uint32_t pmcsdk_mapping_at(uint64_t address)
+{
+    const struct mapping *mapping = find(address);
+    const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+
+    if ((mapping == NULL || now_ns > read_ns + OLD_NS) && now_ns >= next_read_ns) {
+        const uint64_t before_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+        pmcsdk_buffer_free(&mappings);
+        pmcsdk_buffer_free(&text);
+        pmcsdk_each_line("/proc/thread-self/maps", note_mapping, NULL);
+        mapping = find(address);
+        read_ns = now_ns;
+        /* A new mapping is worth a look at once, unless the last look was in vain. */
+        const uint64_t cost_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+        next_read_ns = mapping != NULL && cost_ns < NS_PER_MS ? 0 : now_ns + PAUSE * cost_ns;
+    }
+    return mapping != NULL ? number_of(mapping) : 0;
+}
+
+const char *pmcsdk_mapping_name(uint32_t number)
+{
+    return number != 0 ? entry_key(names.entries[number - 1]) : "[unmapped]";
+}
