@@ -1,6 +1,7 @@
 /* Running the user's command as if the tool were not there. */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/types.h>
@@ -17,5 +18,16 @@ struct child {
  * `pid_variable` is set to its pid in its environment. */
 struct child run_child(char **command, const char *pid_variable);
 
-/* The same without the variable. Unless `poll` is NULL, it is called every few milliseconds. */
-struct child run_child_polling(char **command, void (*poll)(void *argument), void *argument);
+/* Any of the functions may be NULL. */
+struct child_watcher {
+    /* Before the exec, which it forbids by complaining and returning false. */
+    bool (*forked)(pid_t pid, void *argument);
+    /* What waitid() says of each thread that `forked` began to trace, before that is reaped. */
+    void (*changed)(const siginfo_t *info, void *argument);
+    /* Every few milliseconds. */
+    void (*poll)(void *argument);
+    void *argument;
+};
+
+/* The same without the variable. */
+struct child run_watched_child(char **command, const struct child_watcher *watcher);

@@ -2,13 +2,11 @@
 #include "src/events/call.h"
 #include "src/events/counter_set.h"
 #include "src/kern_iface/perf_access.h"
-#include "src/kern_iface/proc.h"
+#include "src/kern_iface/thread_status.h"
 
 #include <errno.h>
 #include <pmcsdk/counters.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -60,46 +58,23 @@ static bool is_on_its_thread(const struct head *head)
 
 /* ---- Tallies ---- */
 
-static bool read_status_field(const char *status, const char *label, uint64_t *value)
-{
-    const char *line = strstr(status, label);
-
-    *value = line != NULL ? strtoull(line + strlen(label), NULL, 10) : 0;
-    return line != NULL;
-}
-
-/* getrusage() tells only of the calling thread. */
-static bool read_switches_of(pid_t tid, struct switches *switches)
-{
-    enum { STATUS_BYTES = 64 * KIB }; /* the lists of groups and CPUs come first */
-    struct arena arena = {0};
-    char path[64], *status = ARENA_NEW(&arena, char, STATUS_BYTES);
-
-    (void)snprintf(path, sizeof path, "/proc/self/task/%d/status", tid);
-    const bool found =
-        status != NULL && pmcsdk_read_file(path, status, STATUS_BYTES) &&
-        read_status_field(status, "\nvoluntary_ctxt_switches:", &switches->waits) &&
-        read_status_field(status, "\nnonvoluntary_ctxt_switches:", &switches->preemptions);
-    pmcsdk_arena_clear(&arena);
-    return found;
-}
-
 /* False if the thread has ended. */
 static bool read_tally(const struct head *head, enum tally tally, uint64_t *value)
 {
     const struct body *body = body_of(&head->inlined);
     const bool of_process = body->whose == PMCSDK_COUNTERS_PROCESS;
-    struct switches switches;
+    struct thread_status status;
 
     if (tally == TALLY_CPU_NS) {
         *value = sys_clock_ns(of_process ? CLOCK_PROCESS_CPUTIME_ID : thread_cpu_clock(body->tid));
         return *value != 0;
     }
+    /* getrusage() tells of no other thread than the caller. */
     if (of_process || is_on_its_thread(head))
-        switches = pmcsdk_switches(of_process);
-    else if (!read_switches_of(body->tid, &switches))
+        status.switches = pmcsdk_switches(of_process);
+    else if (!pmcsdk_thread_status(body->tid, &status) || status.pid != sys_getpid())
         return false;
-    *value = switches_tally(switches, tally);
+    *value = switches_tally(status.switches, tally);
     return true;
 }
 

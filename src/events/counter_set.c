@@ -8,6 +8,12 @@
 
 enum { OPENING_ATTEMPTS = 8 };
 
+struct counted_thread {
+    struct counted_thread *next;
+    unsigned group_count;
+    struct group groups[]; /* in the order of the list */
+};
+
 static unsigned count_groups(const struct event_list *list)
 {
     unsigned groups = 0;
@@ -19,7 +25,7 @@ static unsigned count_groups(const struct event_list *list)
 
 /* The set takes no tallies through a group, which would count the caller's. */
 static int open_group(struct counter_set *set, struct group *group, unsigned first, pid_t tid,
-                      int cpu, enum group_reach reach)
+                      enum group_reach reach)
 {
     const struct event *events = &set->list->events[first];
     const unsigned count = events_in_group(set->list, first);
@@ -27,7 +33,7 @@ static int open_group(struct counter_set *set, struct group *group, unsigned fir
 
     for (unsigned i = 0; i < count; i++)
         codes[i] = events[i].refusal == 0 && events[i].kind == EVENT_PERF ? &events[i].code : NULL;
-    const int result = pmcsdk_group_open_on_cpu(group, codes, count, tid, cpu, reach);
+    const int result = pmcsdk_group_open(group, codes, count, tid, reach);
     if (result != 0 || group->chain_count == 0)
         return result;
     set->descriptors += group->chain_count * group->chains[0].length;
@@ -38,21 +44,20 @@ static int open_group(struct counter_set *set, struct group *group, unsigned fir
                : -EMFILE;
 }
 
-static int add_thread(struct counter_set *set, pid_t tid, int cpu, enum group_reach reach,
+static int add_thread(struct counter_set *set, pid_t tid, enum group_reach reach,
                       struct error *error)
 {
     const struct event_list *list = set->list;
-    struct counted_thread *thread = ARENA_NEW(&set->arena, struct counted_thread, 1);
-    struct group *groups = ARENA_NEW(&set->arena, struct group, count_groups(list));
+    struct counted_thread *thread =
+        pmcsdk_arena_alloc(&set->arena, sizeof *thread + count_groups(list) * sizeof(struct group));
 
-    if (thread == NULL || groups == NULL)
+    if (thread == NULL)
         return pmcsdk_fail(error, ENOMEM, "out of memory for the counters");
-    thread->groups = groups;
     thread->next = set->threads;
     set->threads = thread;
     for (unsigned first = 0; first < list->count; first += events_in_group(list, first)) {
         struct group *group = &thread->groups[thread->group_count++];
-        const int result = open_group(set, group, first, tid, cpu, reach);
+        const int result = open_group(set, group, first, tid, reach);
         struct error why;
 
         if (result == -ESRCH && reach == REACH_THREADS) { /* it has ended */
@@ -70,22 +75,8 @@ int pmcsdk_set_open(struct counter_set *set, const struct event_list *list, pid_
                     enum group_reach reach, struct error *error)
 {
     set->list = list;
-    const int result = add_thread(set, tid, -1, reach, error);
+    const int result = add_thread(set, tid, reach, error);
 
-    if (result != 0)
-        pmcsdk_set_close(set);
-    return result;
-}
-
-int pmcsdk_set_open_by_cpu(struct counter_set *set, const struct event_list *list, pid_t tid,
-                           int cpus, enum group_reach reach, struct error *error)
-{
-    int result = 0;
-
-    set->list = list;
-    set->by_cpu = true;
-    for (int cpu = 0; result == 0 && cpu < cpus; cpu++)
-        result = add_thread(set, tid, cpu, reach, error);
     if (result != 0)
         pmcsdk_set_close(set);
     return result;
@@ -120,8 +111,8 @@ static int open_on_every_thread(struct counter_set *set, struct error *error)
     if (set->arena.failed)
         return pmcsdk_fail(error, ENOMEM, "out of memory for the counters");
     for (uint32_t i = 0; result == 0 && i < census.tids.count; i++)
-        result = add_thread(set, *(const pid_t *)entry_key(census.tids.entries[i]), -1,
-                            REACH_THREADS, error);
+        result = add_thread(set, *(const pid_t *)entry_key(census.tids.entries[i]), REACH_THREADS,
+                            error);
     census.grew = false;
     pmcsdk_proc_each_thread(note_thread, &census);
     set->may_miss_threads = census.grew && set->descriptors != 0;
@@ -159,8 +150,8 @@ int pmcsdk_set_run(const struct counter_set *set, bool running)
     return failure;
 }
 
-static int add_counts(const struct counter_set *set, const struct counted_thread *thread,
-                      bool on_its_thread, struct timed_count *counts)
+static int add_counts(const struct counted_thread *thread, bool on_its_thread,
+                      struct timed_count *counts)
 {
     for (unsigned i = 0; i < thread->group_count; i++) {
         const struct group *group = &thread->groups[i];
@@ -170,14 +161,9 @@ static int add_counts(const struct counter_set *set, const struct counted_thread
 
         if (result != 0)
             return result;
-        for (unsigned member = 0; member < group->count; member++, counts++) {
-            counts->value += reading.values[member];
-            /* CPUs take turns: each one's counter is enabled all the time, and runs for its part.
-             */
-            counts->enabled_ns = set->by_cpu ? max_u64(counts->enabled_ns, reading.enabled_ns)
-                                             : counts->enabled_ns + reading.enabled_ns;
-            counts->running_ns += reading.running_ns;
-        }
+        for (unsigned member = 0; member < group->count; member++)
+            add_timed(counts++, (struct timed_count){reading.values[member], reading.enabled_ns,
+                                                     reading.running_ns});
     }
     return 0;
 }
@@ -190,7 +176,7 @@ int pmcsdk_set_read(const struct counter_set *set, bool on_its_thread, struct ti
         counts[i] = (struct timed_count){0, 0, 0};
     for (const struct counted_thread *thread = set->threads; result == 0 && thread != NULL;
          thread = thread->next)
-        result = add_counts(set, thread, on_its_thread, counts);
+        result = add_counts(thread, on_its_thread, counts);
     return result;
 }
 

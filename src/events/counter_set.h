@@ -4,12 +4,7 @@
 #include "src/base/arena.h"
 #include "src/events/event.h"
 
-/* One thread's groups; or in a set by CPU, those for one CPU. */
-struct counted_thread {
-    struct counted_thread *next;
-    unsigned group_count;
-    struct group *groups; /* in the order of the list */
-};
+struct counted_thread;
 
 /* All zeros is closed. */
 struct counter_set {
@@ -17,7 +12,6 @@ struct counter_set {
     struct arena arena;
     struct counted_thread *threads;
     unsigned descriptors;
-    bool by_cpu;
     bool may_miss_threads; /* they were starting all the time while it was opened */
 };
 
@@ -27,10 +21,6 @@ int pmcsdk_set_open(struct counter_set *set, const struct event_list *list, pid_
                     enum group_reach reach, struct error *error);
 int pmcsdk_set_open_process(struct counter_set *set, const struct event_list *list,
                             struct error *error);
-
-/* The same as pmcsdk_set_open(), with counters for each of so many CPUs. */
-int pmcsdk_set_open_by_cpu(struct counter_set *set, const struct event_list *list, pid_t tid,
-                           int cpus, enum group_reach reach, struct error *error);
 
 int pmcsdk_set_run(const struct counter_set *set, bool running);
 
@@ -43,6 +33,14 @@ const struct perf_event_mmap_page *pmcsdk_set_page(const struct counter_set *set
 
 /* In a forked child, this leaves the parent's counters running. */
 void pmcsdk_set_close(struct counter_set *set);
+
+/* For counts of different threads, or of different times. */
+static inline void add_timed(struct timed_count *sum, struct timed_count more)
+{
+    sum->value += more.value;
+    sum->enabled_ns += more.enabled_ns;
+    sum->running_ns += more.running_ns;
+}
 
 /* The part of the time that it ran: 1 if it never waited, 0 if it never ran. */
 double pmcsdk_share_of(struct timed_count count);

@@ -41,6 +41,7 @@ c_library(
         "perf_access.c",
         "pmus.c",
         "proc.c",
+        "thread_status.c",
     ],
     hdrs = [
         "clock.h",
@@ -51,6 +52,7 @@ c_library(
         "perf_access.h",
         "pmus.h",
         "proc.h",
+        "thread_status.h",
     ],
     linkopts = ["-pthread"],
     deps = [

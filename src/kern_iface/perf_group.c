@@ -33,10 +33,10 @@ void pmcsdk_group_describe(struct perf_event_attr *attr, const struct perf_event
                         PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr->disabled = leads;
     attr->pinned = attr->pinned && leads;
-    attr->inherit = reach != REACH_THREAD;
+    attr->inherit = reach == REACH_THREADS || reach == REACH_COMMAND;
     attr->inherit_thread = reach == REACH_THREADS;
     attr->enable_on_exec = reach == REACH_COMMAND && leads;
-    attr->remove_on_exec = reach != REACH_COMMAND;
+    attr->remove_on_exec = reach == REACH_THREAD || reach == REACH_THREADS;
 }
 
 static bool is_perf(const struct event_code *code)
@@ -70,12 +70,13 @@ static int arrange(struct group *group, const struct event_code *const *codes)
     for (unsigned i = 0; i < group->count; i++)
         if (is_perf(codes[i]) && codes[i]->cores[0] == 0)
             group->members[length++] = (uint8_t)i;
+    group->chain_count = length != 0 ? codes[group->members[0]]->pmus : 0;
     return (int)length;
 }
 
 /* A software event joins every chain. Only one chain runs at a time, so their sum is right. */
 static int extend_chain(struct group_chain *chain, unsigned pmu, const struct event_code *code,
-                        pid_t tid, int cpu, enum group_reach reach)
+                        pid_t tid, enum group_reach reach)
 {
     const bool leads = chain->length == 0;
     struct perf_event_attr attr;
@@ -83,7 +84,7 @@ static int extend_chain(struct group_chain *chain, unsigned pmu, const struct ev
     pmcsdk_group_describe(&attr, &code->attrs[pmu < code->pmus ? pmu : 0], reach, leads);
     if (reach == REACH_THREAD)
         attr.config1 |= code->user_read_config1;
-    const int result = pmcsdk_perf_open(&chain->handles[chain->length], &attr, tid, cpu,
+    const int result = pmcsdk_perf_open(&chain->handles[chain->length], &attr, tid, -1,
                                         leads ? -1 : chain->handles[0].fd, 0);
     chain->length += result == 0;
     return result;
@@ -112,8 +113,8 @@ static void map_pages(struct group *group)
     }
 }
 
-int pmcsdk_group_open_on_cpu(struct group *group, const struct event_code *const *codes,
-                             unsigned count, pid_t tid, int cpu, enum group_reach reach)
+int pmcsdk_group_open(struct group *group, const struct event_code *const *codes, unsigned count,
+                      pid_t tid, enum group_reach reach)
 {
     if (count > MAX_GROUP_EVENTS)
         return -E2BIG;
@@ -122,29 +123,15 @@ int pmcsdk_group_open_on_cpu(struct group *group, const struct event_code *const
     const int length = group->epoch != 0 ? arrange(group, codes) : -ENOMEM;
     int result = length < 0 ? length : 0;
 
-    for (unsigned pmu = 0; result == 0 && length != 0 && pmu < codes[group->members[0]]->pmus;
-         pmu++) {
-        struct group_chain *chain = &group->chains[group->chain_count++];
-
+    for (unsigned pmu = 0; pmu < group->chain_count; pmu++)
         for (int i = 0; result == 0 && i < length; i++)
-            result = extend_chain(chain, pmu, codes[group->members[i]], tid, cpu, reach);
-        if (result == -ENOENT && cpu != -1 && chain->length == 0) { /* another kind of core */
-            group->chain_count--;
-            result = 0;
-        }
-    }
+            result = extend_chain(&group->chains[pmu], pmu, codes[group->members[i]], tid, reach);
     if (result != 0)
         pmcsdk_group_close(group);
     else if (reach == REACH_THREAD && group->chain_count == 1 &&
              codes[group->members[length - 1]]->cores[0] != 0)
         map_pages(group);
     return result;
-}
-
-int pmcsdk_group_open(struct group *group, const struct event_code *const *codes, unsigned count,
-                      pid_t tid, enum group_reach reach)
-{
-    return pmcsdk_group_open_on_cpu(group, codes, count, tid, -1, reach);
 }
 
 static bool is_open_here(const struct group *group)

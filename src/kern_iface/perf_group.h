@@ -7,9 +7,10 @@
 enum { MAX_GROUP_EVENTS = 8 };
 
 enum group_reach {
-    REACH_THREAD,  /* one thread */
-    REACH_THREADS, /* and the threads that descend from it, from now on */
-    REACH_COMMAND, /* a process from its next exec, with all its threads and descendants */
+    REACH_THREAD,      /* one thread of this process */
+    REACH_THREADS,     /* and the threads that descend from it, from now on */
+    REACH_THREAD_AFAR, /* one thread of another process, through any exec */
+    REACH_COMMAND,     /* a process from its next exec, with all its threads and descendants */
 };
 
 /* What the kernel calls a group. It cannot span PMUs, so there is one for each kind of core. */
@@ -42,11 +43,6 @@ struct group_reading {
  * have passed one of the checks of events/event.h. */
 int pmcsdk_group_open(struct group *group, const struct event_code *const *codes, unsigned count,
                       pid_t tid, enum group_reach reach);
-
-/* The same, counting only while on one CPU, and with only the chain for that kind of core, if any.
- * Unlike a group that follows its threads everywhere, this one can have rings and be inherited. */
-int pmcsdk_group_open_on_cpu(struct group *group, const struct event_code *const *codes,
-                             unsigned count, pid_t tid, int cpu, enum group_reach reach);
 
 /* Starts or stops the members that perf counts. The other tallies always run. */
 int pmcsdk_group_run(const struct group *group, bool running);

@@ -27,8 +27,11 @@ protected:
         MustRun(folder_, {"cp", Built("src/cli/pmcsdk"), Built("tests/counters/workload"), "."});
     }
 
-    Outcome Run(const std::string &arguments, const Environment &environment = {}) const
+    Outcome Run(const std::string &arguments, Environment environment = {}) const
     {
+        if (arguments.find("--exits") != std::string::npos)
+            environment["ASAN_OPTIONS"] = "detect_leaks=0"; // which would trace the workload too
+
         return RunIn(folder_, {"sh", "-c", "exec " + launcher_ + "./pmcsdk " + arguments},
                      environment);
     }
@@ -161,6 +164,13 @@ TEST_F(Tool, StatShowsWhatWasNotCountedAsSuch)
                 ContainsRegex("<not available> +ppc7450::CYCLE\n.*note: ppc7450::CYCLE: it is"));
 }
 
+TEST_F(Tool, StatSetsRelatedEventsAgainstEachOther)
+{
+    NEED_PERF();
+    EXPECT_THAT(Run("stat -e '{faults/name=cycles/,faults/name=instructions/}' true").err,
+                ContainsRegex(" instructions +# 1.00 IPC\n"));
+}
+
 TEST_F(Tool, StatKeepsStrangeTextAsText)
 {
     const std::string arguments = "-e 'cs/name=a\"b\\/' true '\x1b[2J\"\xff'";
@@ -193,17 +203,42 @@ TEST_F(Tool, ExitsGiveEachThreadsOwnCountsWhichAddUp)
 
         EXPECT_THAT(values[0].get<long>(), Within(1000L * i, kStartingFaults));
         EXPECT_GT(values[1], 0);
-        EXPECT_GE(values[2], 20);
+        EXPECT_GE(values[2], 19); // its own count includes the stop at its birth
     }
+}
+
+TEST_F(Tool, ExitsLeaveSignalsAndJobControlAsTheyWere)
+{
+    const Outcome outcome = Run(R"(stat --exits -e cs sh -c '
+        trap "echo caught" USR1; kill -USR1 $$
+        sh -c "kill -STOP \$\$; echo woken" &
+        until grep -q "^State:.*stop" /proc/$!/status; do :; done
+        echo stopped; sleeper=$!
+        while kill -CONT $sleeper; do :; done 2>/dev/null &
+        wait; exit 3')");
+
+    EXPECT_EQ(outcome.status, 3) << outcome.err;
+    EXPECT_EQ(outcome.out, "caught\nstopped\nwoken\n");
+    EXPECT_EQ(Run("stat --exits -e cs ./missing").status, 127);
+}
+
+TEST_F(Tool, ExitsFollowAnExecByAnyThread)
+{
+    NEED_PERF();
+    const json report = Stat("--exits -e page-faults ./workload 1 3000 0 /bin/true");
+
+    EXPECT_EQ(report["exits"].back()["thread"], "true");
+    EXPECT_GE(report["exits"].back()["values"][0], 3000);
+    EXPECT_THAT(report["warnings"], testing::IsEmpty());
 }
 
 TEST_F(Tool, ExitsTellOfThoseThatOutliveTheCommand)
 {
     NEED_PERF();
-    MustRun(folder_, {"mkfifo", "gate"});
-    const json report = Stat("--exits -e cs sh -c 'read line <gate & exit'");
 
-    WriteFile(folder_ / "gate", "\n");
+    const json report =
+        Stat("--exits -e cs sh -c '(: >up; exec sleep 20) & until [ -e up ]; do :; done'");
+
     EXPECT_THAT(report["warnings"].dump(), HasSubstr("1 thread outlived the command"));
 }
 
@@ -252,7 +287,7 @@ TEST_F(Tool, TheLogHasTheSameReadings)
 {
     NEED_PERF();
     WriteFile(folder_ / "out.JSON", std::string(100000, 'x'));
-    Run("stat --exits --switches -e page-faults -o 'out.pmclog, out.JSON' ./workload 2 100 5");
+    Run("stat --exits --switches -e page-faults,cs -o 'out.pmclog, out.JSON' ./workload 2 100 5");
     const json report = json::parse(ReadFile(folder_ / "out.JSON"));
     const std::string bytes = ReadFile(folder_ / "out.pmclog");
     std::map<uint64_t, size_t> occasions;
@@ -275,6 +310,8 @@ TEST_F(Tool, TheLogHasTheSameReadings)
     EXPECT_EQ(occasions[LOG_EXIT], report["exits"].size());
     EXPECT_EQ(occasions[LOG_SWITCH_IN] + occasions[LOG_SWITCH_OUT], report["switches"].size());
     pmcsdk_log_reader_free(&reader);
+    EXPECT_THAT(Run("report out.pmclog").out,
+                testing::AllOf(HasSubstr("toucher2"), Not(HasSubstr("not counted"))));
 }
 
 TEST_F(Tool, ListSaysWhatWorksHere)

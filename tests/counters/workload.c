@@ -1,5 +1,6 @@
-/* usage: workload THREADS PAGES WAITS
- * Thread N, from 1, is called "toucherN", touches N * PAGES fresh pages, and waits WAITS times. */
+/* usage: workload THREADS PAGES WAITS [PROGRAM]
+ * Thread N, from 1, is called "toucherN", touches N * PAGES fresh pages, and waits WAITS times.
+ * Then it executes PROGRAM, if there is one. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@ enum { MOST_THREADS = 16 };
 
 static size_t pages;
 static long waits;
+static char **program;
 
 /* A sanitizer would fault on its own pages too. */
 __attribute__((no_sanitize("address"))) static void touch(size_t count)
@@ -36,18 +38,21 @@ static void *work(void *number)
     touch((size_t)number * pages);
     while (getrusage(RUSAGE_THREAD, &usage) == 0 && usage.ru_nvcsw < waits)
         usleep(100);
+    if (program[0] != NULL)
+        execv(program[0], program);
     return NULL;
 }
 
 int main(int count, char **arguments)
 {
     pthread_t threads[MOST_THREADS];
-    const size_t wanted = count == 4 ? strtoul(arguments[1], NULL, 10) : 0;
+    const size_t wanted = count >= 4 ? strtoul(arguments[1], NULL, 10) : 0;
 
     if (wanted == 0 || wanted > MOST_THREADS)
         return 2;
     pages = strtoul(arguments[2], NULL, 10);
     waits = strtol(arguments[3], NULL, 10);
+    program = arguments + 4;
     for (size_t i = 0; i < wanted; i++)
         if (pthread_create(&threads[i], NULL, work, (void *)(i + 1)) != 0)
             return 1;

@@ -294,10 +294,10 @@ static bool move_to(const struct pmu *pmu)
 
 static void examine_pmu(struct doctor *doctor, const struct pmu *pmu)
 {
-    char cycles[TEXT_BYTES], precise[TEXT_BYTES + 1];
+    char cycles[TEXT_BYTES], precision[8];
 
     (void)snprintf(cycles, sizeof cycles, "%s/cycles/", pmu->name);
-    (void)snprintf(precise, sizeof precise, "%sP", cycles);
+
     say("PMU", "%s (type %u)", pmu->name, pmu->type);
     if (!doctor->has_perf)
         return;
@@ -311,11 +311,12 @@ static void examine_pmu(struct doctor *doctor, const struct pmu *pmu)
         say("  modes", "%s", doctor->list.events[0].note);
     say("  counters", "%u free for one event at once", count_counters(doctor, pmu));
     examine_reads(doctor, pmu, cycles);
-    if (can_sample(doctor, precise))
-        say("  sampling", "yes, with precision up to %u of 3",
-            (unsigned)doctor->list.events[0].code.attrs[0].precise_ip);
-    else
+    if (!can_sample(doctor, cycles))
         say("  sampling", "no: %s", doctor->list.events[0].note);
+    else if (pmcsdk_pmu_read(pmu->name, "caps", "max_precise", precision, sizeof precision))
+        say("  sampling", "yes, with precision up to %s of 3", precision);
+    else
+        say("  sampling", "yes");
     if (kernel_setting("nmi_watchdog") > 0)
         remedy(doctor, "for the counter that the watchdog may hold",
                "sudo sysctl kernel.nmi_watchdog=0");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/events/counter_set.h"
-#include "src/kern_iface/proc.h"
+#include "src/kern_iface/thread_status.h"
 #include "src/log/record.h"
 
 struct counts {
@@ -26,6 +26,16 @@ static inline bool is_known(const struct counts *counts, unsigned event)
 static inline bool is_counted(const struct counts *counts, unsigned event)
 {
     return is_known(counts, event) && pmcsdk_share_of(counts->of[event]) > 0;
+}
+
+static inline void set_switch_counts(struct counts *counts, const struct event_list *list,
+                                     struct switches switches)
+{
+    for (unsigned i = 0; i < list->count; i++)
+        if (list->events[i].kind == EVENT_RUSAGE && list->events[i].refusal == 0)
+            set_count(counts, i,
+                      (struct timed_count){
+                          .value = switches_tally(switches, list->events[i].code.tally)});
 }
 
 /* One thread, at its exit or at a context switch. */
@@ -54,6 +64,7 @@ struct run {
     char **command;
     bool with_exits, with_switches;
     uint64_t start_ns, start_unix_ns;
+    void (*report)(struct run *run, struct reading *reading);
 
     pid_t pid;
     int status;

@@ -1,8 +1,9 @@
 /* pmcsdk stat: counts events while a command runs. */
 #include "src/cli/child.h"
 #include "src/cli/counting/commands.h"
+#include "src/cli/counting/exits.h"
 #include "src/cli/counting/stat_output.h"
-#include "src/cli/counting/threads.h"
+#include "src/cli/counting/switches.h"
 
 #include <errno.h>
 #include <string.h>
@@ -15,13 +16,15 @@ enum { MAX_OUTPUTS = 8, GO_ON = -1 };
 enum { FLAG_JSON = 256, FLAG_EXITS, FLAG_SWITCHES };
 
 struct stat_job {
+    struct run run; /* first, so that its `report` can find the job */
     struct buffer events;
     struct event_list list;
-    struct run run;
     unsigned output_count;
     struct stat_output outputs[MAX_OUTPUTS]; /* the first is stderr */
-    struct counter_set set;
-    struct threads threads;
+    struct counter_set set;                  /* unless each thread has its own, for the exits */
+    struct exit_watch exits;
+    struct switch_watch switches;
+    uint64_t last_reading_ns;
 };
 
 static void print_help(void)
@@ -31,7 +34,7 @@ static void print_help(void)
          "and exits with its status.\n\n"
          "  -e, --events EVENTS  in perf's syntax; a trailing '?' makes one optional. May be\n"
          "                       repeated. By default, those of 'perf stat' that work here\n"
-         "      --exits          also give each thread's counts at its exit\n"
+         "      --exits          also give each thread's counts at its exit; traces the command\n"
          "      --switches       also give every context switch, and with privilege what the\n"
          "                       thread counted while it had the CPU\n"
          "      --json           print JSON instead\n"
@@ -119,12 +122,7 @@ static int read_flags(struct stat_job *job, int count, char **arguments)
 
 /* ---- Counting ---- */
 
-static bool follows_threads(const struct run *run)
-{
-    return run->with_exits || run->with_switches;
-}
-
-/* Only perf can tell the CPU time of another process's thread as it ends. */
+/* Only perf can tell the CPU time of one thread of another process. */
 static void count_cpu_by_perf(struct event_list *list)
 {
     struct event clock;
@@ -147,7 +145,7 @@ static int choose_events(struct stat_job *job)
     const bool is_wrong = result != 0;
 
     job->run.list = &job->list;
-    if (result == 0 && follows_threads(&job->run))
+    if (result == 0 && (job->run.with_exits || job->run.with_switches))
         count_cpu_by_perf(&job->list);
     if (result == 0)
         result = pmcsdk_events_check_counting(&job->list, &error);
@@ -157,34 +155,62 @@ static int choose_events(struct stat_job *job)
     return is_wrong ? EXIT_USAGE : EXIT_OWN_FAILURE;
 }
 
-static void report_reading(const struct reading *reading, void *argument)
+static void report_reading(struct run *run, struct reading *reading)
 {
-    struct stat_job *job = argument;
+    struct stat_job *job = (struct stat_job *)run;
 
+    if (reading->occasion == LOG_EXIT && run->with_switches)
+        switches_catch_up(&job->switches, run->start_ns + reading->time_ns);
+    /* A switch that another CPU was just then recording comes a moment late. */
+    reading->time_ns = job->last_reading_ns = max_u64(reading->time_ns, job->last_reading_ns);
     for (unsigned i = 0; i < job->output_count; i++)
-        stat_output_add(&job->outputs[i], &job->run, reading);
+        stat_output_add(&job->outputs[i], run, reading);
 }
 
-/* A large machine needs many descriptors. The command gets the limit back as it was. */
+/* Many CPUs or threads need many descriptors. Returns the limit as it was. */
+static struct rlimit take_all_descriptors(void)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    return limit;
+}
+
+/* The counters are the tool's, on which they never run, and the command inherits them. */
 static bool open_counters(struct stat_job *job)
 {
-    struct rlimit inherited = {0, 0};
-    const bool has_limit = getrlimit(RLIMIT_NOFILE, &inherited) == 0;
+    const struct rlimit for_command = take_all_descriptors();
     struct error error;
+    int result = 0;
 
-    if (has_limit)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited.rlim_max, inherited.rlim_max});
-
-    job->threads = (struct threads){.run = &job->run, .report = report_reading, .argument = job};
-    const int result =
-        follows_threads(&job->run)
-            ? threads_open(&job->threads, &job->set, &error)
-            : pmcsdk_set_open(&job->set, &job->list, sys_gettid(), REACH_COMMAND, &error);
-    if (has_limit)
-        setrlimit(RLIMIT_NOFILE, &inherited);
+    job->run.report = report_reading;
+    if (!job->run.with_exits)
+        result = pmcsdk_set_open(&job->set, &job->list, sys_gettid(), REACH_COMMAND, &error);
+    if (result == 0 && job->run.with_switches)
+        result = switches_open(&job->switches, &job->run, &error);
+    setrlimit(RLIMIT_NOFILE, &for_command);
     if (result != 0)
         complain("%s", error.text);
     return result == 0;
+}
+
+static bool on_fork(pid_t pid, void *argument)
+{
+    struct stat_job *job = argument;
+
+    take_all_descriptors();
+    return exits_attach(&job->exits, &job->run, pid);
+}
+
+static void on_change(const siginfo_t *info, void *job)
+{
+    exits_notice(&((struct stat_job *)job)->exits, info);
+}
+
+static void on_poll(void *job)
+{
+    switches_poll(&((struct stat_job *)job)->switches);
 }
 
 static uint64_t ns_in(struct timeval time)
@@ -194,27 +220,29 @@ static uint64_t ns_in(struct timeval time)
 
 static void take_totals(struct stat_job *job, const struct rusage *usage)
 {
-    const struct switches switches = {(uint64_t)usage->ru_nvcsw, (uint64_t)usage->ru_nivcsw};
+    const struct switches switches = {excess((uint64_t)usage->ru_nvcsw, job->exits.stops),
+                                      (uint64_t)usage->ru_nivcsw};
     struct run *run = &job->run;
-    struct timed_count counts[MAX_EVENTS];
-    const int result = pmcsdk_set_read(&job->set, false, counts);
+    struct timed_count inherited[MAX_EVENTS];
+    const struct timed_count *counts = run->with_exits ? job->exits.totals : inherited;
+    const int result = run->with_exits ? 0 : pmcsdk_set_read(&job->set, false, inherited);
     bool was_shut_out = false;
 
-    taps_mend_times(run, counts);
     run->user_ns = ns_in(usage->ru_utime);
     run->system_ns = ns_in(usage->ru_stime);
+    set_switch_counts(&run->totals, &job->list, switches);
     for (unsigned i = 0; i < job->list.count; i++) {
         const struct event *event = &job->list.events[i];
 
+        if (event->refusal != 0 || event->kind == EVENT_RUSAGE)
+            continue;
         if (event->kind == EVENT_CPU)
-            counts[i] = (struct timed_count){.value = run->user_ns + run->system_ns};
-        else if (event->kind == EVENT_RUSAGE)
-            counts[i] = (struct timed_count){.value = switches_tally(switches, event->code.tally)};
-        if (event->refusal == 0 &&
-            (event->kind != EVENT_PERF || (result == 0 && counts[i].enabled_ns != 0)))
+            set_count(&run->totals, i,
+                      (struct timed_count){.value = run->user_ns + run->system_ns});
+        else if (result == 0 && counts[i].enabled_ns != 0)
             set_count(&run->totals, i, counts[i]);
         else
-            was_shut_out |= event->refusal == 0;
+            was_shut_out = true;
     }
     if (result != 0)
         pmcsdk_fail(next_note(run), 0, "the counters cannot be read: %s", strerror(-result));
@@ -227,21 +255,26 @@ static void take_totals(struct stat_job *job, const struct rusage *usage)
 static int count_command(struct stat_job *job)
 {
     struct run *run = &job->run;
+    const struct child_watcher watcher = {run->with_exits ? on_fork : NULL,
+                                          run->with_exits ? on_change : NULL,
+                                          run->with_switches ? on_poll : NULL, job};
     bool written = true;
 
     run->start_unix_ns = sys_clock_ns(CLOCK_REALTIME);
     run->start_ns = sys_clock_ns(CLOCK_MONOTONIC);
-    const struct child child =
-        run_child_polling(run->command, follows_threads(run) ? threads_poll : NULL, &job->threads);
+    const struct child child = run_watched_child(run->command, &watcher);
     run->elapsed_ns = sys_clock_ns(CLOCK_MONOTONIC) - run->start_ns;
     run->pid = child.pid;
     run->status = child.status;
     if (!child.ran)
         return child.status;
 
+    if (run->with_switches)
+        switches_finish(&job->switches);
+    if (run->with_exits)
+        exits_finish(&job->exits);
+    run->elapsed_ns = max_u64(run->elapsed_ns, job->last_reading_ns);
     take_totals(job, &child.usage);
-    if (follows_threads(run))
-        threads_finish(&job->threads);
     for (unsigned i = 0; i < job->output_count; i++)
         written = stat_output_write(&job->outputs[i], run) && written;
     return written || child.status != 0 ? child.status : EXIT_OWN_FAILURE;
@@ -260,7 +293,7 @@ int stat_command(int count, char **arguments)
     if (status == GO_ON)
         status = open_counters(&job) ? count_command(&job) : EXIT_OWN_FAILURE;
 
-    threads_close(&job.threads);
+    switches_close(&job.switches);
     pmcsdk_set_close(&job.set);
     for (unsigned i = 0; i < job.output_count; i++)
         stat_output_close(&job.outputs[i]);

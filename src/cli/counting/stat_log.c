@@ -1,6 +1,7 @@
 /* The counts as a .pmclog. */
 #include "src/cli/counting/stat_formats.h"
 #include "src/log/writer.h"
+#include "src/profile/profile.h"
 
 #include <string.h>
 
@@ -22,7 +23,7 @@ static void head(struct buffer *out, const struct run *run)
         const struct event *event = &run->list->events[i];
         const struct log_record counter = {
             .type = LOG_COUNTER,
-            .counter = {event->name, event->unit[0] != '\0', 0},
+            .counter = {event->name, event->unit[0] != '\0' ? UNIT_NS : UNIT_COUNT, 0},
         };
 
         pmcsdk_log_write(out, &counter);
@@ -37,11 +38,13 @@ static void add_reading(struct buffer *out, const struct run *run, const struct 
 
     (void)is_first;
     for (unsigned i = 0; reading->life != NULL && i < run->list->count; i++) {
-        const struct timed_count *each = &reading->life->of[i];
+        struct timed_count each = reading->life->of[i];
 
+        /* What perf does not count has no times, which a log would take for never having run. */
+        if (run->list->events[i].kind != EVENT_PERF)
+            each.enabled_ns = each.running_ns = reading->time_ns;
         if (is_known(reading->life, i))
-            rows[count++] =
-                (struct log_count){i, each->value, each->enabled_ns, each->running_ns, 0};
+            rows[count++] = (struct log_count){i, each.value, each.enabled_ns, each.running_ns, 0};
     }
     const struct log_record record = {
         .type = LOG_READING,

@@ -1,6 +1,7 @@
 /* The counts for people, laid out as `perf stat` does. */
 #include "src/cli/counting/stat_formats.h"
 #include "src/export/words.h"
+#include "src/profile/summary.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -75,50 +76,25 @@ static void add_reading(struct buffer *out, const struct run *run, const struct 
 
 /* ---- Totals ---- */
 
-static bool count_same_modes(const struct event *a, const struct event *b)
+/* The same ratios as a profile's report has. */
+static void add_ratios(struct buffer *out, const struct run *run, unsigned index, uint64_t total)
 {
-    return a->code.attrs[0].exclude_user == b->code.attrs[0].exclude_user &&
-           a->code.attrs[0].exclude_kernel == b->code.attrs[0].exclude_kernel;
-}
+    struct profile_counter counters[MAX_EVENTS] = {0};
+    const struct profile profile = {.counters = counters, .counter_count = run->list->count};
+    struct counter_ratio ratios[MAX_RATIOS];
 
-/* The total that `event` can be set against; 0 if there is none. */
-static double partner_total(const struct run *run, const struct event *event, const char *generic)
-{
-    for (unsigned i = 0; i < run->list->count; i++) {
-        const struct event *other = &run->list->events[i];
-
-        if (strcmp(other->generic, generic) == 0 && count_same_modes(event, other) &&
-            is_counted(&run->totals, i))
-            return (double)pmcsdk_scaled(run->totals.of[i]);
-    }
-    return 0;
-}
-
-static void add_ratio(struct buffer *out, const struct run *run, const struct event *event,
-                      uint64_t total)
-{
-    static const struct {
-        const char *event, *partner, *words;
-        double factor;
-    } ratios[] = {
-        {"instructions", "cycles", " per cycle", 1},
-        {"branch-misses", "branches", "% of branches", 100},
-        {"cache-misses", "cache-references", "% of references", 100},
-        {"L1-dcache-load-misses", "L1-dcache-loads", "% of loads", 100},
-        {"LLC-load-misses", "LLC-loads", "% of loads", 100},
-        {"dTLB-load-misses", "dTLB-loads", "% of loads", 100},
-        {"stalled-cycles-frontend", "cycles", "% of cycles", 100},
-        {"stalled-cycles-backend", "cycles", "% of cycles", 100},
-    };
-
-    if (event->unit[0] != '\0' && run->elapsed_ns != 0)
+    if (run->list->events[index].unit[0] != '\0' && run->elapsed_ns != 0)
         pmcsdk_buffer_printf(out, "  # %.2f CPUs busy", (double)total / (double)run->elapsed_ns);
-    for (size_t i = 0; i < COUNT_OF(ratios); i++) {
-        const double partner = partner_total(run, event, ratios[i].partner);
+    for (unsigned i = 0; i < run->list->count; i++)
+        counters[i].name = is_counted(&run->totals, i) ? run->list->events[i].name : "";
+    for (size_t i = 0, count = pmcsdk_counter_ratios(&profile, ratios); i < count; i++) {
+        const double below = (double)pmcsdk_scaled(run->totals.of[ratios[i].below]);
+        const bool in_percent = ratios[i].is_percentage;
 
-        if (strcmp(event->generic, ratios[i].event) == 0 && partner != 0)
-            pmcsdk_buffer_printf(out, "  # %.2f%s", ratios[i].factor * (double)total / partner,
-                                 ratios[i].words);
+        if (ratios[i].above == index && below != 0)
+            pmcsdk_buffer_printf(out, "  # %.2f%s %s",
+                                 (in_percent ? 100 : 1) * (double)total / below,
+                                 in_percent ? "%" : "", ratios[i].name);
     }
 }
 
@@ -138,7 +114,7 @@ static void add_total(struct buffer *out, const struct run *run, unsigned index,
                                                    : "<not counted>");
     add_padded(out, event->name, columns);
     if (counted)
-        add_ratio(out, run, event, total);
+        add_ratios(out, run, index, total);
     if (counted && pmcsdk_share_of(count) < 1)
         pmcsdk_buffer_printf(out, "  (scaled from %s of the time)",
                              pmcsdk_percent_word(count.running_ns, count.enabled_ns).text);

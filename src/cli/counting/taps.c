@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/sysinfo.h>
 
-enum { CPU_RING_PAGES = 256, COUNTER_RING_PAGES = 16, MAX_SLICED = MAX_GROUP_EVENTS - 1 };
+enum { RING_PAGES = 256, LARGEST_RECORD_BYTES = 128 };
 
-/* Births, names, exits and switches come by CPU, since a ring can have only one writer.
+/* Births, names and switches come by CPU, since a ring can have only one writer.
  *
  * The counts at a switch are read from a group that covers the whole CPU: before Linux 6.12, one
  * that follows threads cannot be both inherited and read by a sample. What that group gained since
@@ -21,14 +21,6 @@ struct cpu_tap {
     bool has_before, has_slice;
     pid_t slice_tid;
     struct timed_count before[MAX_SLICED], slice[MAX_SLICED];
-};
-
-/* A thread that exits writes to the counters of every CPU, under a lock that each counter has. So
- * each needs a ring of its own. */
-struct counter_tap {
-    const struct perf_handle *counter;
-    struct perf_event_mmap_page *ring;
-    unsigned event;
 };
 
 static struct perf_event_attr software_event(uint64_t config)
@@ -50,74 +42,6 @@ static void use_our_clock(struct perf_event_attr *attr)
     attr->clockid = CLOCK_MONOTONIC;
 }
 
-/* ---- Counts at exits ---- */
-
-static void tap_groups(struct taps *taps, const struct counted_thread *on_cpu)
-{
-    unsigned first = 0;
-
-    for (unsigned i = 0; i < on_cpu->group_count; first += on_cpu->groups[i++].count) {
-        const struct group *group = &on_cpu->groups[i];
-
-        for (unsigned chain = 0; chain < group->chain_count; chain++)
-            for (unsigned place = 0; place < group->chains[chain].length; place++)
-                taps->counters[taps->counter_count++] = (struct counter_tap){
-                    &group->chains[chain].handles[place], NULL, first + group->members[place]};
-    }
-}
-
-/* The run's list, with a clock at its end, and each thread's part reported. */
-static int list_for_exits(const struct event_list *asked, struct event_list *list,
-                          struct error *error)
-{
-    if (asked->count == MAX_EVENTS)
-        return pmcsdk_fail(error, EINVAL, "--exits takes at most %d events", MAX_EVENTS - 1);
-    *list = *asked;
-    const int result = pmcsdk_event_parse("task-clock", &list->events[list->count++], error);
-    for (unsigned i = 0; i < list->count; i++)
-        for (unsigned pmu = 0; pmu < list->events[i].code.pmus; pmu++)
-            list->events[i].code.attrs[pmu].inherit_stat = 1;
-    return result;
-}
-
-/* When one thread follows another on a CPU, the kernel swaps their counts, and garbles for how long
- * those of the other CPUs were enabled. How long they ran stays right, and the clock always runs.
- */
-void taps_mend_times(const struct run *run, struct timed_count counts[MAX_EVENTS])
-{
-    const struct event_list *list = run->list;
-
-    for (unsigned first = 0, size; run->with_exits && first < list->count; first += size) {
-        bool may_wait = false;
-
-        size = events_in_group(list, first);
-        for (unsigned i = first; i < first + size; i++)
-            may_wait |= list->events[i].refusal == 0 && list->events[i].code.cores[0] != 0;
-        for (unsigned i = first; i < first + size; i++)
-            counts[i].enabled_ns = counts[may_wait ? list->count : i].running_ns;
-    }
-}
-
-static int open_set_for_exits(struct taps *taps, struct counter_set *set, const struct run *run,
-                              struct error *error)
-{
-    struct event_list *list = ARENA_NEW(&taps->arena, struct event_list, 1);
-    int result = list != NULL ? list_for_exits(run->list, list, error)
-                              : pmcsdk_fail(error, ENOMEM, "out of memory for the counters");
-
-    if (result == 0)
-        result = pmcsdk_set_open_by_cpu(set, list, sys_gettid(), get_nprocs_conf(), REACH_COMMAND,
-                                        error);
-    if (result != 0)
-        return result;
-    taps->counters = ARENA_NEW(&taps->arena, struct counter_tap, 1 + set->descriptors);
-    if (taps->counters == NULL)
-        return pmcsdk_fail(error, ENOMEM, "out of memory for the counters");
-    for (const struct counted_thread *on_cpu = set->threads; on_cpu != NULL; on_cpu = on_cpu->next)
-        tap_groups(taps, on_cpu);
-    return 0;
-}
-
 /* ---- Counts at switches ---- */
 
 /* The attribute for this CPU's kind of core is the one that opens. */
@@ -128,8 +52,7 @@ static int add_to_cpu_group(struct cpu_tap *tap, int cpu, const struct event *ev
     for (unsigned pmu = 0; result != 0 && pmu < event->code.pmus; pmu++) {
         struct perf_event_attr attr;
 
-        pmcsdk_group_describe(&attr, &event->code.attrs[pmu], REACH_THREAD, false);
-        attr.remove_on_exec = attr.inherit_stat = 0;
+        pmcsdk_group_describe(&attr, &event->code.attrs[pmu], REACH_THREAD_AFAR, false);
         if (attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_TASK_CLOCK)
             attr.config = PERF_COUNT_SW_CPU_CLOCK;
         use_our_clock(&attr);
@@ -206,27 +129,16 @@ static void open_cpu_groups(struct taps *taps, struct run *run)
 
 /* ---- Opening ---- */
 
-static bool needs_switches(const struct run *run)
-{
-    bool needs = run->with_switches;
-
-    for (unsigned i = 0; i < run->list->count; i++)
-        needs |= run->list->events[i].kind == EVENT_RUSAGE;
-    return needs;
-}
-
-static int tap_cpus(struct taps *taps, const struct run *run)
+static int tap_cpus(struct taps *taps)
 {
     struct perf_event_attr attr = software_event(PERF_COUNT_SW_DUMMY);
     const int cpus = get_nprocs_conf();
 
     taps->cpus = ARENA_NEW(&taps->arena, struct cpu_tap, (size_t)cpus);
-    /* If the command inherited every event, the kernel might swap its copies for the originals. */
-    int result =
-        taps->cpus != NULL ? pmcsdk_perf_open(&taps->anchor, &attr, 0, -1, -1, 0) : -ENOMEM;
+    int result = taps->cpus != NULL ? 0 : -ENOMEM;
 
-    attr.inherit = attr.enable_on_exec = attr.comm = attr.task = attr.sample_id_all = 1;
-    attr.context_switch = needs_switches(run);
+    attr.inherit = attr.enable_on_exec = attr.sample_id_all = 1;
+    attr.comm = attr.task = attr.context_switch = 1;
     use_our_clock(&attr);
     for (int cpu = 0; result == 0 && cpu < cpus; cpu++)
         result = pmcsdk_perf_open(&taps->cpus[taps->cpu_count++].owner, &attr, 0, cpu, -1, 0);
@@ -239,10 +151,6 @@ static void unmap_rings(struct taps *taps)
         pmcsdk_perf_unmap(taps->cpus[i].ring);
         taps->cpus[i].ring = NULL;
     }
-    for (unsigned i = 0; i < taps->counter_count; i++) {
-        pmcsdk_perf_unmap(taps->counters[i].ring);
-        taps->counters[i].ring = NULL;
-    }
 }
 
 /* Makes do with less where locked memory is short. */
@@ -250,36 +158,27 @@ static int map_rings(struct taps *taps)
 {
     int result = -ENOBUFS;
 
-    for (unsigned pages = CPU_RING_PAGES; result == -ENOBUFS && pages != 0; pages /= 2) {
-        const unsigned fewer = (unsigned)max_u64(1, pages * COUNTER_RING_PAGES / CPU_RING_PAGES);
-
+    for (unsigned pages = RING_PAGES; result == -ENOBUFS && pages != 0; pages /= 2) {
         unmap_rings(taps);
         result = 0;
         for (unsigned i = 0; result == 0 && i < taps->cpu_count; i++)
             result = pmcsdk_perf_map(&taps->cpus[i].owner, pages, &taps->cpus[i].ring);
-        for (unsigned i = 0; result == 0 && i < taps->counter_count; i++)
-            result = pmcsdk_perf_map(taps->counters[i].counter, fewer, &taps->counters[i].ring);
     }
     return result;
 }
 
-int taps_open(struct taps *taps, struct counter_set *set, struct run *run, struct error *error)
+int taps_open(struct taps *taps, struct run *run, struct error *error)
 {
     struct error why;
     int result = pmcsdk_perf_check(true, &why);
 
-    if (result == 0 && run->with_exits)
-        result = open_set_for_exits(taps, set, run, &why);
-    else if (result == 0)
-        result = pmcsdk_set_open(set, run->list, sys_gettid(), REACH_COMMAND, &why);
     if (result == 0)
-        result = pmcsdk_perf_explain(tap_cpus(taps, run), &why);
+        result = pmcsdk_perf_explain(tap_cpus(taps), &why);
     if (result == 0)
         result = pmcsdk_perf_explain(map_rings(taps), &why);
     if (result != 0)
-        return pmcsdk_fail(error, -result, "cannot follow the command's threads: %s", why.text);
-    if (run->with_switches)
-        open_cpu_groups(taps, run);
+        return pmcsdk_fail(error, -result, "cannot see the command's switches: %s", why.text);
+    open_cpu_groups(taps, run);
     return 0;
 }
 
@@ -289,7 +188,6 @@ void taps_close(struct taps *taps)
     unmap_rings(taps);
     for (unsigned i = 0; i < taps->cpu_count; i++)
         pmcsdk_perf_close(&taps->cpus[i].owner, false);
-    pmcsdk_perf_close(&taps->anchor, false);
     pmcsdk_arena_clear(&taps->arena);
 }
 
@@ -351,7 +249,7 @@ static bool take_notice(struct cpu_tap *tap, struct ring_record *record, struct 
 
     if (record->type == PERF_RECORD_COMM) {
         take_name(record, notice);
-    } else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
+    } else if (record->type == PERF_RECORD_FORK) {
         take_pair(record, &notice->pid, &parent);
         take_pair(record, &notice->tid, &notice->parent_tid);
     } else if (record->type == PERF_RECORD_SWITCH) {
@@ -369,7 +267,7 @@ static bool take_notice(struct cpu_tap *tap, struct ring_record *record, struct 
     return true;
 }
 
-static void drain_cpu(struct taps *taps, struct cpu_tap *tap, const struct tap_reader *reader)
+static void drain_cpu(struct taps *taps, struct cpu_tap *tap, struct buffer *notices)
 {
     /* A busy machine could fill it as fast as it is read. */
     uint64_t left_bytes = tap->ring->data_size;
@@ -384,41 +282,15 @@ static void drain_cpu(struct taps *taps, struct cpu_tap *tap, const struct tap_r
         else if (record.type == PERF_RECORD_SAMPLE)
             take_slice(taps, tap, &record);
         else if (take_notice(tap, &record, &notice))
-            reader->notice(&notice, reader->argument);
+            pmcsdk_buffer_add(notices, &notice, sizeof notice);
         left_bytes = excess(left_bytes, record.bytes);
         ring_pop(tap->ring, &record);
     }
+    taps->was_full |= left_bytes < LARGEST_RECORD_BYTES;
 }
 
-static void take_last_count(const struct counter_tap *tap, struct ring_record *record,
-                            const struct tap_reader *reader)
-{
-    pid_t pid = 0, tid = 0;
-
-    take_pair(record, &pid, &tid);
-    (void)ring_word(record); /* how many of its group are left */
-    const uint64_t enabled_ns = ring_word(record), running_ns = ring_word(record);
-    while (record->left_bytes != 0) {
-        const struct timed_count count = {ring_word(record), enabled_ns, running_ns};
-
-        if (ring_word(record) == tap->counter->id)
-            reader->last_count(tid, tap->event, count, reader->argument);
-    }
-}
-
-void taps_drain(struct taps *taps, const struct tap_reader *reader)
+void taps_drain(struct taps *taps, struct buffer *notices)
 {
     for (unsigned i = 0; i < taps->cpu_count; i++)
-        drain_cpu(taps, &taps->cpus[i], reader);
-    for (unsigned i = 0; i < taps->counter_count; i++) {
-        const struct counter_tap *tap = &taps->counters[i];
-
-        for (struct ring_record record; ring_peek(tap->ring, &record);) {
-            if (record.type == PERF_RECORD_READ)
-                take_last_count(tap, &record, reader);
-            else
-                taps->lost += ring_losses(&record);
-            ring_pop(tap->ring, &record);
-        }
-    }
+        drain_cpu(taps, &taps->cpus[i], notices);
 }
