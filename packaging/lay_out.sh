@@ -30,6 +30,9 @@ done
 for name in enter leave; do
     ln -s PMC_SCOPE.3 "$tree/share/man/man3/pmcsdk_scope_$name.3"
 done
+for name in start stop read write size describe close; do
+    ln -s pmcsdk_counters_open.3 "$tree/share/man/man3/pmcsdk_counters_$name.3"
+done
 version=$(sed -n 's/^#define PMCSDK_VERSION "\(.*\)"/\1/p' "$tree/include/pmcsdk/pmcsdk.h")
 sed -i "s/@VERSION@/$version/" "$tree"/lib/pkgconfig/* "$tree"/lib/cmake/pmcsdk/*
 
