@@ -3,18 +3,23 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# Debian 12 has neither of these.
-if ! command -v buildifier >/dev/null || ! command -v ruff >/dev/null; then
+has_linters() {
+    type buildifier ruff biome >/dev/null 2>&1
+}
+
+# Debian 12 has none of these.
+if ! has_linters; then
     linters=${XDG_CACHE_HOME:-$HOME/.cache}/pmcsdk/linters
-    if [ ! -x "$linters/bin/buildifier" ] || [ ! -x "$linters/bin/ruff" ]; then
+    PATH=$PATH:$linters/bin
+    if ! has_linters; then
         if ! command -v micromamba >/dev/null; then
-            echo "Put buildifier and ruff on PATH, or micromamba to install them with." >&2
+            echo "Put buildifier, ruff and biome on PATH, or micromamba to install them with." >&2
             exit 1
         fi
-        echo "Installing buildifier and ruff from conda-forge into $linters" >&2
-        micromamba create --quiet --yes --prefix "$linters" --channel conda-forge buildifier ruff
+        echo "Installing buildifier, ruff and biome from conda-forge into $linters" >&2
+        micromamba create --quiet --yes --prefix "$linters" --channel conda-forge \
+            buildifier ruff biome=2.4
     fi
-    PATH=$PATH:$linters/bin
 fi
 
 status=0
@@ -34,6 +39,8 @@ check '(\.sh|^dev|^\.ci/run)$' shellcheck --external-sources
 check '\.py$' ruff check --no-cache
 check '\.py$' ruff format --no-cache --check
 check '^tools/.*\.py$' mypy --strict --cache-dir=/dev/null
+check '(\.js|\.css|biome\.json|jsconfig\.json)$' biome check --error-on-warnings
+check 'jsconfig\.json$' -n 1 tsc --project
 
 # One file at a time, because the analyzer carries state over from one to the next.
 tidy() {

@@ -5,8 +5,8 @@ declare -A package_groups=(
     [library]="build-essential libunwind-dev libdw-dev libelf-dev zlib1g-dev libpfm4-dev"
     [samples]="libmicrohttpd-dev libsqlite3-dev"
     [tests]="libgtest-dev libgmock-dev libbenchmark-dev nlohmann-json3-dev pkg-config cmake clang lld
-             libclang-rt-dev gdb libjemalloc2 golang-go groff-base linux-perf chromium chromium-driver"
-    [lint]="clang-format clang-tidy shellcheck mypy git"
+             libclang-rt-dev gdb libjemalloc2 golang-go groff-base linux-perf chromium"
+    [lint]="clang-format clang-tidy shellcheck mypy node-typescript git"
     [nginx]="nginx-light"
     [redis]="redis-server redis-tools"
     [postgres]="postgresql"

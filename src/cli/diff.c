@@ -3,6 +3,7 @@
 #include "src/cli/merged.h"
 #include "src/cli/selection.h"
 #include "src/export/diff_text.h"
+#include "src/export/html/html.h"
 #include "src/kern_iface/files.h"
 #include "src/runtime/outputs.h"
 
@@ -143,7 +144,9 @@ static bool write_output(const struct request *request, const struct diff *diff,
     struct arena scratch = {0};
     struct buffer out = {0};
 
-    if (!is_html)
+    if (is_html)
+        pmcsdk_render_html_diff(diff, &scratch, &out);
+    else
         pmcsdk_render_diff_text(diff, request->limit_percent, &scratch, &out);
     const int result = scratch.failed || out.failed ? -ENOMEM
                        : strcmp(path, "-") == 0     ? write_to_stdout(out.data, out.size)

@@ -41,6 +41,7 @@ c_library(
     linkopts = ["-lz"],
     deps = [
         ":writing",
+        "//src/export/html",
         "//src/log:writing",
     ],
 )

@@ -1,17 +1,22 @@
 #include "src/export/formats.h"
 
+#include "src/export/html/html.h"
+
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
 
+/* clang-format off */
 static const struct format formats[] = {
     {".txt", pmcsdk_render_text},
+    {".html", pmcsdk_render_html},
     {".trace.json", pmcsdk_render_trace}, /* before .json, which it ends with */
     {".json", pmcsdk_render_json},
     {".folded", pmcsdk_render_folded},
     {".pb.gz", pmcsdk_render_pprof},
     {".pmclog", pmcsdk_render_log},
 };
+/* clang-format on */
 
 /* Such as "a.txt;b.json", which is surely not meant as one file's name. */
 static bool looks_like_a_list(const char *path)

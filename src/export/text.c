@@ -41,6 +41,10 @@ static void write_rate(const struct page *page, const struct profile_event *even
     const struct sample_counts *counts = &event->counts;
     const uint64_t samples = samples_in(counts), mean = counts->sampled / samples;
 
+    if (!is_cpu_time(event) && counts->sampled == samples) {
+        pmcsdk_buffer_printf(page->out, "samples  %s, one for each event\n", COUNT(samples));
+        return;
+    }
     if (!is_cpu_time(event)) {
         pmcsdk_buffer_printf(page->out, "samples  %s, one for %s%s\n", COUNT(samples),
                              mean == event->period ? "each " : "about each ",

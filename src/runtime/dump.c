@@ -14,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define DEFAULT_OUTPUTS "pmcsdk.%p.%n.txt,pmcsdk.%p.%n.pb.gz"
+#define DEFAULT_OUTPUTS "pmcsdk.%p.%n.txt,pmcsdk.%p.%n.html,pmcsdk.%p.%n.pb.gz"
 
 static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 
