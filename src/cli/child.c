@@ -3,10 +3,12 @@
 #include "src/cli/tool.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -59,27 +61,38 @@ static pid_t take_change(struct child *child, const struct child_watcher *watche
     return tid;
 }
 
+/* Sleeping until there is something to do keeps the tool from preempting the command. */
+static void wait_for_work(int signals_fd, const struct child_watcher *watcher)
+{
+    struct pollfd fds[] = {{signals_fd, POLLIN, 0},
+                           {watcher->poll != NULL ? watcher->fd : -1, POLLIN, 0}};
+    const int retry_ms = 10;
+
+    poll(fds, COUNT_OF(fds), signals_fd >= 0 ? -1 : retry_ms);
+}
+
 static int relay_until_end(struct child *child, const sigset_t *relayed,
                            const struct child_watcher *watcher)
 {
-    const struct timespec no_time = {0, 0}, pause = {0, 4 * NS_PER_MS};
+    const int signals_fd = signalfd(-1, relayed, SFD_CLOEXEC);
+    const struct timespec no_time = {0, 0};
     int status = 0;
     siginfo_t info;
 
     for (pid_t changed; (changed = take_change(child, watcher, &status)) >= 0;) {
-        const struct timespec *patience = changed != 0            ? &no_time
-                                          : watcher->poll != NULL ? &pause
-                                                                  : NULL;
-
         if (changed == child->pid && !WIFSTOPPED(status))
             break;
+        if (changed == 0)
+            wait_for_work(signals_fd, watcher);
         /* One from the kernel, such as Ctrl-C, has gone to the whole foreground job already. */
-        if (sigtimedwait(relayed, &info, patience) > 0 && info.si_code <= 0 &&
+        if (sigtimedwait(relayed, &info, &no_time) > 0 && info.si_code <= 0 &&
             info.si_pid != child->pid)
             kill(child->pid, info.si_signo);
         if (watcher->poll != NULL)
             watcher->poll(watcher->argument);
     }
+    if (signals_fd >= 0)
+        close(signals_fd);
     return status;
 }
 

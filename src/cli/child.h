@@ -24,8 +24,9 @@ struct child_watcher {
     bool (*forked)(pid_t pid, void *argument);
     /* What waitid() says of each thread that `forked` began to trace, before that is reaped. */
     void (*changed)(const siginfo_t *info, void *argument);
-    /* Every few milliseconds. */
+    /* Whenever `fd` is readable, and at other times. */
     void (*poll)(void *argument);
+    int fd;
     void *argument;
 };
 

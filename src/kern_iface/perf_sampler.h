@@ -2,7 +2,8 @@
  * -errno. The caller keeps two threads from using one sampler at once.
  *
  * Each overflow leaves a record in the sampler's ring and sends a signal. Signals do not queue, so
- * on any of them the handler drains every sampler that the thread has. */
+ * on any of them the handler drains every sampler that the thread has. On POWER the signal can come
+ * some events late, and then only a record's `ip` says where its event was. */
 #pragma once
 
 #include "src/kern_iface/perf_handle.h"

@@ -23,7 +23,7 @@ static void read_name(pid_t tid, char name[THREAD_NAME_BYTES])
 
     (void)snprintf(path, sizeof path, "/proc/%d/comm", tid);
     if (pmcsdk_read_file(path, line, sizeof line))
-        memcpy(name, line, excess(strlen(line), 1));
+        (void)snprintf(name, THREAD_NAME_BYTES, "%.*s", (int)strlen(line) - 1, line);
 }
 
 bool pmcsdk_thread_status(pid_t tid, struct thread_status *status)

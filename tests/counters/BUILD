@@ -62,3 +62,14 @@ gtest(
         "//src/log:records",
     ],
 )
+
+gtest(
+    name = "ring_test",
+    deps = ["//src/kern_iface:signal_safe"],
+)
+
+gtest(
+    name = "x86_64_rdpmc_test",
+    target_compatible_with = ["@platforms//cpu:x86_64"],
+    deps = ["//src/kern_iface:signal_safe"],
+)

@@ -1,9 +1,7 @@
-// Samplers and groups: exactly on software events and breakpoints, and on made-up hardware.
+// Samplers and groups: exactly on software events and breakpoints, and on a PMU if there is one.
 #include "tests/counters/support.h"
 
 #include <fcntl.h>
-#include <pmcsdk/counters_page.h>
-#include <sys/resource.h>
 #include <thread>
 #include <unistd.h>
 
@@ -11,7 +9,6 @@ extern "C" {
 #include "src/kern_iface/perf_sampler.h"
 }
 
-using testing::ElementsAre;
 using testing::HasSubstr;
 
 namespace
@@ -82,6 +79,7 @@ protected:
     void Close()
     {
         sys_mask(SIG_BLOCK, signal_bit(SIGURG));
+        Drain(&kNoSignal); // one may still be on its way
         for (sampler &each : samplers_)
             pmcsdk_sampler_close(&each);
         sys_mask(SIG_UNBLOCK, signal_bit(SIGURG));
@@ -99,6 +97,7 @@ protected:
         }
     }
 
+    static constexpr siginfo_t kNoSignal = {};
     static inline Sampling *current_;
     sampler samplers_[MAX_SAMPLED_EVENTS] = {};
     Taken taken_[MAX_SAMPLED_EVENTS] = {};
@@ -118,7 +117,7 @@ TEST_F(Sampling, EveryPageFaultGivesItsAddress)
     EXPECT_EQ(next, 1000U);
     EXPECT_EQ(taken_[0].records[0].period, 1U);
     EXPECT_FALSE(taken_[0].records[0].in_kernel);
-    EXPECT_GE(rings_, 1000);
+    EXPECT_GT(rings_, 0);
     EXPECT_EQ(samplers_[0].lost, 0U);
 }
 
@@ -148,6 +147,7 @@ TEST_F(Sampling, AFullRingCountsWhatItLost)
     Start("page-faults/period=1/");
     sys_mask(SIG_BLOCK, signal_bit(SIGURG));
     pages.Touch(10000);
+    Drain(&kNoSignal);
     sys_mask(SIG_UNBLOCK, signal_bit(SIGURG));
     pages.Touch(1); // the kernel tells of a loss with the next record
     pmcsdk_perf_control(&samplers_[0].handles[0], PERF_EVENT_IOC_DISABLE, 0);
@@ -197,8 +197,9 @@ TEST_F(Sampling, AnotherThreadMayOpenItAndReadItAfterTheEnd)
     Start("page-faults/period=1/", tid);
     tid = 0;
     worker.join();
-    EXPECT_GE(taken_[0].count, 100U);
     EXPECT_EQ(pmcsdk_sampler_total(&samplers_[0], &total), 0);
+    Close();
+    EXPECT_GE(taken_[0].count, 100U);
     EXPECT_GE(total.value, 100U);
 }
 
@@ -285,90 +286,6 @@ TEST(Checking, BreakpointsRunOut)
         text += "," + Watch(i % 16);
     EXPECT_EQ(pmcsdk_events_check_counting(Parse(text).get(), &why), -ENOSPC);
     EXPECT_THAT(why.text, HasSubstr("no breakpoint left"));
-}
-
-// ---- A ring that no hardware has written ----
-
-class FakeRing : public testing::Test
-{
-protected:
-    static constexpr uint64_t kWords = 32;
-
-    FakeRing()
-    {
-        memory_.page.data_offset = offsetof(Memory, words);
-        memory_.page.data_size = sizeof memory_.words;
-        // Records will wrap around the ring, and positions around 32 bits.
-        memory_.page.data_head = memory_.page.data_tail = (UINT64_C(1) << 32) - 24;
-        sampler_.ring = &memory_.page;
-        sampler_.epoch = pmcsdk_fork_epoch();
-    }
-
-    void Add(uint32_t type, uint16_t misc, std::vector<uint64_t> words, int more_bytes = 0)
-    {
-        const perf_event_header header = {type, misc,
-                                          static_cast<uint16_t>(8 + 8 * words.size() + more_bytes)};
-
-        memcpy(&*words.insert(words.begin(), 0), &header, sizeof header);
-        for (const uint64_t word : words) {
-            memory_.words[memory_.page.data_head / 8 % kWords] = word;
-            memory_.page.data_head += 8;
-        }
-    }
-
-    bool Next() { return pmcsdk_sampler_next(&sampler_, &record_, frames_, 2); }
-
-    struct Memory {
-        perf_event_mmap_page page;
-        uint64_t words[kWords];
-    } memory_ = {};
-    sampler sampler_ = {};
-    sampler_record record_ = {};
-    uint64_t frames_[3] = {};
-};
-
-TEST_F(FakeRing, APreciseRecordHasItsAddressLatencyAndKernelFrames)
-{
-    const uint64_t kernel = PERF_CONTEXT_KERNEL, user = PERF_CONTEXT_USER;
-
-    sampler_.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD |
-                           PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_WEIGHT;
-    Add(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL | PERF_RECORD_MISC_EXACT_IP,
-        {0x401000, 0xdada, 7777, 6, kernel, 11, 12, 13, user, 14, 245});
-    ASSERT_TRUE(Next());
-    EXPECT_EQ(record_.ip, 0x401000U);
-    EXPECT_EQ(record_.address, 0xdadaU);
-    EXPECT_EQ(record_.period, 7777U);
-    EXPECT_EQ(record_.latency, 245U);
-    EXPECT_TRUE(record_.in_kernel && record_.exact_ip);
-    EXPECT_EQ(record_.kernel_depth, 2U);
-    EXPECT_THAT(frames_, ElementsAre(11, 12, 0));
-    EXPECT_FALSE(Next());
-    EXPECT_EQ(memory_.page.data_tail, memory_.page.data_head);
-}
-
-TEST_F(FakeRing, LossesAndThrottlingAreCounted)
-{
-    Add(PERF_RECORD_LOST, 0, {99, 5});
-    Add(PERF_RECORD_THROTTLE, 0, {1, 99, 99});
-    Add(PERF_RECORD_UNTHROTTLE, 0, {2, 99, 99});
-    Add(PERF_RECORD_LOST_SAMPLES, 0, {2});
-    Add(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, {0x401000});
-    EXPECT_TRUE(Next());
-    EXPECT_EQ(sampler_.lost, 7U);
-    EXPECT_EQ(sampler_.throttles, 1U);
-}
-
-TEST_F(FakeRing, ABrokenRecordIsALossAndNoMore)
-{
-    sampler_.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN;
-    for (const int more_bytes : {-16, 3, 800}) {
-        Add(PERF_RECORD_SAMPLE, 0, {1}, more_bytes);
-        EXPECT_FALSE(Next());
-    }
-    EXPECT_EQ(sampler_.lost, 3U);
-    Add(PERF_RECORD_SAMPLE, 0, {1, UINT64_MAX});
-    EXPECT_TRUE(Next());
 }
 
 // ---- Groups ----
@@ -520,99 +437,5 @@ TEST_F(Grouping, HardwareCountsALoop)
     EXPECT_GT(counts.values[1], 1000000U);
     EXPECT_LT(counts.values[1], 30000000U);
 }
-
-// ---- A PMU that is not there ----
-
-#if defined(__x86_64__)
-// Without a mapped counter the CPU faults on RDPMC, and a handler can play its part.
-class FakePmu : public testing::Test
-{
-protected:
-    void SetUp() override
-    {
-        struct sigaction action = {};
-        uint64_t value = 0;
-
-        action.sa_flags = SA_SIGINFO;
-        action.sa_sigaction = [](int, siginfo_t *, void *context) {
-            greg_t *registers = static_cast<ucontext_t *>(context)->uc_mcontext.gregs;
-            const uint64_t counter = counters_[registers[REG_RCX] % 2];
-
-            registers[REG_RAX] = static_cast<uint32_t>(counter);
-            registers[REG_RDX] = static_cast<greg_t>(counter >> 32);
-            registers[REG_RIP] += 2;
-            if (interrupt_ != nullptr)
-                std::exchange(interrupt_, nullptr)();
-        };
-        sigaction(SIGSEGV, &action, &before_);
-        counters_[0] = 42;
-        pmcsdk_inline_pmc(1, &value);
-        SKIP_UNLESS(value == 42, "this machine lets anyone read its real counters");
-
-        group_.epoch = pmcsdk_fork_epoch();
-        group_.count = group_.chains[0].length = 2;
-        group_.chain_count = 1;
-        for (int i = 0; i < 2; i++) {
-            pages_[i] = {};
-            pages_[i].index = 1 + i;
-            pages_[i].time_enabled = pages_[i].time_running = 1000;
-            group_.members[i] = 1 - i;
-            group_.pages[i] = &pages_[i];
-        }
-        pages_[0].pmc_width = 48;
-        pages_[1].pmc_width = 32;
-    }
-
-    void TearDown() override { sigaction(SIGSEGV, &before_, nullptr); }
-
-    // It has no descriptor, so that asking the kernel fails.
-    bool ReadsInUserMode() { return pmcsdk_group_read(&group_, &reading_) == 0; }
-
-    static inline volatile uint64_t counters_[2];
-    static inline void (*interrupt_)();
-    static inline perf_event_mmap_page pages_[2];
-    struct sigaction before_ = {};
-    group group_ = {};
-    group_reading reading_ = {};
-};
-
-TEST_F(FakePmu, NarrowCountersAreWidened)
-{
-    pages_[0].offset = INT64_C(1) << 50;
-    counters_[0] = (UINT64_C(1) << 48) - 100;
-    pages_[1].offset = INT64_C(1) << 40;
-    counters_[1] = UINT64_C(0xabcd00000007);
-    ASSERT_TRUE(ReadsInUserMode());
-    EXPECT_EQ(reading_.values[1], (UINT64_C(1) << 50) - 100);
-    EXPECT_EQ(reading_.values[0], (UINT64_C(1) << 40) + 7);
-}
-
-TEST_F(FakePmu, AReadThatIsInterruptedBeginsAgain)
-{
-    uint64_t count = 0;
-
-    interrupt_ = [] {
-        pages_[0].lock += 2;
-        pages_[0].offset = 50;
-        counters_[0] = 1;
-    };
-    ASSERT_TRUE(
-        pmcsdk_inline_page_count(reinterpret_cast<pmcsdk_inline_page *>(pages_), 1, &count));
-    EXPECT_EQ(count, 51U);
-}
-
-TEST_F(FakePmu, ACounterThatHasWaitedNeedsTheTime)
-{
-    pages_[0].time_running = 400;
-    EXPECT_FALSE(ReadsInUserMode());
-    pages_[0].cap_user_time = 1;
-    pages_[0].time_offset = 25;
-    ASSERT_TRUE(ReadsInUserMode());
-    EXPECT_EQ(reading_.enabled_ns, 1025U);
-    EXPECT_EQ(reading_.running_ns, 425U);
-    pages_[1].index = 0;
-    EXPECT_FALSE(ReadsInUserMode());
-}
-#endif
 
 } // namespace

@@ -106,7 +106,8 @@ TEST_F(Tool, StatLeavesTheCommandItsOutputAndStatus)
     EXPECT_EQ(outcome.status, 7);
     EXPECT_EQ(outcome.out, "hello\n");
     EXPECT_THAT(outcome.err, ContainsRegex("[0-9] +context-switches\n"));
-    EXPECT_EQ(Run("stat ./missing").status, 127);
+    EXPECT_EQ(Run("stat -o out.json ./missing").status, 127);
+    EXPECT_FALSE(Exists(folder_ / "out.json"));
     EXPECT_EQ(Run("stat sh -c 'kill $$'").status, 128 + SIGTERM);
     EXPECT_EQ(Run("stat ls /proc/self/fd").out, RunIn(folder_, {"ls", "/proc/self/fd"}).out);
 }
@@ -281,6 +282,18 @@ TEST_F(Tool, SwitchesHaveTheCountsOfEachTurnOnTheCpu)
     }
     EXPECT_THAT(faults[tids.at("toucher1")], Within(1000, kStartingFaults));
     EXPECT_THAT(faults[tids.at("toucher2")], Within(2000, kStartingFaults));
+}
+
+// The tool stands still while the command switches more often than its rings can hold.
+TEST_F(Tool, SwitchesThatWereLostAreOwnedUpTo)
+{
+    NEED_PERF();
+    const json report =
+        Stat("--switches -e cs sh -c 'kill -STOP $PPID; ./workload 16 0 3000; kill -CONT $PPID'");
+
+    SKIP_UNLESS(report["switches"].size() < 2 * 16 * 3000, "so many CPUs have room for them all");
+    EXPECT_THAT(report["warnings"].dump(), HasSubstr("came faster than they were read"));
+    EXPECT_GE(report["events"][0]["value"], 16 * 3000);
 }
 
 TEST_F(Tool, TheLogHasTheSameReadings)

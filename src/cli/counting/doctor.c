@@ -147,7 +147,7 @@ static void examine_permissions(struct doctor *doctor)
         remedy(doctor, "for perf events in user mode", "sudo sysctl kernel.perf_event_paranoid=2");
     if (!doctor->has_perf && filtered) {
         remedy(doctor, "for perf events in a container", "docker run --cap-add PERFMON ...");
-        remedy(doctor, "or in a service of systemd's, in its unit",
+        remedy(doctor, "or in a unit of systemd's, after its other SystemCallFilter lines",
                "SystemCallFilter=perf_event_open");
     }
     if (!doctor->has_perf)

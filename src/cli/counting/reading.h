@@ -5,6 +5,8 @@
 #include "src/kern_iface/thread_status.h"
 #include "src/log/record.h"
 
+#include <string.h>
+
 struct counts {
     uint32_t known; /* a bit for each event of the list that has a count here */
     struct timed_count of[MAX_EVENTS];
@@ -73,6 +75,11 @@ struct run {
     unsigned note_count; /* what was missed, besides what the events' own notes say */
     struct error notes[MAX_NOTES];
 };
+
+static inline const char *program_of(const struct run *run)
+{
+    return basename(run->command[0]);
+}
 
 /* Room for one more, to fill with pmcsdk_fail(). */
 static inline struct error *next_note(struct run *run)

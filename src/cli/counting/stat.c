@@ -255,9 +255,9 @@ static void take_totals(struct stat_job *job, const struct rusage *usage)
 static int count_command(struct stat_job *job)
 {
     struct run *run = &job->run;
-    const struct child_watcher watcher = {run->with_exits ? on_fork : NULL,
-                                          run->with_exits ? on_change : NULL,
-                                          run->with_switches ? on_poll : NULL, job};
+    const struct child_watcher watcher = {
+        run->with_exits ? on_fork : NULL, run->with_exits ? on_change : NULL,
+        run->with_switches ? on_poll : NULL, job->switches.taps.ready_fd, job};
     bool written = true;
 
     run->start_unix_ns = sys_clock_ns(CLOCK_REALTIME);

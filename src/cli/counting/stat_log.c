@@ -3,13 +3,6 @@
 #include "src/log/writer.h"
 #include "src/profile/profile.h"
 
-#include <string.h>
-
-static const char *program_of(const struct run *run)
-{
-    return basename(run->command[0]);
-}
-
 static void head(struct buffer *out, const struct run *run)
 {
     const struct log_record process = {

@@ -44,9 +44,12 @@ static bool complain_of_writing(const struct stat_output *output)
 
 bool stat_output_open(struct stat_output *output, const struct run *run)
 {
+    const bool is_new = output->path != NULL && access(output->path, F_OK) != 0;
+
     output->file = output->path != NULL ? fopen(output->path, "ae") : stderr;
     if (output->file == NULL)
         return complain_of_writing(output);
+    output->is_blank = is_new;
     for (unsigned i = 0;
          (run->with_exits || run->with_switches) && i <= output->format->parts_exits; i++)
         if ((output->spools[i] = open_spool()) == NULL)
@@ -99,6 +102,7 @@ bool stat_output_write(struct stat_output *output, const struct run *run)
     FILE *file = output->file;
     bool whole = output->path == NULL || empty_file(file);
 
+    output->is_blank = false;
     format->head(&output->text, run);
     flush_text(output, file);
     whole = copy_spool(output->spools[0], file) && whole;
@@ -119,5 +123,7 @@ void stat_output_close(struct stat_output *output)
             (void)fclose(output->spools[i]);
     if (output->file != NULL && output->path != NULL)
         (void)fclose(output->file);
+    if (output->is_blank)
+        unlink(output->path);
     pmcsdk_buffer_free(&output->text);
 }

@@ -10,6 +10,7 @@ struct stat_output {
     const struct stat_format *format;
     const char *path; /* NULL for stderr */
     FILE *file;
+    bool is_blank;   /* we made the file, and have not written it */
     FILE *spools[2]; /* before and after the middle */
     bool has_readings[2];
     struct buffer text;

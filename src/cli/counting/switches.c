@@ -35,7 +35,8 @@ static void report_switch(const struct switch_watch *watch, struct thread *threa
         .time_ns = excess(notice->time_ns, watch->run->start_ns),
         .pid = notice->pid,
         .tid = notice->tid,
-        .thread = thread->name,
+        /* The command may leave the CPU in the middle of its exec, before it has its name. */
+        .thread = thread->name[0] != '\0' ? thread->name : program_of(watch->run),
         .preempted = notice->preempted,
         .life = notice->has_slice && !thread->missed_a_slice ? &life : NULL,
         .slice = notice->has_slice ? &slice : NULL,

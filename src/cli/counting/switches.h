@@ -18,7 +18,7 @@ struct switch_watch {
 /* Before the command is started. */
 int switches_open(struct switch_watch *watch, struct run *run, struct error *error);
 
-/* Call it often while the command runs. */
+/* Call it whenever the taps' `ready_fd` is readable. */
 void switches_poll(struct switch_watch *watch);
 
 /* Reports those that came before `until_ns`, on CLOCK_MONOTONIC. */

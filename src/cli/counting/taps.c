@@ -5,7 +5,9 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 enum { RING_PAGES = 256, LARGEST_RECORD_BYTES = 128 };
 
@@ -167,6 +169,17 @@ static int map_rings(struct taps *taps)
     return result;
 }
 
+static int watch_rings(struct taps *taps)
+{
+    taps->ready_fd = epoll_create1(EPOLL_CLOEXEC);
+    int result = taps->ready_fd >= 0 ? 0 : -1;
+
+    for (unsigned i = 0; result == 0 && i < taps->cpu_count; i++)
+        result = epoll_ctl(taps->ready_fd, EPOLL_CTL_ADD, taps->cpus[i].owner.fd,
+                           &(struct epoll_event){.events = EPOLLIN});
+    return result == 0 ? 0 : -errno;
+}
+
 int taps_open(struct taps *taps, struct run *run, struct error *error)
 {
     struct error why;
@@ -176,6 +189,8 @@ int taps_open(struct taps *taps, struct run *run, struct error *error)
         result = pmcsdk_perf_explain(tap_cpus(taps), &why);
     if (result == 0)
         result = pmcsdk_perf_explain(map_rings(taps), &why);
+    if (result == 0)
+        result = pmcsdk_perf_explain(watch_rings(taps), &why);
     if (result != 0)
         return pmcsdk_fail(error, -result, "cannot see the command's switches: %s", why.text);
     open_cpu_groups(taps, run);
@@ -188,6 +203,8 @@ void taps_close(struct taps *taps)
     unmap_rings(taps);
     for (unsigned i = 0; i < taps->cpu_count; i++)
         pmcsdk_perf_close(&taps->cpus[i].owner, false);
+    if (taps->ready_fd > 0)
+        close(taps->ready_fd);
     pmcsdk_arena_clear(&taps->arena);
 }
 

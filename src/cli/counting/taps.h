@@ -23,6 +23,7 @@ struct taps {
     struct arena arena;
     struct cpu_tap *cpus;
     unsigned cpu_count;
+    int ready_fd;                /* readable when a ring is half full */
     unsigned sliced_count;       /* 0 if switches come without counts */
     unsigned sliced[MAX_SLICED]; /* indexes in the list */
     uint64_t notices, lost;
