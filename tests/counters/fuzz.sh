@@ -10,7 +10,7 @@ trap 'rm -rf "$work"' EXIT
 (cd "$root" && clang -g -O1 -std=c11 -D_GNU_SOURCE -I. -Iinclude -o "$work/fuzz" \
     -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     tests/counters/fuzz_events.c src/base/*.c \
-    src/arch/ppc7450/*.c src/events/*.c src/kern_iface/{folder,libc,peek,perf_*,pmus,proc}.c)
+    src/arch/ppc7450/*.c src/events/*.c src/kern_iface/*.c)
 mkdir "$work/corpus"
 split --lines=1 "$root/tests/counters/seeds.txt" "$work/corpus/"
 # Most of the time would go to searching the tables of other CPUs.
