@@ -123,7 +123,7 @@ void stat_output_close(struct stat_output *output)
             (void)fclose(output->spools[i]);
     if (output->file != NULL && output->path != NULL)
         (void)fclose(output->file);
-    if (output->is_blank)
+    if (output->path != NULL && output->is_blank)
         unlink(output->path);
     pmcsdk_buffer_free(&output->text);
 }
