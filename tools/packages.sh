@@ -22,17 +22,23 @@ is_installed() {
 }
 
 need_packages() {
-    local group package wanted="" missing=()
+    local group wanted=""
     for group in "$@"; do
         wanted+=" ${package_groups[$group]}"
     done
     command -v "${BAZEL:-bazel}" >/dev/null || wanted+=" bazel-bootstrap"
+    # shellcheck disable=SC2086
+    install_packages $wanted
+}
+
+install_packages() {
+    local package missing=()
     if ! command -v apt-get >/dev/null; then
-        echo "There is no apt here, so make sure that you have the likes of: $(xargs <<<"$wanted")" >&2
+        echo "There is no apt here, so make sure that you have the likes of: $*" >&2
         return
     fi
 
-    for package in $wanted; do
+    for package in "$@"; do
         is_installed "$package" || missing+=("$package")
     done
     [ ${#missing[@]} != 0 ] || return 0

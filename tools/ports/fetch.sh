@@ -67,7 +67,7 @@ fetch_kernel() {
     new_apt_state "$1.apt" "$2" &&
         package=$(private_apt "$1.apt" "$2" apt-cache depends "$3" | awk '/Depends/ { print $2 }') &&
         (cd "$1.apt" && private_apt "$1.apt" "$2" apt-get download "$package") &&
-        { dpkg-deb --fsys-tarfile "$1.apt"/*.deb || true; } |
+        { dpkg-deb --fsys-tarfile "$1.apt"/*.deb 2>/dev/null || true; } |
         tar --extract --to-stdout --occurrence "./boot/$(kernel_file_in "$1.apt"/*.deb "$package")" >"$1"
 }
 

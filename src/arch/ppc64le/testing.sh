@@ -1,0 +1,19 @@
+# shellcheck shell=bash disable=SC2034
+# For tools/ports/test.sh, which says what each name is for.
+debian_architecture=ppc64el
+packages="g++-powerpc64le-linux-gnu qemu-user"
+kernel_package=linux-image-powerpc64le
+guest_settings="console=hvc0 OWN_EVENT=PM_RUN_INST_CMPL TOLERANCE=0.01"
+
+# Debian 12's own QEMU counts, but signals no overflow.
+backport=qemu-system-ppc
+
+boot_at_speed() {
+    local usr=${cache:?}/qemu/usr
+    boot env "LD_LIBRARY_PATH=$(echo "$usr"/lib/*-linux-gnu)" "$usr/bin/qemu-system-ppc64" \
+        -L "$usr/share/qemu" -M pseries,x-vof=on -cpu POWER9 -vga none "$@"
+}
+
+boot_with_pmu() {
+    boot_at_speed -icount shift=0,sleep=off "$@"
+}

@@ -1,0 +1,29 @@
+load("//tests:defs.bzl", "HOST_FLAGS", "gtest")
+load("//tools/bazel:defs.bzl", "c_binary")
+
+package(default_testonly = True)
+
+c_binary(
+    name = "init",
+    srcs = ["init.c"],
+)
+
+c_binary(
+    name = "host",
+    srcs = ["workloads.c"],
+    copts = HOST_FLAGS,
+    deps = [
+        "//tests/hosts:assembly",
+        "//tests/hosts:helpers",
+        "//tests/hosts:main",
+    ],
+)
+
+gtest(
+    name = "pmu_test",
+    data = [":host"],
+    deps = [
+        "//:pmcsdk",
+        "//tests/hosts:assembly",
+    ],
+)

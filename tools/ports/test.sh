@@ -1,0 +1,155 @@
+#!/usr/bin/env bash
+# Tests the ports. Start it with ./dev test-ports.
+#
+# The testing.sh in a port's folder sets:
+#   debian_architecture  whose libraries to fetch
+#   packages             what this machine needs installed
+# and, if the port has a guest:
+#   kernel_package       the kernel to boot
+#   guest_settings       its command line, with the variables of tests/ports/pmu_test.cc
+#   backport             a package to unpack into $cache/qemu, if any
+#   boot_with_pmu        calls boot with a QEMU whose clock and counters follow its instructions
+#   boot_at_speed        the same, in real time
+set -uo pipefail
+cd "$(dirname "$0")/../.." || exit 1
+# shellcheck source=tools/packages.sh
+. tools/packages.sh
+# shellcheck source=tools/ports/fetch.sh
+. tools/ports/fetch.sh
+
+libraries=(libc6-dev libstdc++6 libunwind-dev libdw-dev libelf-dev zlib1g-dev libpfm4-dev
+    libmicrohttpd-dev libsqlite3-dev libgtest-dev libgmock-dev libbenchmark-dev)
+
+# What depends on the real kernel: its signal frames, its vDSO, and all that qemu-user lacks.
+kernel_tests=(unwind_test hazards_test sampling_test)
+guest_memory=2048
+guest_patience_s=1800
+
+bazel() {
+    command "${BAZEL:-bazel}" "$1" --noshow_loading_progress --show_result=0 "${flags[@]}" "${@:2}"
+}
+
+# ---- The steps, for the port $name ----
+
+fetch() {
+    # shellcheck disable=SC2086
+    install_packages $packages cpio nlohmann-json3-dev && mkdir -p "$cache" &&
+        once "$cache/root" fetch_libraries "$cache/root" "$debian_architecture" "${libraries[@]}" ||
+        return
+    [ -z "$kernel_package" ] ||
+        once "$cache/kernel" fetch_kernel "$cache/kernel" "$debian_architecture" "$kernel_package" ||
+        return
+    [ -z "$backport" ] || once "$cache/qemu" fetch_backport "$cache/qemu" "$backport"
+}
+
+suite() {
+    bazel test "--config=$name" --build_tests_only --keep_going --nocache_test_results \
+        --test_timeout=1800 -- //tests/...
+    local status=$?
+    find bazel-testlogs/ -name test.log -exec cat {} + -delete >>"$scratch/cases"
+    return $status
+}
+
+# The program is gone from where it ran, so the names must come from the copy that we offer.
+log() {
+    local folder=$scratch/log
+    bazel build "--config=$name" //tests/ports:host "//tools/ports:${name}_launcher" &&
+        mkdir -p "$folder/binaries" && cp bazel-bin/tests/ports/host "$folder" &&
+        PMCSDK_BACKEND=timer PMCSDK_OUTPUT=$folder/out.pmclog \
+            "bazel-bin/tools/ports/${name}_launcher" "$folder/host" splits_three_to_one &&
+        mv "$folder/host" "$folder/binaries" &&
+        "$tool" report "$folder/out.pmclog" --debug-dir "$folder/binaries" -o "$folder/out.folded" &&
+        grep -E ';three_parts;two_instructions [0-9]+$' "$folder/out.folded"
+}
+
+# usage: boot QEMU...   It ends with 0 whatever happened, so the guest's last words decide.
+boot() {
+    timeout --foreground "$guest_patience_s" "$@" -accel tcg -m "$guest_memory" -nographic -nic none \
+        -no-reboot -kernel "$cache/kernel" -initrd "$scratch/initrd" </dev/null |
+        tr -d '\r' | tee "$scratch/console" | tee -a "$scratch/cases"
+    grep -qx "The guest's tests passed." "$scratch/console"
+}
+
+# usage: guest BOOT_FUNCTION TEST...   Each test is a target, written as its path.
+guest() {
+    local root=$scratch/root test
+    bazel build "--config=$name" tests/ports/init "${@:2}" && rm -rf "$root" &&
+        mkdir -p "$root"/{proc,sys,dev,tmp,suite,lib,lib64} && chmod 755 "$root" &&
+        cp bazel-bin/tests/ports/init "$root" || return
+    for test in "${@:2}"; do
+        cp -fLR "bazel-bin/$test.runfiles/"*/tests "$root/suite" || return
+    done
+    cp -fP "$cache"/root/{,usr/}lib/*-linux-*/*.so* "$root/lib" &&
+        (cd "$root/lib" && for loader in ld*.so*; do ln -s "../lib/$loader" ../lib64; done) &&
+        (cd "$root" && find . | cpio --quiet --create --format=newc --owner=0:0) >"$scratch/initrd" &&
+        "$1" -append "quiet panic=-1 GTEST_COLOR=no $guest_settings -- ${*:2}"
+}
+
+pmu() {
+    guest boot_with_pmu tests/ports/pmu_test
+}
+
+kernel() {
+    guest boot_at_speed "${kernel_tests[@]/#/tests/}"
+}
+
+# ---- The whole ----
+
+count() {
+    grep -cE "^\[ +$1 +\] .* ms\)$" "$scratch/cases"
+}
+
+# Leaves its line in $work/lines.
+test_port() (
+    name=$1 cache=$ports_cache/$1 scratch=$work/$1 kernel_package="" backport="" failures=()
+    mkdir -p "$scratch" && : >"$scratch/cases"
+    # shellcheck source=src/arch/aarch64/testing.sh
+    . "src/arch/$name/testing.sh"
+
+    if [ -z "$kernel_package" ]; then
+        steps=(suite log)
+    elif $quick; then
+        steps=(log pmu)
+    else
+        steps=(suite log pmu kernel)
+    fi
+    fetch || steps=() failures=(fetch)
+    for step in "${steps[@]}"; do
+        echo "==== $name: $step"
+        $step || failures+=("$step")
+    done
+
+    verdict="ok (${steps[*]})"
+    [ ${#failures[@]} = 0 ] || verdict="FAILED (${failures[*]})"
+    printf '%-8s %s: %d passed, %d failed, %d skipped\n' "$name" "$verdict" "$(count OK)" \
+        "$(count FAILED)" "$(count SKIPPED)" >>"$work/lines"
+    [ ${#failures[@]} = 0 ]
+)
+
+all=$(cd src/arch && dirname -- */testing.sh | xargs)
+names=() flags=() quick=false
+for argument in "$@"; do
+    if [ "$argument" = --quick ]; then
+        quick=true
+    elif [[ $argument == -* ]]; then
+        flags+=("$argument")
+    elif [[ " $all " == *" $argument "* ]]; then
+        names+=("$argument")
+    else
+        echo "There is no port '$argument'; choose from ${all// /, }." >&2
+        exit 2
+    fi
+done
+[ ${#names[@]} != 0 ] || read -ra names <<<"$all"
+
+work=$(mktemp -d) tool=$work/pmcsdk
+trap 'chmod -R u+w "$work"; rm -rf "$work"' EXIT
+bazel build //src/cli:pmcsdk && cp bazel-bin/src/cli/pmcsdk "$tool" || exit 1
+
+status=0
+for name in "${names[@]}"; do
+    test_port "$name" || status=1
+done
+echo "==== the ports"
+cat "$work/lines"
+exit $status
