@@ -52,7 +52,16 @@ enum flow pmcsdk_arch_execute(struct machine *machine);
 /* Returns from the function that holds `pc` as its table says, which is right at any call. Leaves
  * the machine spoilt if that fails. */
 bool pmcsdk_arch_apply_table(struct machine *machine, uintptr_t pc);
+
+/* Whether the instruction at `pc` looks like a prologue's first push. */
+bool pmcsdk_arch_begins_frame(const struct machine *machine, uintptr_t pc);
 #else
+static inline bool pmcsdk_arch_begins_frame(const struct machine *machine, uintptr_t pc)
+{
+    (void)machine, (void)pc;
+    return false;
+}
+
 static inline bool pmcsdk_arch_apply_table(struct machine *machine, uintptr_t pc)
 {
     (void)machine, (void)pc;

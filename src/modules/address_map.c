@@ -52,6 +52,9 @@ static void find_path(const struct dl_phdr_info *info, const struct module *modu
     if (!module->is_vdso && name[0] != '/') {
         pmcsdk_module_mapping_link(module, info->dlpi_addr, mapping);
         ssize_t length = readlink(mapping, file, PATH_MAX - 1);
+        /* The first is the only one that an emulator imitates, but goes with the main thread. */
+        if (length <= 0 && module->is_executable)
+            length = readlink("/proc/self/exe", file, PATH_MAX - 1);
         if (length <= 0 && module->is_executable)
             length = readlink("/proc/thread-self/exe", file, PATH_MAX - 1);
         if (length > 0) {

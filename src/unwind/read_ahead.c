@@ -4,7 +4,7 @@ enum { WORD = sizeof(uintptr_t), MAX_STEPS = 2048, MAX_BRANCHES = 32, SEEN_SLOTS
 
 /* All the paths from one instruction. The address map's lock guards it. */
 static struct search {
-    const struct draft *draft;
+    struct draft *draft;
     uintptr_t start;
     unsigned steps;
     unwind_rule fallback; /* for when no path returns */
@@ -30,12 +30,17 @@ static void reset(struct machine *machine, const struct machine_code *code, uint
         machine->registers[i] = (struct formula){.origin = (uint8_t)i};
 }
 
+static bool is_original(struct formula value, unsigned number)
+{
+    return value.origin == number && value.offset == 0 && !value.is_loaded;
+}
+
 static int64_t words_below_top(struct formula value, struct formula base, unsigned number)
 {
     const int64_t bytes = (int64_t)base.offset + ARCH_LINKAGE_BYTES - value.offset;
 
     if (!value.is_loaded)
-        return value.origin == number && value.offset == 0 ? 0 : -1;
+        return is_original(value, number) ? 0 : -1;
     if (value.origin == ARCH_SP && value.offset < -ARCH_RED_ZONE_BYTES)
         return -1;
     return value.origin == base.origin && bytes > 0 && bytes % WORD == 0 ? bytes / WORD : -1;
@@ -181,26 +186,109 @@ static unwind_rule follow_path(struct machine *machine)
     }
 }
 
-static unwind_rule find_rule(const struct machine_code *code, uintptr_t pc)
+static void begin_search(struct machine *machine, const struct machine_code *code, uintptr_t pc)
 {
-    struct machine machine;
-
     search.start = pc;
     search.number++;
     search.steps = search.branch_count = 0;
     search.fallback = plain_rule(RULE_NONE);
-    reset(&machine, code, pc);
-    for (;;) {
+    reset(machine, code, pc);
+}
+
+static bool take_branch(struct machine *machine)
+{
+    if (search.branch_count == 0)
+        return false;
+    search.branch_count--;
+    *machine = search.branches[--search.branch_end % MAX_BRANCHES];
+    return true;
+}
+
+static unwind_rule find_rule(const struct machine_code *code, uintptr_t pc)
+{
+    struct machine machine;
+
+    begin_search(&machine, code, pc);
+    do {
         const unwind_rule rule = follow_path(&machine);
 
         if (rule_is_ordinary(rule))
             return rule;
-        if (search.branch_count == 0)
-            return search.fallback;
-        search.branch_count--;
-        machine = search.branches[--search.branch_end % MAX_BRANCHES];
+    } while (take_branch(&machine));
+    return search.fallback;
+}
+
+static void set_rule(size_t at, unwind_rule rule)
+{
+    for (size_t i = 0; i < ARCH_INSTRUCTION_BYTES; i++)
+        search.draft->rules[round_down(at, ARCH_INSTRUCTION_BYTES) + i] = rule;
+}
+
+/* ---- Code that never returns, as in a server's loop or at the root of a thread ---- */
+
+static int64_t saved_words(const struct machine *machine, unsigned number)
+{
+    for (unsigned i = 0; i < min_u64(machine->store_count, MACHINE_STORES); i++)
+        if (is_original(machine->stores[i].content, number))
+            return (ARCH_LINKAGE_BYTES - machine->stores[i].address.offset) / WORD;
+    return 0;
+}
+
+/* Of a machine that has come from its function's entry. */
+static unwind_rule rule_since_entry(const struct machine *machine)
+{
+    static const enum rule_kind kinds[] = {RULE_FROM_SP, RULE_FROM_FP, RULE_FROM_FP2};
+
+    for (size_t i = 0; i < COUNT_OF(kinds) && saved_words(machine, ARCH_LINK) > 0; i++) {
+        const struct formula from = machine->registers[rule_base_register(kinds[i])];
+
+        if (from.origin == ARCH_SP && !from.is_loaded && from.offset < 0)
+            return make_rule((struct frame_layout){
+                kinds[i], -(int64_t)from.offset, saved_words(machine, ARCH_LINK),
+                saved_words(machine, ARCH_FP), saved_words(machine, ARCH_FP2)});
+    }
+    return plain_rule(RULE_NONE);
+}
+
+/* A second prologue shows that the path has run on from a call that does not return. */
+static void spread_along_path(struct machine *machine)
+{
+    while (
+        search.steps++ < MAX_STEPS && is_new(machine->pc) &&
+        (saved_words(machine, ARCH_LINK) == 0 || !pmcsdk_arch_begins_frame(machine, machine->pc))) {
+        const uintptr_t pc = machine->pc;
+        const unwind_rule rule = rule_since_entry(machine);
+        const enum flow flow = pmcsdk_arch_execute(machine);
+
+        for (uintptr_t at = pc; at < machine->pc; at += ARCH_INSTRUCTION_BYTES)
+            if (rule_kind_of(drafted_rule(at)) == RULE_NONE && rule_is_ordinary(rule))
+                set_rule(at - search.draft->page, rule);
+        if (flow == FLOW_RETURN || flow == FLOW_EXIT || flow == FLOW_LOST)
+            return;
+        if (flow == FLOW_JUMP)
+            machine->pc = machine->target;
+        if (flow == FLOW_BRANCH)
+            leave_branch_for_later(machine);
     }
 }
+
+/* A real prologue comes before whatever in its function merely looks like one, and so prevails. */
+static void spread_from_prologues(const struct machine_code *code)
+{
+    const uintptr_t first = search.draft->page - RULE_PAGE_BYTES + search.draft->mode;
+    struct machine machine = {.code = code};
+
+    for (uintptr_t at = 0; at < 2 * (uintptr_t)RULE_PAGE_BYTES; at += ARCH_INSTRUCTION_BYTES) {
+        if (!pmcsdk_arch_begins_frame(&machine, first + at))
+            continue;
+        begin_search(&machine, code, first + at);
+        do
+            spread_along_path(&machine);
+        while (take_branch(&machine));
+    }
+}
+
+/* ---- The whole page ---- */
 
 /* Going backwards, nearly every search ends after one step, on a rule that is already known. */
 void pmcsdk_read_ahead(const struct machine_code *code, struct draft *draft)
@@ -214,9 +302,10 @@ void pmcsdk_read_ahead(const struct machine_code *code, struct draft *draft)
         if (kind != RULE_NONE && (kind != RULE_COMPLEX || ARCH_INSTRUCTION_BYTES < 4))
             continue;
         const unwind_rule rule = find_rule(code, draft->page + at + draft->mode);
-        for (size_t i = 0; i < ARCH_INSTRUCTION_BYTES && rule_kind_of(rule) != RULE_NONE; i++)
-            draft->rules[at + i] = rule;
+        if (rule_kind_of(rule) != RULE_NONE)
+            set_rule(at, rule);
     }
+    spread_from_prologues(code);
 }
 
 uintptr_t pmcsdk_read_past_calls(const struct machine_code *code, uintptr_t pc, unsigned calls)

@@ -18,10 +18,10 @@ enum rule_kind {
 
 /* From the top:
  *
- *   25 bits  the offset, signed, in units of 4 bytes
- *   15 bits  how many words below the frame's top the return address is; 0: in the link register
- *    8 bits  how many words below that the frame pointer is saved; 0: it was left alone. A CPU with
- *            two has 4 bits for each
+ *   24 bits  the offset, signed, in units of 4 bytes
+ *   19 bits  how many words below the frame's top the return address is; 0: in the link register
+ *    5 bits  how many words below that the frame pointer is saved; 0: it was left alone. A CPU with
+ *            two has 4 bits for each, and fewer for the return address
  *    4 bits  the kind
  *   12 bits  zero, for the cache to use
  *
@@ -29,9 +29,10 @@ enum rule_kind {
 typedef uint64_t unwind_rule;
 
 enum {
-    RULE_MAX_OFFSET = (1 << 26) - 4,
-    RULE_MAX_RETURN_WORDS = (1 << 15) - 1,
-    RULE_MAX_FP_WORDS = ARCH_HAS_FP2 ? 15 : 255,
+    RULE_MAX_OFFSET = (1 << 25) - 4,
+    RULE_RETURN_SHIFT = ARCH_HAS_FP2 ? 24 : 21,
+    RULE_MAX_RETURN_WORDS = (1 << (40 - RULE_RETURN_SHIFT)) - 1,
+    RULE_MAX_FP_WORDS = ARCH_HAS_FP2 ? 15 : 31,
 };
 
 /* A rule taken apart. Each `_words` counts down from the frame's top: 0 if the register was left
@@ -50,7 +51,8 @@ static inline unwind_rule plain_rule(enum rule_kind kind)
 static inline unwind_rule make_rule(struct frame_layout layout)
 {
     const int64_t saved[] = {layout.fp_words, layout.fp2_words};
-    unwind_rule rule = (uint64_t)(layout.offset / 4) << 39 | (uint64_t)layout.return_words << 24;
+    unwind_rule rule = (uint64_t)(layout.offset / 4) << 40 | (uint64_t)layout.return_words
+                                                                 << RULE_RETURN_SHIFT;
     bool fits = layout.offset % 4 == 0 && layout.offset >= -RULE_MAX_OFFSET &&
                 layout.offset <= RULE_MAX_OFFSET && layout.return_words <= RULE_MAX_RETURN_WORDS &&
                 layout.return_words >= (ARCH_HAS_LINK || layout.kind == RULE_SIGNAL ? 0 : 1);
@@ -71,12 +73,12 @@ static inline enum rule_kind rule_kind_of(unwind_rule rule)
 
 static inline uintptr_t rule_offset(unwind_rule rule)
 {
-    return (uintptr_t)((int64_t)rule >> 39) * 4;
+    return (uintptr_t)((int64_t)rule >> 40) * 4;
 }
 
 static inline uintptr_t rule_return_bytes(unwind_rule rule)
 {
-    return (uintptr_t)(rule >> 24 & RULE_MAX_RETURN_WORDS) * sizeof(uintptr_t);
+    return (uintptr_t)(rule >> RULE_RETURN_SHIFT & RULE_MAX_RETURN_WORDS) * sizeof(uintptr_t);
 }
 
 /* These two are from where the return address is, or from the top if it is not saved. */

@@ -11,7 +11,7 @@
 
 ASSEMBLE(undescribed, WITH_JUNK);
 ASSEMBLE(trusts_junk, DESCRIBED(".cfi_def_cfa x29, 16\n" SAVES_BOTH, WITH_JUNK));
-ASSEMBLE(claims_a_huge_frame, DESCRIBED(".cfi_def_cfa_offset 0x3000000\n" SAVES_BOTH, WITH_JUNK));
+ASSEMBLE(claims_a_huge_frame, DESCRIBED(".cfi_def_cfa_offset 0x1800000\n" SAVES_BOTH, WITH_JUNK));
 ASSEMBLE(claims_to_be_a_signal,
          DESCRIBED("", "mov x3, x30\n bl 2f\n mov x8, 139\n svc 0\n2:" COUNT_DOWN "ret x3\n"));
 

@@ -345,3 +345,15 @@ enum flow pmcsdk_arch_execute(struct machine *machine)
 {
     return machine->pc % 2 != 0 ? execute_thumb(machine) : execute_arm(machine);
 }
+
+/* It saves the link register, or the last of the registers that hold variable arguments. */
+bool pmcsdk_arch_begins_frame(const struct machine *machine, uintptr_t pc)
+{
+    const uint32_t word = (uint32_t)machine_fetch(machine, pc & ~(uintptr_t)1, 4);
+
+    if (pc % 2 != 0)
+        return (word & 0xff00) == 0xb500 || (word & 0xfff8) == 0xb408 ||
+               (word & 0xe000ffff) == 0x4000e92d || word == 0xed04f84d;
+    return pc % 4 == 0 && ((word & 0xffffe000) == 0xe92d4000 || (word & 0xfffffff8) == 0xe92d0008 ||
+                           word == 0xe52de004);
+}

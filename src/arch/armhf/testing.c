@@ -11,7 +11,7 @@ __asm__(".syntax unified\n.arm");
 
 ASSEMBLE(undescribed, TABLED(".cantunwind\n", WITH_JUNK));
 ASSEMBLE(trusts_junk, TABLED(".save {r7, lr}\n.setfp r7, sp\n", WITH_JUNK));
-ASSEMBLE(claims_a_huge_frame, TABLED(".save {r7, lr}\n.pad #0x3000000\n", WITH_JUNK));
+ASSEMBLE(claims_a_huge_frame, TABLED(".save {r7, lr}\n.pad #0x1800000\n", WITH_JUNK));
 ASSEMBLE(claims_to_be_a_signal,
          TABLED("", "mov r3, lr\n bl 2f\n mov r7, #173\n svc 0\n2:" COUNT_DOWN
                     "mov lr, r3\n" OBSCURE_RETURN));

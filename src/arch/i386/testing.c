@@ -9,7 +9,7 @@
 
 ASSEMBLE(undescribed, WITH_JUNK);
 ASSEMBLE(trusts_junk, DESCRIBED(".cfi_def_cfa %ebp, 8\n.cfi_offset %ebp, -8\n", WITH_JUNK));
-ASSEMBLE(claims_a_huge_frame, DESCRIBED(".cfi_def_cfa_offset 0x3000000\n", WITH_JUNK));
+ASSEMBLE(claims_a_huge_frame, DESCRIBED(".cfi_def_cfa_offset 0x1800000\n", WITH_JUNK));
 ASSEMBLE(claims_to_be_a_signal,
          DESCRIBED("", ARGUMENTS "call 2f\n mov $173, %eax\n int $0x80\n2:" COUNT_DOWN
                                  "pop %eax\n ret\n"));

@@ -8,7 +8,7 @@
 
 ASSEMBLE(undescribed, WITH_JUNK);
 ASSEMBLE(trusts_junk, DESCRIBED(".cfi_def_cfa 31, 32\n" SAVES_BOTH, WITH_JUNK));
-ASSEMBLE(claims_a_huge_frame, DESCRIBED(".cfi_def_cfa_offset 0x3000000\n" SAVES_BOTH, WITH_JUNK));
+ASSEMBLE(claims_a_huge_frame, DESCRIBED(".cfi_def_cfa_offset 0x1800000\n" SAVES_BOTH, WITH_JUNK));
 ASSEMBLE(claims_to_be_a_signal,
          DESCRIBED("", "mflr 6\n bl 2f\n li 0, 172\n sc\n2:" COUNT_DOWN "mtlr 6\n blr\n"));
 

@@ -8,7 +8,7 @@
 
 ASSEMBLE(undescribed, WITH_JUNK);
 ASSEMBLE(trusts_junk, DESCRIBED(".cfi_def_cfa %rbp, 16\n.cfi_offset %rbp, -16\n", WITH_JUNK));
-ASSEMBLE(claims_a_huge_frame, DESCRIBED(".cfi_def_cfa_offset 0x3000000\n", WITH_JUNK));
+ASSEMBLE(claims_a_huge_frame, DESCRIBED(".cfi_def_cfa_offset 0x1800000\n", WITH_JUNK));
 ASSEMBLE(claims_to_be_a_signal,
          DESCRIBED("", "call 2f\n mov $15, %eax\n syscall\n2:" COUNT_DOWN "pop %rax\n ret\n"));
 
