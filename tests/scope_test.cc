@@ -7,6 +7,10 @@
 #include <thread>
 #include <unistd.h>
 
+extern "C" {
+#include "src/arch/arch.h"
+}
+
 using testing::ElementsAre;
 using testing::IsEmpty;
 
@@ -95,7 +99,8 @@ TEST_F(Scopes, PastTheDeepestPathCallsFoldIntoOther)
 
 TEST_F(Scopes, LongjmpAbandonsWhatItSkipsAndNestsNothingUnderIt)
 {
-    for (const int extra_depth : {0, 1, 20}) {
+    // Where a return address is below the locals, deep calls may pass over it and leave it intact.
+    for (const int extra_depth : {0, 1, ARCH_RETURN_REACH_BYTES != SIZE_MAX ? 20 : 1}) {
         ASSERT_EQ(pmcsdk_reset(), 0);
         jump_out(10, extra_depth);
         const Report report = Dump();

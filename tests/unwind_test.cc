@@ -195,6 +195,9 @@ TEST(SingleStep, EveryInstructionHasTheStackThatLibunwindFinds)
     EXPECT_THAT(outcome.out, testing::ContainsRegex("[0-9]{5,} steps agree"));
 }
 
+// On i386, glibc's memcpy() pushes a word that its table does not mention.
+constexpr double kWrongShareOfLibc = sizeof(void *) == 4 && !ARCH_HAS_LINK ? 0.2 : 0.005;
+
 class Interrupted : public HostTest
 {
 protected:
@@ -213,7 +216,8 @@ protected:
         settings["QEMU_SINGLESTEP"] = "1"; // or an emulator takes signals only at branches
         outcome_ = MustRun(folder_, {Built(Program(style)), count}, settings);
         EXPECT_GT(Fact("places"), 300);
-        EXPECT_LT(Fact("cut_in_libc"), 0.15 * std::stod(count));
+        EXPECT_LT(Fact("wrong_in_libc") / std::stod(count), kWrongShareOfLibc);
+        EXPECT_LT(Fact("wrong_in_loader") / std::stod(count), 0.01);
     }
 };
 

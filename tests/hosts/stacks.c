@@ -2,9 +2,17 @@
 #include "tests/hosts/host.h"
 
 #include <alloca.h>
+#include <limits.h>
 #include <sys/auxv.h>
 
 enum { SMALL = 16 * 1024, PAINT = 0xa5 };
+
+/* A kernel that does not say needs no more than glibc's old constant. */
+static size_t least_altstack_bytes(void)
+{
+    const size_t said = getauxval(AT_MINSIGSTKSZ), constant = (size_t)sysconf(_SC_MINSIGSTKSZ);
+    return said > constant ? said : constant;
+}
 
 /* Leaves about 512 bytes above `bottom`. */
 DISTINCT static void at_the_brink(const char *bottom)
@@ -49,8 +57,8 @@ SCENARIO(has_small_stacks)
 
     work(1); /* lazy binding needs stack too */
     pthread_attr_init(&attributes);
-
-    REQUIRE(pthread_attr_setstacksize(&attributes, SMALL) == 0);
+    REQUIRE(pthread_attr_setstacksize(&attributes, SMALL) == 0 ||
+            pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN) == 0);
     REQUIRE(pthread_create(&thread, &attributes, start_from_a_small_stack, NULL) == 0);
     pthread_join(thread, NULL);
     start_profiler();
@@ -61,11 +69,12 @@ SCENARIO(has_small_stacks)
 
 static stack_t guarded_altstack(size_t bytes)
 {
+    const size_t page = (size_t)getpagesize();
     char *memory =
-        mmap(NULL, 4096 + bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, page + bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    REQUIRE(mprotect(memory, 4096, PROT_NONE) == 0);
-    return (stack_t){.ss_sp = memset(memory + 4096, PAINT, bytes), .ss_size = bytes};
+    REQUIRE(mprotect(memory, page, PROT_NONE) == 0);
+    return (stack_t){.ss_sp = memset(memory + page, PAINT, bytes), .ss_size = bytes};
 }
 
 static void *volatile handler_frame;
@@ -94,7 +103,7 @@ DISTINCT static void *with_altstack_of(void *bytes)
             seen.ss_size == mine.ss_size);
     work(60);
     REQUIRE(raise(SIGUSR1) == 0);
-    if (mine.ss_size >= getauxval(AT_MINSIGSTKSZ) + 2048)
+    if (mine.ss_size >= least_altstack_bytes() + 2048)
         REQUIRE((size_t)((char *)handler_frame - (char *)mine.ss_sp) < mine.ss_size);
     REQUIRE(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
     run_on_fiber(small_fiber, SMALL);
@@ -103,8 +112,7 @@ DISTINCT static void *with_altstack_of(void *bytes)
 
 SCENARIO(has_small_altstacks)
 {
-    const size_t least = getauxval(AT_MINSIGSTKSZ),
-                 sizes[] = {2048, least + 1024, least + 2048, 8192};
+    const size_t least = least_altstack_bytes(), sizes[] = {2048, least + 1024, least + 2048, 8192};
 
     work(1);
     handle_on_altstack(SIGUSR1);

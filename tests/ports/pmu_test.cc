@@ -1,6 +1,6 @@
 // The library on a real kernel's PMU driver. It runs only in the guests of ./dev test-ports, whose
-// emulated PMU counts each instruction as one cycle, and whose kernel's settings it may change. Each
-// port's testing.sh sets the variables that it reads.
+// emulated PMU counts each instruction as one cycle, and whose kernel's settings it may change.
+// Each port's testing.sh sets the variables that it reads.
 #include "tests/support/report.h"
 
 #include <pmcsdk/counters.h>
@@ -164,7 +164,9 @@ TEST_F(Pmu, ReadsInUserModeAsTheKernelDoesUntilThatIsSwitchedOff)
         EXPECT_LT(Read().at(0).value - in_user_mode, 20000U) << event;
         ASSERT_EQ(pmcsdk_counters_start(set_), 0);
 
+        // The kernel closes the registers at once, but tells a thread only when it next runs.
         WriteFile(setting, "0");
+        usleep(1000);
         EXPECT_NEAR(PerInstruction(), 1, tolerance_) << event;
         Open(event);
         EXPECT_FALSE(ReadsInUserMode()) << event;

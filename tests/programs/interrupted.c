@@ -25,7 +25,7 @@ static struct registers registers;
 static struct stack fast, slow;
 static enum unwind_stop slow_stop;
 static volatile long interruptions;
-static long complex_stacks, cut_in_libc, places;
+static long complex_stacks, wrong_in_libc, wrong_in_loader, places;
 
 static void unwind_slowly(void *unused)
 {
@@ -83,11 +83,10 @@ static void fail(const struct stack *stack, enum unwind_stop stop, const char *h
     _exit(1);
 }
 
-/* Some of its assembly has a table that is wrong, or no table and no end. */
-static bool is_in_libc(uintptr_t pc)
+static bool is_in(uintptr_t pc, const char *library)
 {
     Dl_info where;
-    return dladdr((void *)pc, &where) != 0 && strstr(where.dli_fname, "/libc.so") != NULL;
+    return dladdr((void *)pc, &where) != 0 && strstr(where.dli_fname, library) != NULL;
 }
 
 static void note_place(uintptr_t pc)
@@ -123,12 +122,16 @@ static void check_stack(const ucontext_t *context)
 
     pmcsdk_live_view_open(&live, &bounds, cursor.sp);
     pmcsdk_address_map_pinned(unwind_slowly, NULL);
-    if (slow_stop != UNWIND_ROOT && is_in_libc(cursor.pc) && slow.depth <= 2) {
-        cut_in_libc++;
+    if (slow_stop != UNWIND_ROOT || !has_known_calls(&slow)) {
+        /* Some of glibc's assembly has a wrong table, so the test sets a limit on these. */
+        if (is_in(cursor.pc, "/libc.so"))
+            wrong_in_libc++;
+        else if (is_in(cursor.pc, "/ld"))
+            wrong_in_loader++;
+        else
+            fail(&slow, slow_stop, "slow");
         return;
     }
-    if (slow_stop != UNWIND_ROOT || !has_known_calls(&slow))
-        fail(&slow, slow_stop, "slow");
 
     fast.depth = 0;
     const enum unwind_stop stop = pmcsdk_unwind(&rules, &live.view, &cursor, &fast);
@@ -165,6 +168,7 @@ int main(int count, char **arguments)
     for (long round = 1; interruptions < wanted; round++)
         run_workload(round);
     sigprocmask(SIG_BLOCK, &action.sa_mask, NULL);
-    printf("places %ld\ncomplex %ld\ncut_in_libc %ld\n", places, complex_stacks, cut_in_libc);
+    printf("places %ld\ncomplex %ld\nwrong_in_libc %ld\nwrong_in_loader %ld\n", places,
+           complex_stacks, wrong_in_libc, wrong_in_loader);
     return 0;
 }

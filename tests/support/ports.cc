@@ -9,11 +9,15 @@
 namespace
 {
 
-// Patterns for SUITE.TEST, without the prefix and the suffix that parameters add.
+// Patterns for SUITE.TEST, without the prefix that parameters add.
 const struct {
     const char *tests, *reason;
 } kBeyondTheEmulator[] = {
-    {"Faults\\..*", "qemu-user has no ptrace, and shows its own memory and threads in /proc"},
+    {"Faults\\..*", "qemu-user has no ptrace"},
+    {"Refusals\\..*", "qemu-user has no seccomp"},
+    {"ApiOfAFreshProcess\\..*", "qemu-user has a thread and descriptors of its own"},
+    {".*/timer", "qemu-user fails at fork() with threads, and delays signals; the guest runs this"},
+    {"Sampling\\.SeesKernelTime.*", "qemu-user has no kernel of its own to spend time in"},
 };
 
 int MachineOf(const std::string &path)
@@ -36,7 +40,7 @@ class Skipper : public testing::EmptyTestEventListener
         const std::string name = std::string(test.test_suite_name()) + "." + test.name();
 
         for (const auto &row : kBeyondTheEmulator)
-            if (IsEmulated() && Matches(name, std::string("(.*/)?(") + row.tests + ")(/.*)?"))
+            if (IsEmulated() && Matches(name, std::string("(.*/)?(") + row.tests + ")"))
                 return Skip(row.reason);
     }
 };

@@ -23,6 +23,9 @@ Record RecordOf(const nlohmann::json &object)
             record.numbers[member.key()] = member.value().get<double>();
         else if (member.value().is_null())
             record.numbers[member.key()] = std::nullopt;
+        else if (member.value().is_object())
+            for (const auto &[key, number] : RecordOf(member.value()).numbers)
+                record.numbers[member.key() + "." + key] = number;
     }
     return record;
 }

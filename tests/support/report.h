@@ -30,7 +30,7 @@ private:
 
 // An object of a .json report. Asking for a missing key throws, which fails the test.
 struct Record {
-    std::map<std::string, std::optional<double>> numbers; // and nulls
+    std::map<std::string, std::optional<double>> numbers; // and nulls; OUTER.INNER if nested
     std::map<std::string, std::string> texts;
 
     double operator[](const std::string &key) const { return numbers.at(key).value(); }

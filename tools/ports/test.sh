@@ -8,8 +8,8 @@
 #   kernel_package       the kernel to boot
 #   guest_settings       its command line, with the variables of tests/ports/pmu_test.cc
 #   backport             a package to unpack into $cache/qemu, if any
-#   boot_with_pmu        calls boot with a QEMU whose clock and counters follow its instructions
-#   boot_at_speed        the same, in real time
+#   boot_machine         calls boot with the QEMU that has its PMU, and the arguments that it got
+#   newest_cpu           a -cpu with more features, if there is one, for the tests that need no PMU
 set -uo pipefail
 cd "$(dirname "$0")/../.." || exit 1
 # shellcheck source=tools/packages.sh
@@ -18,12 +18,12 @@ cd "$(dirname "$0")/../.." || exit 1
 . tools/ports/fetch.sh
 
 libraries=(libc6-dev libstdc++6 libunwind-dev libdw-dev libelf-dev zlib1g-dev libpfm4-dev
-    libmicrohttpd-dev libsqlite3-dev libgtest-dev libgmock-dev libbenchmark-dev)
+    libmicrohttpd-dev libsqlite3-dev libgtest-dev libgmock-dev libbenchmark-dev dash)
 
 # What depends on the real kernel: its signal frames, its vDSO, and all that qemu-user lacks.
-kernel_tests=(unwind_test hazards_test sampling_test)
+kernel_tests=(unwind_test scope_test hazards_test)
 guest_memory=2048
-guest_patience_s=1800
+guest_patience_s=3600
 
 bazel() {
     command "${BAZEL:-bazel}" "$1" --noshow_loading_progress --show_result=0 "${flags[@]}" "${@:2}"
@@ -70,27 +70,30 @@ boot() {
     grep -qx "The guest's tests passed." "$scratch/console"
 }
 
-# usage: guest BOOT_FUNCTION TEST...   Each test is a target, written as its path.
-guest() {
+# usage: pack TEST...   Makes the guest's files. Each test is a target, written as its path.
+pack() {
     local root=$scratch/root test
-    bazel build "--config=$name" tests/ports/init "${@:2}" && rm -rf "$root" &&
-        mkdir -p "$root"/{proc,sys,dev,tmp,suite,lib,lib64} && chmod 755 "$root" &&
-        cp bazel-bin/tests/ports/init "$root" || return
-    for test in "${@:2}"; do
+    bazel build "--config=$name" tests/ports/init "$@" && rm -rf "$root" &&
+        mkdir -p "$root"/{proc,sys,dev,tmp,suite,bin,lib,lib64} && chmod 755 "$root" &&
+        cp bazel-bin/tests/ports/init "$root" && cp "$cache/root/bin/dash" "$root/bin/sh" || return
+    for test in "$@"; do
         cp -fLR "bazel-bin/$test.runfiles/"*/tests "$root/suite" || return
     done
     cp -fP "$cache"/root/{,usr/}lib/*-linux-*/*.so* "$root/lib" &&
         (cd "$root/lib" && for loader in ld*.so*; do ln -s "../lib/$loader" ../lib64; done) &&
         (cd "$root" && find . | cpio --quiet --create --format=newc --owner=0:0) >"$scratch/initrd" &&
-        "$1" -append "quiet panic=-1 GTEST_COLOR=no $guest_settings -- ${*:2}"
+        command_line="quiet panic=-1 GTEST_COLOR=no $guest_settings -- $*"
 }
 
+# With -icount, each instruction takes 2^shift ns of the guest's time, however busy this machine is.
 pmu() {
-    guest boot_with_pmu tests/ports/pmu_test
+    pack tests/ports/pmu_test && boot_machine -icount shift=0,sleep=off -append "$command_line"
 }
 
 kernel() {
-    guest boot_at_speed "${kernel_tests[@]/#/tests/}"
+    pack "${kernel_tests[@]/#/tests/}" &&
+        boot_machine -icount shift=2,sleep=off ${newest_cpu:+-cpu "$newest_cpu"} \
+            -append "sysctl.kernel.perf_event_paranoid=2 $command_line"
 }
 
 # ---- The whole ----
@@ -101,7 +104,8 @@ count() {
 
 # Leaves its line in $work/lines.
 test_port() (
-    name=$1 cache=$ports_cache/$1 scratch=$work/$1 kernel_package="" backport="" failures=()
+    name=$1 cache=$ports_cache/$1 scratch=$work/$1 kernel_package="" backport="" newest_cpu=""
+    failures=()
     mkdir -p "$scratch" && : >"$scratch/cases"
     # shellcheck source=src/arch/aarch64/testing.sh
     . "src/arch/$name/testing.sh"

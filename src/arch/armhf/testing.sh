@@ -6,14 +6,10 @@ kernel_package=linux-image-armmp
 guest_settings="console=ttyAMA0 OWN_EVENT=arm_ac15::INST_RETIRED TOLERANCE=0.001"
 
 # QEMU has the PMU, but leaves it out of a 32-bit board's device tree.
-boot_with_pmu() {
+boot_machine() {
     local board=(qemu-system-arm -M "virt,highmem=off" -cpu cortex-a15) tree=${scratch:?}/board.dtb
     "${board[@]}" -m "${guest_memory:?}" -nographic -nic none -machine "dumpdtb=$tree" &&
         fdtput --auto-path --type s "$tree" /pmu compatible arm,cortex-a15-pmu &&
         fdtput --type x "$tree" /pmu interrupts 1 7 104 &&
-        boot "${board[@]}" -dtb "$tree" -icount shift=0,sleep=off "$@"
-}
-
-boot_at_speed() {
-    boot qemu-system-arm -M virt,highmem=off -cpu cortex-a15 "$@"
+        boot "${board[@]}" -dtb "$tree" "$@"
 }

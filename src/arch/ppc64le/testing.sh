@@ -8,12 +8,8 @@ guest_settings="console=hvc0 OWN_EVENT=PM_RUN_INST_CMPL TOLERANCE=0.01"
 # Debian 12's own QEMU counts, but signals no overflow.
 backport=qemu-system-ppc
 
-boot_at_speed() {
+boot_machine() {
     local usr=${cache:?}/qemu/usr
     boot env "LD_LIBRARY_PATH=$(echo "$usr"/lib/*-linux-gnu)" "$usr/bin/qemu-system-ppc64" \
         -L "$usr/share/qemu" -M pseries,x-vof=on -cpu POWER9 -vga none "$@"
-}
-
-boot_with_pmu() {
-    boot_at_speed -icount shift=0,sleep=off "$@"
 }
