@@ -42,14 +42,25 @@ check '^tools/.*\.py$' mypy --strict --cache-dir=/dev/null
 check '(\.js|\.css|biome\.json|jsconfig\.json)$' biome check --error-on-warnings
 check 'jsconfig\.json$' -n 1 tsc --project
 
+mapfile -t foreign < <(dirname src/arch/*/testing.sh)
+
 # One file at a time, because the analyzer carries state over from one to the next.
 tidy() {
     echo "lint: clang-tidy on $1 files"
-    git ls-files --cached --others --exclude-standard "*$1" |
+    git ls-files --cached --others --exclude-standard "*$1" "${foreign[@]/#/:!}" |
         xargs -P "$(nproc)" -n 1 clang-tidy --quiet "${@:2}" 2> >(grep -v 'warnings\? generated' >&2) ||
         status=1
 }
 
 tidy .c
 tidy .cc '--checks=-clang-analyzer-*' # which would spend minutes inside GoogleTest's macros
+
+for port in "${foreign[@]}"; do
+    echo "lint: clang-tidy on $port"
+    triple=$(grep -A2 "\"${port##*/}\": struct" src/arch/ports.bzl | sed -n 's/.*triple = "\(.*\)",/\1/p')
+    for file in "$port"/*.c; do
+        clang-tidy --quiet "$file" -- "--target=$triple" -std=c11 -D_GNU_SOURCE -I. -Iinclude \
+            -isystem "/usr/$triple/include" 2> >(grep -v 'warnings\? generated' >&2) || status=1
+    done
+done
 exit $status

@@ -6,7 +6,8 @@ declare -A package_groups=(
     [samples]="libmicrohttpd-dev libsqlite3-dev"
     [tests]="libgtest-dev libgmock-dev libbenchmark-dev nlohmann-json3-dev pkg-config cmake clang lld
              libclang-rt-dev gdb libjemalloc2 golang-go groff-base linux-perf chromium"
-    [lint]="clang-format clang-tidy shellcheck mypy node-typescript git"
+    [lint]="clang-format clang-tidy shellcheck mypy node-typescript git libc6-dev-arm64-cross
+            libc6-dev-armhf-cross libc6-dev-ppc64el-cross libc6-dev-i386-cross"
     [nginx]="nginx-light"
     [redis]="redis-server redis-tools"
     [postgres]="postgresql"

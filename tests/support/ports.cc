@@ -17,6 +17,7 @@ const struct {
     {"Refusals\\..*", "qemu-user has no seccomp"},
     {"ApiOfAFreshProcess\\..*", "qemu-user has a thread and descriptors of its own"},
     {".*/timer", "qemu-user fails at fork() with threads, and delays signals; the guest runs this"},
+    {"Names\\.CommonOnesLeave.*", "under qemu-user, a test cannot execute itself"},
     {"Sampling\\.SeesKernelTime.*", "qemu-user has no kernel of its own to spend time in"},
 };
 

@@ -46,7 +46,7 @@ suite() {
     bazel test "--config=$name" --build_tests_only --keep_going --nocache_test_results \
         --test_timeout=1800 -- //tests/...
     local status=$?
-    find bazel-testlogs/ -name test.log -exec cat {} + -delete >>"$scratch/cases"
+    find "$bin/../testlogs/" -name test.log -exec cat {} + -delete >>"$scratch/cases"
     return $status
 }
 
@@ -54,9 +54,9 @@ suite() {
 log() {
     local folder=$scratch/log
     bazel build "--config=$name" //tests/ports:host "//tools/ports:${name}_launcher" &&
-        mkdir -p "$folder/binaries" && cp bazel-bin/tests/ports/host "$folder" &&
+        mkdir -p "$folder/binaries" && cp "$bin"/tests/ports/host "$folder" &&
         PMCSDK_BACKEND=timer PMCSDK_OUTPUT=$folder/out.pmclog \
-            "bazel-bin/tools/ports/${name}_launcher" "$folder/host" splits_three_to_one &&
+            "$bin/tools/ports/${name}_launcher" "$folder/host" splits_three_to_one &&
         mv "$folder/host" "$folder/binaries" &&
         "$tool" report "$folder/out.pmclog" --debug-dir "$folder/binaries" -o "$folder/out.folded" &&
         grep -E ';three_parts;two_instructions [0-9]+$' "$folder/out.folded"
@@ -75,9 +75,9 @@ pack() {
     local root=$scratch/root test
     bazel build "--config=$name" tests/ports/init "$@" && rm -rf "$root" &&
         mkdir -p "$root"/{proc,sys,dev,tmp,suite,bin,lib,lib64} && chmod 755 "$root" &&
-        cp bazel-bin/tests/ports/init "$root" && cp "$cache/root/bin/dash" "$root/bin/sh" || return
+        cp "$bin"/tests/ports/init "$root" && cp "$cache/root/bin/dash" "$root/bin/sh" || return
     for test in "$@"; do
-        cp -fLR "bazel-bin/$test.runfiles/"*/tests "$root/suite" || return
+        cp -fLR "$bin/$test.runfiles/"*/tests "$root/suite" || return
     done
     cp -fP "$cache"/root/{,usr/}lib/*-linux-*/*.so* "$root/lib" &&
         (cd "$root/lib" && for loader in ld*.so*; do ln -s "../lib/$loader" ../lib64; done) &&
@@ -117,6 +117,7 @@ test_port() (
     else
         steps=(suite log pmu kernel)
     fi
+    bin=$(command "${BAZEL:-bazel}" info bazel-bin "--config=$name" 2>/dev/null)
     fetch || steps=() failures=(fetch)
     for step in "${steps[@]}"; do
         echo "==== $name: $step"

@@ -10,6 +10,8 @@ backport=qemu-system-ppc
 
 boot_machine() {
     local usr=${cache:?}/qemu/usr
-    boot env "LD_LIBRARY_PATH=$(echo "$usr"/lib/*-linux-gnu)" "$usr/bin/qemu-system-ppc64" \
-        -L "$usr/share/qemu" -M pseries,x-vof=on -cpu POWER9 -vga none "$@"
+    local lib=("$usr"/lib/*-linux-gnu)
+    boot env "LD_LIBRARY_PATH=${lib[0]}" "QEMU_MODULE_DIR=${lib[0]}/qemu" "$usr/bin/qemu-system-ppc64" \
+        -L "$usr/share/qemu" -M pseries,x-vof=on,cap-cfpc=broken,cap-ibs=broken,cap-ccf-assist=off \
+        -cpu POWER9 -vga none "$@"
 }
