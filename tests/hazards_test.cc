@@ -68,6 +68,7 @@ TEST_P(Unwinding, GivesWholeStacksThroughAwkwardFrames)
         EXPECT_GT(found.Weight(place), kSampled) << place;
         EXPECT_GT(found.ShareUnder(place, "main"), 0.95) << place;
     }
+    EXPECT_LT(found.ShareUnder("in_the_vdso", "ld[-6].*"), 0.01); // which may surround it
     EXPECT_GT(found.ShareUnder("in_own_handler", "interrupted"), 0.95);
     EXPECT_GT(found.Weight("on_a_fiber"), kSampled);
     EXPECT_LT(found.ShareUnder(".*", "\\[truncated\\]"), 0.02);

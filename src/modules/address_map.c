@@ -120,18 +120,28 @@ static const struct module *remember(const struct dl_phdr_info *info, const stru
     return kept;
 }
 
+static bool holds(const struct placement *placement, uintptr_t address)
+{
+    return address >= placement->start && address < placement->end &&
+           address - placement->gap_start >= placement->gap_bytes;
+}
+
 static struct loaded *loaded_at(uintptr_t address, size_t count)
 {
     size_t low = 0, high = count;
 
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
-        if (map.loaded[middle].placement.end <= address)
+        if (map.loaded[middle].placement.start <= address)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < count && map.loaded[low].placement.start <= address ? &map.loaded[low] : NULL;
+    /* The last to start may lie in a gap of the one before. */
+    for (size_t back = 1; back <= min_u64(low, 2); back++)
+        if (holds(&map.loaded[low - back].placement, address))
+            return &map.loaded[low - back];
+    return NULL;
 }
 
 static struct placement place(const struct dl_phdr_info *info)
@@ -150,6 +160,13 @@ static struct placement place(const struct dl_phdr_info *info)
             placement.table_bytes = header->p_memsz;
         }
         if (header->p_type == PT_LOAD) {
+            const uintptr_t gap_start = round_up(placement.end, MIN_PAGE_BYTES);
+            const uintptr_t gap_bytes = excess(round_down(address, MIN_PAGE_BYTES), gap_start);
+
+            if (placement.end != 0 && gap_bytes > placement.gap_bytes) {
+                placement.gap_start = gap_start;
+                placement.gap_bytes = gap_bytes;
+            }
             placement.start = min_u64(placement.start, address);
             placement.end = max_u64(placement.end, address + header->p_memsz);
         }
@@ -294,8 +311,8 @@ const struct placement *pmcsdk_address_map_of(const struct module *module)
 
 static bool covers(const struct placement *placement, uintptr_t address, uint64_t ticks)
 {
-    return placement != NULL && address >= placement->start && address < placement->end &&
-           ticks >= placement->from_ticks && ticks <= placement->until_ticks;
+    return placement != NULL && holds(placement, address) && ticks >= placement->from_ticks &&
+           ticks <= placement->until_ticks;
 }
 
 static const struct placement *placement_then(uintptr_t address, uint64_t ticks)

@@ -20,8 +20,10 @@ cd "$(dirname "$0")/../.." || exit 1
 libraries=(libc6-dev libstdc++6 libunwind-dev libdw-dev libelf-dev zlib1g-dev libpfm4-dev
     libmicrohttpd-dev libsqlite3-dev libgtest-dev libgmock-dev libbenchmark-dev dash)
 
-# What depends on the real kernel: its signal frames, its vDSO, and all that qemu-user lacks.
+# What depends on both the CPU and a real kernel. All of the hazards would take a quarter of an hour.
 kernel_tests=(unwind_test scope_test hazards_test)
+kernel_filter='Unwind*:Interrupted*:Scopes*:Refusals*:*/Unwinding.*:*/SmallStacks.*:*Throw/perf:'
+kernel_filter+='*NoSleepShort/perf:*OwnProfile/perf:*/Exec.*/timer:*EveryOrigin/timer:*/Symbols.*/timer'
 guest_memory=2048
 guest_patience_s=3600
 
@@ -62,10 +64,12 @@ log() {
         grep -E ';three_parts;two_instructions [0-9]+$' "$folder/out.folded"
 }
 
-# usage: boot QEMU...   It ends with 0 whatever happened, so the guest's last words decide.
+# usage: boot QEMU...   It ends with 0 whatever happened, so the guest's last words decide. Each
+# instruction takes 1 ns of the guest's time, however busy this machine is.
 boot() {
-    timeout --foreground "$guest_patience_s" "$@" -accel tcg -m "$guest_memory" -nographic -nic none \
-        -no-reboot -kernel "$cache/kernel" -initrd "$scratch/initrd" </dev/null |
+    timeout --foreground "$guest_patience_s" "$@" -accel tcg -icount shift=0,sleep=off \
+        -m "$guest_memory" -nographic -nic none -no-reboot \
+        -kernel "$cache/kernel" -initrd "$scratch/initrd" </dev/null |
         tr -d '\r' | tee "$scratch/console" | tee -a "$scratch/cases"
     grep -qx "The guest's tests passed." "$scratch/console"
 }
@@ -85,15 +89,14 @@ pack() {
         command_line="quiet panic=-1 GTEST_COLOR=no $guest_settings -- $*"
 }
 
-# With -icount, each instruction takes 2^shift ns of the guest's time, however busy this machine is.
 pmu() {
-    pack tests/ports/pmu_test && boot_machine -icount shift=0,sleep=off -append "$command_line"
+    pack tests/ports/pmu_test && boot_machine -append "$command_line"
 }
 
 kernel() {
     pack "${kernel_tests[@]/#/tests/}" &&
-        boot_machine -icount shift=2,sleep=off ${newest_cpu:+-cpu "$newest_cpu"} \
-            -append "sysctl.kernel.perf_event_paranoid=2 $command_line"
+        boot_machine ${newest_cpu:+-cpu "$newest_cpu"} \
+            -append "sysctl.kernel.perf_event_paranoid=2 GTEST_FILTER=$kernel_filter $command_line"
 }
 
 # ---- The whole ----
