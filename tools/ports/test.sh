@@ -44,11 +44,14 @@ fetch() {
     [ -z "$backport" ] || once "$cache/qemu" fetch_backport "$cache/qemu" "$backport"
 }
 
+# What a browser does with a page is the same for every CPU.
 suite() {
+    local status left_out=(-//tests/html:browser_test)
+    ! $quick || left_out+=(-//tests:fault_test)
     bazel test "--config=$name" --build_tests_only --keep_going --nocache_test_results \
-        --test_timeout=1800 -- //tests/...
-    local status=$?
-    find "$bin/../testlogs/" -name test.log -exec cat {} + -delete >>"$scratch/cases"
+        --test_timeout=1800 -- //tests/... "${left_out[@]}"
+    status=$?
+    find "$bin/../testlogs/" -name test.log -exec cat {} \; -delete >>"$scratch/cases"
     return $status
 }
 
