@@ -5,20 +5,25 @@
 
 #include <elf.h>
 #include <fstream>
+#include <unistd.h>
 
 namespace
 {
 
 // Patterns for SUITE.TEST, without the prefix that parameters add.
 const struct {
+    bool (*applies)();
     const char *tests, *reason;
-} kBeyondTheEmulator[] = {
-    {"Faults\\..*", "qemu-user has no ptrace"},
-    {"Refusals\\..*", "qemu-user has no seccomp"},
-    {"ApiOfAFreshProcess\\..*", "qemu-user has a thread and descriptors of its own"},
-    {".*/timer", "qemu-user fails at fork() with threads, and delays signals; the guest runs this"},
-    {"Names\\.CommonOnesLeave.*", "under qemu-user, a test cannot execute itself"},
-    {"Sampling\\.SeesKernelTime.*", "qemu-user has no kernel of its own to spend time in"},
+} kSkipped[] = {
+    {IsCrossBuilt, "Perf\\.Agrees.*", "this machine's perf is for another CPU"},
+    {IsEmulated, "Faults\\..*", "qemu-user has no ptrace"},
+    {IsEmulated, "Refusals\\..*", "qemu-user has no seccomp"},
+    {IsEmulated, "ApiOfAFreshProcess\\..*", "qemu-user has a thread and descriptors of its own"},
+    {IsEmulated, ".*/timer",
+     "qemu-user fails at fork() with threads, and delays signals"},
+    {IsEmulated, "Names\\.CommonOnesLeave.*", "under qemu-user, a test cannot execute itself"},
+    {IsEmulated, "Sampling\\.SeesKernelTime.*",
+     "qemu-user has no kernel of its own to spend time in"},
 };
 
 int MachineOf(const std::string &path)
@@ -40,8 +45,8 @@ class Skipper : public testing::EmptyTestEventListener
     {
         const std::string name = std::string(test.test_suite_name()) + "." + test.name();
 
-        for (const auto &row : kBeyondTheEmulator)
-            if (IsEmulated() && Matches(name, std::string("(.*/)?(") + row.tests + ")"))
+        for (const auto &row : kSkipped)
+            if (row.applies() && Matches(name, std::string("(.*/)?(") + row.tests + ")"))
                 return Skip(row.reason);
     }
 };
@@ -67,10 +72,15 @@ std::vector<std::string> Launched(std::vector<std::string> command)
     return command;
 }
 
-void SkipIfExecNeededAnEmulator(const std::string &errors)
+void SkipIfItCouldNotStart(const std::string &errors)
 {
-    if (IsEmulated() && errors.find("Exec format error") != std::string::npos) {
-        Skip("under qemu-user, one foreign program cannot execute another");
-        throw testing::AssertionException({testing::TestPartResult::kSkip, __FILE__, __LINE__, ""});
-    }
+    const auto says = [&](const char *text) { return errors.find(text) != std::string::npos; };
+
+    if (IsEmulated() && says("Exec format error"))
+        Skip("under qemu-user, only the test itself can start a foreign program");
+    else if (IsCrossBuilt() && geteuid() == 0 && says("libraries: libdw.so.1: cannot open"))
+        Skip("an ordinary user cannot reach the port's libraries in root's cache");
+    else
+        return;
+    throw testing::AssertionException({testing::TestPartResult::kSkip, __FILE__, __LINE__, ""});
 }

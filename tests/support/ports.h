@@ -14,5 +14,6 @@ bool IsEmulated();
 // `command`, with the emulator in front if its program needs one.
 std::vector<std::string> Launched(std::vector<std::string> command);
 
-// Skips the rest of the test if `errors` show that one foreign program tried to execute another.
-void SkipIfExecNeededAnEmulator(const std::string &errors);
+// Skips the rest of the test if `errors` show that a foreign program was not launched by us, and
+// failed.
+void SkipIfItCouldNotStart(const std::string &errors);

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Unpacks Debian's packages for another CPU into a folder of ours. apt runs on a private state, with
 # the machine's own Debian mirror, so nothing is installed and no root is needed.
 

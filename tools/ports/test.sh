@@ -10,6 +10,7 @@
 #   backport             a package to unpack into $cache/qemu, if any
 #   boot_machine         calls boot with the QEMU that has its PMU, and the arguments that it got
 #   newest_cpu           a -cpu with more features, if there is one, for the tests that need no PMU
+# shellcheck disable=SC2317 # the steps are called by name
 set -uo pipefail
 cd "$(dirname "$0")/../.." || exit 1
 # shellcheck source=tools/packages.sh
@@ -52,7 +53,7 @@ suite() {
         --test_timeout=1800 -- //tests/... "${left_out[@]}"
     status=$?
     find "$bin/../testlogs/" -name test.log -exec cat {} \; -delete >>"$scratch/cases"
-    return $status
+    return "$status"
 }
 
 # The program is gone from where it ran, so the names must come from the copy that we offer.
