@@ -128,7 +128,9 @@ static void draft_module(struct loaded_reader *module)
     const struct machine_code code = {read_code, module, module->placement->table,
                                       module->placement->table_bytes};
 
-    draft_described_code(module);
+    /* The table of POWER's vDSO, as of Linux 6.1, leaves out the frames that its entries make. */
+    if (!ARCH_HAS_LINK || module->placement->start != getauxval(AT_SYSINFO_EHDR))
+        draft_described_code(module);
     pmcsdk_read_ahead(&code, &draft);
     draft_entry(module, &code);
     draft_range(NULL, round_down(fiber_root, ARCH_MODES) - ARCH_CALL_BYTES,

@@ -257,7 +257,9 @@ static void spread_along_path(struct machine *machine)
         search.steps++ < MAX_STEPS && is_new(machine->pc) &&
         (saved_words(machine, ARCH_LINK) == 0 || !pmcsdk_arch_begins_frame(machine, machine->pc))) {
         const uintptr_t pc = machine->pc;
-        const unwind_rule rule = rule_since_entry(machine);
+        const unwind_rule rule = rule_kind_of(drafted_rule(pc)) == RULE_NONE
+                                     ? rule_since_entry(machine)
+                                     : plain_rule(RULE_NONE);
         const enum flow flow = pmcsdk_arch_execute(machine);
 
         for (uintptr_t at = pc; at < machine->pc; at += ARCH_INSTRUCTION_BYTES)

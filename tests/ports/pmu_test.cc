@@ -176,7 +176,7 @@ TEST_F(Pmu, ReadsInUserModeAsTheKernelDoesUntilThatIsSwitchedOff)
 
 TEST_F(Pmu, SamplesCyclesByOverflowSignals)
 {
-    Run("splits_three_to_one", {{"PMCSDK_EVENTS", "cycles"}, {"PMCSDK_HZ", "2000"}});
+    Run("splits_three_to_one", {{"PMCSDK_EVENTS", "cycles"}});
     const Record cycles = report().cpu;
     EXPECT_EQ(cycles.Text("source"), "perf");
     EXPECT_THAT(cycles.Text("name"), HasSubstr("cycles"));

@@ -1,5 +1,5 @@
-/* The instructions are those of linkers' stubs and of the tail of clone(), which may have no
- * tables. */
+/* The instructions are those of linkers' stubs, the tail of clone() and the vDSO, which have no
+ * tables or wrong ones. */
 #include "src/arch/machine.h"
 
 enum { CONTEXT = offsetof(ucontext_t, uc_mcontext), DUMMY_FRAME = 128 };
@@ -19,6 +19,28 @@ const struct arch_trampoline pmcsdk_arch_trampolines[] = {
 bool pmcsdk_arch_ticks_are_steady(void)
 {
     return true;
+}
+
+/* The return address passes through r0 on its way to and from the stack. If it got there before the
+ * machine started, the instructions before `pc` say from where. */
+static void recall_r0(struct machine *machine, uintptr_t pc)
+{
+    struct formula sp = machine->registers[ARCH_SP];
+
+    for (uintptr_t back = 4; back <= 128 && machine->registers[0].origin == 0; back += 4) {
+        const uint32_t word = (uint32_t)machine_fetch(machine, pc - back, 4);
+        const unsigned opcode = word >> 26;
+
+        if (opcode == 0 || opcode == 18 || word == 0x4e800020 ||
+            ((opcode == 16 || opcode == 19) && (word & 1))) /* not from there, or by a call */
+            return;
+        if (word == 0x7c0802a6) /* mflr r0 */
+            machine_add(machine, 0, ARCH_LINK, 0);
+        else if ((word & 0xffff0003) == 0xe8010000) /* ld r0, N(r1) */
+            machine_transfer(machine, true, 0, formula_plus(sp, signed_field(word, 0, 16)));
+        else if (word >> 16 == 0x3821) /* addi r1, r1, N */
+            sp = formula_plus(sp, -signed_field(word, 0, 16));
+    }
 }
 
 /* ld and std, which may also update their base. */
@@ -69,6 +91,8 @@ enum flow pmcsdk_arch_execute(struct machine *machine)
     machine->pc += 4;
     if (word == (uint32_t)exit_call && machine_fetch(machine, pc, 8) == exit_call)
         return FLOW_EXIT;
+    if (word == 0x7c0803a6 || (word & 0xffff0003) == 0xf8010000) /* mtlr r0; std r0, N(r1) */
+        recall_r0(machine, pc);
     switch (word >> 26) {
     case 0: /* the table that follows a function */
         return FLOW_LOST;
