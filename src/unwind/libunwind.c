@@ -164,7 +164,7 @@ int pmcsdk_libunwind_load(struct error *error)
      * descriptors. */
     const struct registers none = {.known = 0};
     struct target nothing = {.registers = &none};
-    unw_cursor_t cursor;
+    static unw_cursor_t cursor; /* 16 KiB on ARM, and the caller's stack may be small */
     library.unw_init_remote(&cursor, library.space, &nothing);
     return 0;
 }
