@@ -5,6 +5,10 @@
 
 #include <unistd.h>
 
+extern "C" {
+#include "src/arch/arch.h"
+}
+
 using testing::Contains;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -92,18 +96,19 @@ TEST_P(SmallStacks, LivesWithTheHostsOwnAlternateStack)
     EXPECT_GT(stacks().Weight("small_fiber"), kSampled);
 }
 
-TEST_P(SmallStacks, TheHandlerUsesUnderOneKibibyte)
+TEST_P(SmallStacks, TheHandlerUsesNoMoreThanIsSetAside)
 {
     NEED_PLAIN_BUILD("makes frames larger");
     Run("measures_the_handler");
     EXPECT_GT(Fact("handler_bytes"), 0);
-    EXPECT_LT(Fact("handler_bytes"), 1024);
+    EXPECT_LT(Fact("handler_bytes"), ARCH_HANDLER_BYTES);
 }
 
 ON_BOTH_BACK_ENDS(SystemCalls);
 
 TEST_P(SystemCalls, CutsNoSleepShort)
 {
+    SKIP_UNLESS(!ARCH_TIMERS_CUT_SLEEPS, "on this CPU, Linux lets a CPU timer cut a sleep short");
     Run("works_and_sleeps");
     EXPECT_GT(stacks().Weight("works_and_sleeps"), kSampled);
 }

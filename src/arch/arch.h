@@ -86,6 +86,17 @@ typedef bool readable_test(uintptr_t address);
 #define ARCH_RETURN_REACH_BYTES sizeof(uintptr_t)
 #endif
 
+/* The most stack that our handler uses. */
+#ifndef ARCH_HANDLER_BYTES
+#define ARCH_HANDLER_BYTES 1024
+#endif
+
+/* 1 if Linux has no POSIX_CPU_TIMERS_TASK_WORK here, so that a CPU timer can fire inside a system
+ * call that is about to sleep. */
+#ifndef ARCH_TIMERS_CUT_SLEEPS
+#define ARCH_TIMERS_CUT_SLEEPS 0
+#endif
+
 /* How far back from a return address the call is sure to be, with the mode kept. */
 enum { ARCH_CALL_BYTES = ARCH_MODES };
 

@@ -99,7 +99,7 @@ TEST_F(Pmu, CountsThemByTheCpusOwnName)
 
 TEST_F(Pmu, CountsThemInsideScopes)
 {
-    Run("loops_in_scopes", {{"PMCSDK_SCOPE_COUNTERS", "instructions:u"}});
+    Run("loops_in_scopes", {{"PMCSDK_SCOPE_COUNTERS", "instructions:u"}, {"PMCSDK_HZ", "99"}});
     const Report found = report();
     EXPECT_NEAR(found.scopes.at("outer/inner")["counters.instructions:u"] / Fact("inner"), 1,
                 tolerance_);

@@ -23,4 +23,5 @@ cc_library(
     ],
     linkstatic = True,
     visibility = ["//tests:__subpackages__"],
+    deps = ["//src/arch"],
 )

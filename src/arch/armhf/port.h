@@ -10,6 +10,7 @@ enum { ARCH_FP = 7, ARCH_SP = 13, ARCH_PC = 15, ARCH_REGISTERS = 16, ARCH_RED_ZO
 #define ARCH_FP2 11                   /* r7 is Thumb's */
 #define ARCH_TABLE_SEGMENT 0x70000001 /* PT_ARM_EXIDX */
 #define ARCH_INSTRUCTION_BYTES 2
+#define ARCH_TIMERS_CUT_SLEEPS 1
 #define ARCH_MODES 2
 #define ARCH_MODE_IN(status) ((status) >> 5 & 1)
 
