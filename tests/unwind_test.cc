@@ -133,8 +133,8 @@ TEST_F(Unwind, TakesTheLinkRegisterOnlyFromAFrameThatWasInterrupted)
     EXPECT_THAT(frames_, ElementsAre(kSpare, kLeaf, kRoot));
     At(ReturnSlot(kBase)) = kSpare + kCall;
     EXPECT_EQ(Walk(kLeaf, kBase, 0, kRoot + kCall), UNWIND_LEFT_STACK);
-    EXPECT_EQ(Walk(kSpare, kBase, 0, kSpare + kCall), UNWIND_LEFT_STACK);
-    EXPECT_THAT(frames_, ElementsAre(kSpare, kSpare));
+    EXPECT_EQ(Walk(kSpare, kBase, 0, kSpare + 4 + kCall), UNWIND_LEFT_STACK);
+    EXPECT_THAT(frames_, ElementsAre(kSpare, kSpare + 4));
 }
 
 TEST_F(Unwind, FindsARealignedFrameThroughItsFramePointer)

@@ -57,8 +57,8 @@ static bool find_base(unwind_rule rule, struct stack_view *view, struct unwind_c
     if (kind == RULE_VIA_FP && (!pmcsdk_stack_view_read(view, cursor->sp, &cursor->sp) ||
                                 !pmcsdk_stack_view_read(view, cursor->fp, &cursor->fp)))
         return false;
-    /* Only a frame that was interrupted can be empty. */
-    return cursor->sp > sp || (cursor->sp == sp && cursor->link != 0);
+    /* An empty frame has its return address in the link register, or in its caller's frame. */
+    return cursor->sp > sp || (cursor->sp == sp && (cursor->link != 0 || ARCH_LINKAGE_BYTES != 0));
 }
 
 static bool step_out_of_call(unwind_rule rule, struct stack_view *view,
@@ -88,9 +88,10 @@ bool pmcsdk_unwind_step(unwind_rule rule, struct stack_view *view, struct unwind
                            ? step_out_of_signal(cursor->sp + rule_offset(rule), view, &caller)
                            : step_out_of_call(rule, view, &caller);
 
-    if (found)
-        *cursor = caller;
-    return found;
+    if (!found || (caller.sp == cursor->sp && caller.pc == cursor->pc))
+        return false;
+    *cursor = caller;
+    return true;
 }
 
 /* Takes ordinary frames for as long as they lie within the view, all in registers, and returns the

@@ -74,7 +74,7 @@ boot() {
     timeout --foreground "$guest_patience_s" "$@" -accel tcg -icount shift=0,sleep=off \
         -m "$guest_memory" -nographic -nic none -no-reboot \
         -kernel "$cache/kernel" -initrd "$scratch/initrd" </dev/null |
-        tr -d '\r' | tee "$scratch/console" | tee -a "$scratch/cases"
+        sed --unbuffered 's/\r//g' | tee "$scratch/console" | tee -a "$scratch/cases"
     grep -qx "The guest's tests passed." "$scratch/console"
 }
 
