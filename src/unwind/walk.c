@@ -83,21 +83,21 @@ static bool step_out_of_call(unwind_rule rule, struct stack_view *view,
 
 bool pmcsdk_unwind_step(unwind_rule rule, struct stack_view *view, struct unwind_cursor *cursor)
 {
-    struct unwind_cursor caller = *cursor;
+    const uintptr_t pc = cursor->pc, sp = cursor->sp;
     const bool found = rule_kind_of(rule) == RULE_SIGNAL
-                           ? step_out_of_signal(cursor->sp + rule_offset(rule), view, &caller)
-                           : step_out_of_call(rule, view, &caller);
+                           ? step_out_of_signal(sp + rule_offset(rule), view, cursor)
+                           : step_out_of_call(rule, view, cursor);
 
-    if (!found || (caller.sp == cursor->sp && caller.pc == cursor->pc))
-        return false;
-    *cursor = caller;
-    return true;
+    return found && (cursor->sp != sp || cursor->pc != pc);
 }
 
 /* Takes ordinary frames for as long as they lie within the view, all in registers, and returns the
- * rule of the first that does not. That frame is already in `stack`. */
-READS_HOST_MEMORY static unwind_rule run(struct rule_cache *rules, const struct stack_view *view,
-                                         struct unwind_cursor *cursor, struct stack *stack)
+ * rule of the first that does not. That frame is already in `stack`. Not inlined, so that its
+ * own frame is gone before a slow step goes deeper on the handler's small stack. */
+READS_HOST_MEMORY __attribute__((noinline)) static unwind_rule run(struct rule_cache *rules,
+                                                                   const struct stack_view *view,
+                                                                   struct unwind_cursor *cursor,
+                                                                   struct stack *stack)
 {
     const uint64_t generation = rule_cache_generation(rules);
     const uintptr_t start = view->start, end = view->start + view->bytes, shift = view->shift;

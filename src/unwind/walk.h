@@ -73,7 +73,8 @@ struct stack {
     uintptr_t frames[MAX_FRAMES]; /* the pc of each, leaf first */
 };
 
-/* Appends the frame at `cursor` and its callers to `stack`, and leaves `cursor` at the last. */
+/* Appends the frame at `cursor` and its callers to `stack`, and leaves `cursor` at the last if
+ * the walk can go on from there. */
 enum unwind_stop pmcsdk_unwind(struct rule_cache *rules, struct stack_view *view,
                                struct unwind_cursor *cursor, struct stack *stack);
 
@@ -84,5 +85,6 @@ bool pmcsdk_stack_view_read(struct stack_view *view, uintptr_t address, uintptr_
 bool pmcsdk_stack_view_register(struct stack_view *view, uintptr_t context, int number,
                                 uintptr_t *value);
 
-/* Moves `cursor` to its caller by one rule; false if that needs a word outside the view. */
+/* Moves `cursor` to its caller by one rule. If that needs a word outside the view, it returns
+ * false and leaves the cursor meaningless. */
 bool pmcsdk_unwind_step(unwind_rule rule, struct stack_view *view, struct unwind_cursor *cursor);
