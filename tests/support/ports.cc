@@ -17,6 +17,8 @@ const struct {
 } kSkipped[] = {
     {IsCrossBuilt, "Perf\\.Agrees.*", "this machine's perf is for another CPU"},
     {IsEmulated, "Faults\\..*", "qemu-user has no ptrace"},
+    {IsEmulated, "(Tool|Counters)\\..*OrdinaryUser.*",
+     "qemu-user has no perf_event_open to refuse"},
     {IsEmulated, "Refusals\\..*", "qemu-user has no seccomp"},
     {IsEmulated, "ApiOfAFreshProcess\\..*", "qemu-user has a thread and descriptors of its own"},
     {IsEmulated, ".*/timer", "qemu-user fails at fork() with threads, and delays signals"},
