@@ -2,6 +2,10 @@
 // signal_safe, which must need nothing from outside them but this short list.
 #include "tests/support/process.h"
 
+extern "C" {
+#include "src/arch/arch.h"
+}
+
 namespace
 {
 
@@ -18,14 +22,16 @@ TEST(SignalSafety, TheHandlerCallsNothingOutsideItself)
     SKIP_UNLESS(!kSanitized, "a sanitizer adds its own calls");
     EXPECT_THAT(Symbols("--defined-only"),
                 testing::IsSupersetOf({"pmcsdk_on_signal", "pmcsdk_unwind"}));
-    // The arithmetic is the compiler's, for what a 32-bit CPU lacks.
-    EXPECT_THAT(
-        Symbols("--undefined-only"),
-        testing::Each(testing::MatchesRegex(
-            "_GLOBAL_OFFSET_TABLE_|\\.TOC\\.|__libc_stack_end|__stack_chk_(fail|fail_local|guard)|"
-            "__u(div|mod|divmod)di[34]|__ctzdi2|__aeabi_(u[il]div|u[il]divmod|unwind_cpp_pr[01])|"
-            "__aarch64_(cas|swp|ldadd|ldset)[1248]_[a-z_]+|pmcsdk_arch_syscall|pmcsdk_inline_"
-            "clock")));
+
+    // What compilers add by themselves. ARMv7's clears a struct with memset(), which is
+    // signal-safe.
+    std::string allowed = "_GLOBAL_OFFSET_TABLE_|\\.TOC\\.|__stack_chk_(fail|fail_local|guard)"
+                          "|__u(div|mod|divmod)di[34]|__ctzdi2"
+                          "|__aeabi_(u[il]div|u[il]divmod|unwind_cpp_pr[01])"
+                          "|__aarch64_(cas|swp|ldadd|ldset)[1248]_[a-z_]+";
+    allowed += ARCH_MODES == 2 ? "|memset" : "";
+    allowed += "|__libc_stack_end|pmcsdk_arch_syscall|pmcsdk_inline_clock";
+    EXPECT_THAT(Symbols("--undefined-only"), testing::Each(testing::MatchesRegex(allowed)));
 }
 
 } // namespace

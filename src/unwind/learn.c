@@ -106,14 +106,14 @@ static void draft_trampolines(void)
  * abort(). */
 static void draft_entry(struct loaded_reader *module, const struct machine_code *code)
 {
-    uintptr_t entry = getauxval(AT_ENTRY);
+    const bool is_loader = module->placement->start == getauxval(AT_BASE);
+    const bool is_program = pmcsdk_address_map_at(getauxval(AT_ENTRY)) == module->placement;
     ElfW(Ehdr) header;
 
-    if (module->placement->start == getauxval(AT_BASE) &&
-        pmcsdk_loaded_read(module, module->placement->start, &header, sizeof header))
-        entry = module->placement->bias + header.e_entry;
-    else if (ARCH_TABLE_SEGMENT == PT_NULL || pmcsdk_address_map_at(entry) != module->placement)
+    if (!(is_loader || (is_program && ARCH_TABLE_SEGMENT != PT_NULL)) ||
+        !pmcsdk_loaded_read(module, module->placement->start, &header, sizeof header))
         return;
+    const uintptr_t entry = module->placement->bias + header.e_entry;
     const struct eh_index index = loaded_eh_index(module);
     const uintptr_t end = ARCH_TABLE_SEGMENT != PT_NULL
                               ? pmcsdk_read_past_calls(code, entry, 2)

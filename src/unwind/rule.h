@@ -51,8 +51,8 @@ static inline unwind_rule plain_rule(enum rule_kind kind)
 static inline unwind_rule make_rule(struct frame_layout layout)
 {
     const int64_t saved[] = {layout.fp_words, layout.fp2_words};
-    unwind_rule rule = (uint64_t)(layout.offset / 4) << 40 | (uint64_t)layout.return_words
-                                                                 << RULE_RETURN_SHIFT;
+    unwind_rule rule = (uint64_t)(layout.offset / 4) * (UINT64_C(1) << 40) |
+                       (uint64_t)layout.return_words * (UINT64_C(1) << RULE_RETURN_SHIFT);
     bool fits = layout.offset % 4 == 0 && layout.offset >= -RULE_MAX_OFFSET &&
                 layout.offset <= RULE_MAX_OFFSET && layout.return_words <= RULE_MAX_RETURN_WORDS &&
                 layout.return_words >= (ARCH_HAS_LINK || layout.kind == RULE_SIGNAL ? 0 : 1);
@@ -61,7 +61,7 @@ static inline unwind_rule make_rule(struct frame_layout layout)
         const int64_t further = saved[i] - layout.return_words;
 
         fits &= saved[i] == 0 || (further >= 1 && further <= RULE_MAX_FP_WORDS);
-        rule |= saved[i] != 0 ? (uint64_t)further << (16 + 4 * i) : 0;
+        rule |= saved[i] != 0 ? (uint64_t)further * (UINT64_C(1) << (16 + 4 * i)) : 0;
     }
     return fits ? rule | plain_rule(layout.kind) : plain_rule(RULE_COMPLEX);
 }
@@ -101,5 +101,7 @@ static inline bool rule_is_ordinary(unwind_rule rule)
 
 static inline int rule_base_register(enum rule_kind kind)
 {
-    return kind == RULE_FROM_SP ? ARCH_SP : kind == RULE_FROM_FP2 ? ARCH_FP2 : ARCH_FP;
+    if (kind == RULE_FROM_FP2)
+        return ARCH_FP2;
+    return kind == RULE_FROM_SP ? ARCH_SP : ARCH_FP;
 }

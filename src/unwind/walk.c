@@ -102,7 +102,6 @@ READS_HOST_MEMORY __attribute__((noinline)) static unwind_rule run(struct rule_c
     const uint64_t generation = rule_cache_generation(rules);
     const uintptr_t start = view->start, end = view->start + view->bytes, shift = view->shift;
     uintptr_t pc = cursor->pc, sp = cursor->sp, fp = cursor->fp;
-    uintptr_t link = cursor->link, fp2 = cursor->fp2;
     uint32_t depth = stack->depth;
     unwind_rule rule;
 
@@ -128,18 +127,15 @@ READS_HOST_MEMORY __attribute__((noinline)) static unwind_rule run(struct rule_c
         if (fp_at != return_at)
             fp = *(const any_word *)(fp_at + shift);
         if (fp2_at != return_at)
-            fp2 = *(const any_word *)(fp2_at + shift);
+            cursor->fp2 = *(const any_word *)(fp2_at + shift);
         pc = arch_call_address(*(const any_word *)(return_at + shift));
         sp = base;
-        link = 0;
+        if (ARCH_HAS_LINK)
+            cursor->link = 0;
     }
     cursor->pc = pc;
     cursor->sp = sp;
     cursor->fp = fp;
-    if (ARCH_HAS_LINK)
-        cursor->link = link;
-    if (ARCH_HAS_FP2)
-        cursor->fp2 = fp2;
     stack->depth = depth;
     return rule;
 }
