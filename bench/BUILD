@@ -4,8 +4,10 @@ load("//tools/bazel:defs.bzl", "WARNINGS")
 cc_binary(
     name = "bench",
     srcs = [
+        "counters.cc",
         "main.cc",
         "profiling.h",
+        "round_trips.h",
         "samples.cc",
         "scopes.cc",
         "threads.cc",
@@ -20,5 +22,6 @@ cc_binary(
     deps = [
         "//:pmcsdk",
         "//src/capture",
+        "//src/events",
     ],
 )

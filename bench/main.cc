@@ -22,6 +22,11 @@ const Ratio kRatios[] = {
      "near 1"},
     {"a profiled thread's life / a plain one's", "ThreadWhileRunning", "ThreadWhileStopped",
      "at most 1.5"},
+    {"a round trip with page-faults / without", "RoundTripCounting/software",
+     "RoundTripWhileStopped", "none"},
+    {"a round trip with instructions / without", "RoundTripCounting/hardware",
+     "RoundTripWhileStopped", "none"},
+    {"reading a group / its bare read()", "GroupRead/software", "GroupRead/bare", "at most 2"},
 };
 
 class Medians : public benchmark::BenchmarkReporter

@@ -4,7 +4,8 @@
 
 #include "src/base/arena.h"
 
-struct table_entry {
+/* Its value follows it, and ARMv7 faults on a 64-bit atomic that is not aligned. */
+struct __attribute__((aligned(8))) table_entry {
     struct table_entry *next; /* in its bucket */
     uint32_t hash;
     uint32_t index;

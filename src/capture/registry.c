@@ -262,7 +262,7 @@ int pmcsdk_threads_prepare(int backend, bool has_tried_perf, struct error *error
     pmcsdk_arming_begin((insist || has_tried_perf) && pmcsdk_seccomp_is_on());
     /* The kernel's frame, and our handler's. */
     pmcsdk_least_altstack_bytes =
-        max_u64(getauxval(AT_MINSIGSTKSZ), (size_t)sysconf(_SC_MINSIGSTKSZ)) + KIB;
+        max_u64(getauxval(AT_MINSIGSTKSZ), (size_t)sysconf(_SC_MINSIGSTKSZ)) + ARCH_HANDLER_BYTES;
     pmcsdk_capture.backend = backend;
     STORE(pmcsdk_capture.counters_allowed, backend != PMCSDK_BACKEND_TIMER, RELAXED);
     pmcsdk_unlock(&pmcsdk_registry.lock);

@@ -1,4 +1,5 @@
 /* Every public name, in the common subset of C11 and C++11. */
+#include <pmcsdk/counters.h>
 #include <pmcsdk/pmcsdk.h>
 
 int use_everything(int levels);
@@ -7,6 +8,9 @@ int use_everything(int levels)
 {
     struct pmcsdk_options options = PMCSDK_OPTIONS_INIT;
     struct pmcsdk_scope region;
+    struct pmcsdk_counter_info info = PMCSDK_COUNTER_INFO_INIT;
+    struct pmcsdk_counters *set;
+    struct pmcsdk_count count;
     static uint32_t cache;
 
     PMC_SCOPE();
@@ -18,5 +22,12 @@ int use_everything(int levels)
     pmcsdk_start(&options);
     pmcsdk_scope_enter(&region, PMCSDK_VERSION, &cache);
     pmcsdk_scope_leave(&region);
+    pmcsdk_counters_open(&set, "cs", levels ? PMCSDK_COUNTERS_THREAD : PMCSDK_COUNTERS_PROCESS);
+    pmcsdk_counters_start(set);
+    pmcsdk_counters_read(set, &count, 1);
+    pmcsdk_counters_stop(set);
+    pmcsdk_counters_write(set, 0, count.value == PMCSDK_NOT_COUNTED ? 0 : count.value);
+    pmcsdk_counters_describe(set, pmcsdk_counters_size(set) - 1, &info);
+    pmcsdk_counters_close(set);
     return pmcsdk_reset() + pmcsdk_dump("-") + pmcsdk_stop() + pmcsdk_last_error()[0];
 }
