@@ -86,6 +86,19 @@ struct stack_totals {
     uint64_t perf_samples, truncated; /* of those */
     uint64_t weight;
     uint64_t latency; /* of all its accesses, in cycles; 0 if the CPU gives none */
+    /* The part that was sampled inside slow calls, whether or not those were kept. */
+    uint64_t slow_samples, slow_weight;
+};
+
+struct label {
+    const char *key, *value;
+};
+
+/* In the order of their keys, which differ. In one profile, equal texts are the same pointer, and
+ * so are equal sets. */
+struct label_set {
+    const struct label *labels;
+    uint32_t count;
 };
 
 struct profile_stack {
@@ -95,6 +108,7 @@ struct profile_stack {
     uint32_t datum; /* or NO_INDEX */
     uint32_t depth;
     uint32_t *locations; /* leaf first; at least one */
+    struct label_set labels;
     struct stack_totals totals;
 };
 
@@ -144,6 +158,8 @@ struct profile_scope {
     struct scope_share *shares;
     uint32_t bucket_count, share_count;
     struct counter_total *counters; /* one for each of the profile's */
+    uint64_t slow_threshold_ns;     /* 0 unless PMCSDK_SLOW names it; the least, if logs differ */
+    uint64_t slow_calls;            /* all that were over it, kept or not */
 };
 
 /* A live thread, or all the ended ones of one name. */
@@ -154,6 +170,32 @@ struct profile_thread {
     uint64_t cpu_ns;
     struct sample_counts counts[MAX_PROFILE_EVENTS];
     struct counter_total *counters; /* one for each of the profile's */
+};
+
+/* ---- Slow calls ---- */
+
+/* The calls of one descendant that ended during a slow call. */
+struct slow_part {
+    uint32_t scope;
+    uint64_t calls, total_ns;
+};
+
+/* One call that took longer than its scope's threshold. */
+struct slow_call {
+    uint32_t scope;
+    uint64_t start_unix_ns;
+    uint64_t total_ns, cpu_ns;
+    const char *program, *thread; /* the thread that it ended on */
+    uint32_t pid, tid;
+    bool
+        was_suspended; /* as a task: it may have used other threads, and overlap this one's calls */
+    bool lacks_parts;  /* it had more descendants than a call can follow */
+    bool lacks_samples;      /* it outlasted the ring of recent samples, or had too many stacks */
+    struct label_set labels; /* all that were on at any time during it, by their last values */
+    struct slow_part *parts; /* in the order of the profile's scopes */
+    /* Of any event, heaviest first; their totals are of this call alone. */
+    struct profile_stack *stacks;
+    uint32_t part_count, stack_count;
 };
 
 /* ---- The timeline ---- */
@@ -190,14 +232,17 @@ struct profile {
     struct profile_scope *scopes;
     struct profile_thread *threads; /* busiest first */
     struct moment *moments;         /* in order for each process; only if a timeline is wanted */
+    struct slow_call *slow_calls;   /* the slowest and the latest of each name; slowest first */
     uint32_t warning_count, event_count, counter_count, module_count, function_count,
-        location_count, datum_count, stack_count, scope_count, thread_count, moment_count;
+        location_count, datum_count, stack_count, scope_count, thread_count, moment_count,
+        slow_call_count;
 };
 
 /* Rounds, and stops at the ends of the range. */
 static inline uint64_t u64_of(double value)
 {
-    return value >= 0x1p63 ? INT64_MAX : value > 0 ? (uint64_t)(value + 0.5) : 0;
+    const double half_up = value + 0.5;
+    return half_up >= 0x1p63 ? INT64_MAX : half_up > 0 ? (uint64_t)half_up : 0;
 }
 
 static inline uint64_t samples_in(const struct sample_counts *counts)
