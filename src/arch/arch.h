@@ -97,6 +97,17 @@ typedef bool readable_test(uintptr_t address);
 #define ARCH_TIMERS_CUT_SLEEPS 0
 #endif
 
+/* 1 if a breakpoint on data traps after its instruction, and not before. */
+#ifndef ARCH_WATCH_IS_LATE
+#define ARCH_WATCH_IS_LATE 0
+#endif
+
+/* 1 if Linux gets past a breakpoint by a single step, which a pending signal takes into the handler
+ * instead. The instruction then hits the breakpoint again, for ever. */
+#ifndef ARCH_WATCH_REPEATS
+#define ARCH_WATCH_REPEATS 0
+#endif
+
 /* How far back from a return address the call is sure to be, with the mode kept. */
 enum { ARCH_CALL_BYTES = ARCH_MODES };
 

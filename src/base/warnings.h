@@ -18,6 +18,7 @@ enum warning {
     WARN_NO_SCOPE_COUNTERS,
     WARN_EVENT_NOTES,
     WARN_COUNTER_NOTES,
+    WARN_SLEEPS_CUT,
     WARN_KINDS
 };
 

@@ -3,9 +3,6 @@
 
 #include "src/events/event.h"
 
-#define ARCH_WATCH_IS_LATE (!ARCH_HAS_LINK)
-#define ARCH_WATCH_REPEATS (ARCH_HAS_LINK && ARCH_LINKAGE_BYTES == 0)
-
 enum { MAX_SCOPE_COUNTERS = MAX_GROUP_EVENTS };
 
 struct plan {

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 /* Samples that came faster would leave the host no time to run. */
 enum { MAX_HZ = 10000, LEAST_BUSY_PERIOD = 100000 };
@@ -47,14 +46,6 @@ static bool is_of_kernel(const struct event *event)
 }
 
 /* ---- What cannot be asked ---- */
-
-/* There the kernel gets past a breakpoint by a single step, which a pending signal takes into the
- * handler instead. The instruction then hits the breakpoint again, for ever. */
-static bool breakpoints_cannot_signal(void)
-{
-    const char *platform = (const char *)getauxval(AT_PLATFORM);
-    return platform != NULL && (strncmp(platform, "aarch64", 7) == 0 || platform[0] == 'v');
-}
 
 static int check_rate(const struct event *event, struct error *why)
 {
@@ -97,7 +88,7 @@ static int prepare_sampling(struct event *event, unsigned default_hz, struct err
         return pmcsdk_fail(why, EINVAL,
                            "with a signal at every switch, no thread could ever wait; give a "
                            "longer period");
-    if (is_breakpoint && breakpoints_cannot_signal())
+    if (is_breakpoint && ARCH_WATCH_REPEATS)
         return pmcsdk_fail(why, EOPNOTSUPP,
                            "on ARM a breakpoint lacks the 'interrupt' capability: its signal would "
                            "make it fire for ever; count it instead");

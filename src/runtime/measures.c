@@ -38,17 +38,12 @@ static void let_the_host_advance(struct event *event)
     struct event_code *code = &event->code;
     struct perf_event_attr *attr = &code->attrs[0];
 
-    if (event->kind != EVENT_PERF)
-        return;
-    if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_PAGE_FAULTS) {
+    if (event->kind == EVENT_PERF && attr->type == PERF_TYPE_SOFTWARE &&
+        attr->config == PERF_COUNT_SW_PAGE_FAULTS) {
         attr->config = PERF_COUNT_SW_PAGE_FAULTS_MIN;
         code->attrs[1] = *attr;
         code->attrs[1].config = PERF_COUNT_SW_PAGE_FAULTS_MAJ;
         code->pmus = 2;
-    } else if (is_counted_twice(event)) {
-        event->period = max_u64(event->period, 1);
-        attr->freq = 0;
-        attr->sample_period = event->period + 1;
     }
 }
 
@@ -79,6 +74,11 @@ void pmcsdk_plan_from(const struct settings *settings, struct plan *plan)
            plan->counter_count * sizeof(struct event));
     note_events(&settings->events, " not sampled", WARN_EVENT_NOTES);
     note_events(&settings->scope_counters, " not counted", WARN_COUNTER_NOTES);
+    if (ARCH_TIMERS_CUT_SLEEPS && plan->cpu_event >= 0)
+        pmcsdk_warn_in_reports(WARN_SLEEPS_CUT,
+                               "a CPU timer's sample can make a sleep fail with EINTR, because "
+                               "Linux has no POSIX_CPU_TIMERS_TASK_WORK on this CPU; retry such "
+                               "calls, or sample only 'task-clock', which leaves out kernel time");
 }
 
 static int find_place(const char *name, unsigned *index, struct error *error)

@@ -6,6 +6,7 @@ enum { ARCH_FP = 29, ARCH_SP = 31, ARCH_PC = 32, ARCH_REGISTERS = 33, ARCH_RED_Z
 #define ARCH_LIBUNWIND "libunwind-aarch64.so.8"
 #define ARCH_LINK 30
 #define ARCH_INSTRUCTION_BYTES 4
+#define ARCH_WATCH_REPEATS 1
 
 /* It is below the locals. Clang's idea of a frame's base is the frame pointer, which is lower. */
 #define ARCH_RETURN_REACH_BYTES SIZE_MAX

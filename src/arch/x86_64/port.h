@@ -4,6 +4,7 @@
 enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_PC = 16, ARCH_REGISTERS = 17, ARCH_RED_ZONE_BYTES = 128 };
 
 #define ARCH_LIBUNWIND "libunwind-x86_64.so.8"
+#define ARCH_WATCH_IS_LATE 1
 
 static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
