@@ -14,6 +14,8 @@ c_binary(
 c_binary(
     name = "bookshop_server",
     srcs = [
+        "bookshop/audit.c",
+        "bookshop/audit.h",
         "bookshop/catalog.c",
         "bookshop/catalog.h",
         "bookshop/server.c",

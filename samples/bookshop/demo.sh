@@ -17,7 +17,11 @@ wait_for() {
     return 1
 }
 
-PMCSDK_HZ=${PMCSDK_HZ:-499} PMCSDK_OUTPUT=$folder/report.txt samples/bookshop_server >"$folder/port" &
+export PMCSDK_HZ=${PMCSDK_HZ:-499}
+# Each scope's IPC and cache miss rate. With '?', a machine that has no such counters goes without.
+export PMCSDK_SCOPE_COUNTERS=${PMCSDK_SCOPE_COUNTERS-cycles?,instructions?,cache-references?,cache-misses?}
+
+PMCSDK_OUTPUT=$folder/report.txt samples/bookshop_server >"$folder/port" &
 server=$!
 wait_for "$folder/port"
 port=$(<"$folder/port")

@@ -27,12 +27,16 @@ static double seconds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* One request in twenty is a search. */
+/* One request in twenty is a search, and most of those are the library's. */
 static bool send_request(int fd, long number)
 {
     static const char *const words[] = {"lighthose", "labirinth", "observatory", "archipelago"};
-    static const char rest[] = " HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    static const char *const tenants[] = {"library", "school", "kiosk"};
+    const char *tenant = number % 20 == 0 && number % 100 != 0 ? tenants[0] : tenants[number % 3];
+    char rest[80];
 
+    (void)snprintf(rest, sizeof rest, " HTTP/1.1\r\nHost: localhost\r\nX-Tenant: %s\r\n\r\n",
+                   tenant);
     if (number % 20 == 0)
         return dprintf(fd, "GET /search?q=%s%s", words[number / 20 % 4], rest) > 0;
     if (number % 5 == 0)

@@ -2,7 +2,9 @@
  *
  *     bookshop_server [PORT]      GET /books/ID, /bestsellers, /search?q=WORD
  *
- * It listens on loopback, prints its port, and ends on SIGINT or SIGTERM. */
+ * The header X-Tenant names the customer. It listens on loopback, prints its port, and ends on
+ * SIGINT or SIGTERM. */
+#include "samples/bookshop/audit.h"
 #include "samples/bookshop/catalog.h"
 
 #include <arpa/inet.h>
@@ -15,6 +17,13 @@
 #include <string.h>
 
 enum { WORKER_THREADS = 4 };
+
+static const char *tenant_of(struct MHD_Connection *connection)
+{
+    const char *tenant = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "X-Tenant");
+
+    return tenant != NULL ? tenant : "guest";
+}
 
 static char *route(struct MHD_Connection *connection, const char *url)
 {
@@ -63,7 +72,9 @@ static enum MHD_Result handle_request(void *unused, struct MHD_Connection *conne
         return MHD_YES;
     }
 
+    const char *tenant = tenant_of(connection);
     PMC_SCOPE("request");
+    audit_record(tenant, url);
     char *json = route(connection, url);
     const enum MHD_Result result = respond(connection, json);
     free(json);
@@ -94,7 +105,7 @@ int main(int count, char **arguments)
         (void)fprintf(stderr, "not profiling: %s\n", pmcsdk_last_error());
 
     struct MHD_Daemon *server =
-        catalog_open()
+        catalog_open() && audit_open()
             ? MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ERROR_LOG, (uint16_t)port,
                                NULL, NULL, handle_request, NULL, MHD_OPTION_SOCK_ADDR, &address,
                                MHD_OPTION_THREAD_POOL_SIZE, WORKER_THREADS, MHD_OPTION_END)
@@ -108,6 +119,7 @@ int main(int count, char **arguments)
 
     sigwait(&endings, &signo);
     MHD_stop_daemon(server);
+    audit_close();
     catalog_close();
     return 0;
 }
