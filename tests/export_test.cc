@@ -97,21 +97,24 @@ protected:
     profile_event events_[2] = {{"cpu", UNIT_NS, 10 * kMs, {}, 0, true},
                                 {"page-faults", UNIT_COUNT, 1, {0, 25, 0, 25, 25}, 0, true}};
     profile_stack stacks_[3] = {
-        {"worker", 0, 1, NO_INDEX, 2, parsing_, {50, 50, 0, 500 * kMs, 0}},
-        {"other", 0, 1, NO_INDEX, 2, parsing_, {25, 25, 0, 250 * kMs, 0}},
-        {"worker", 0, NO_INDEX, NO_INDEX, 2, recursing_, {25, 15, 0, 250 * kMs, 0}}};
+        {"worker", 0, 1, NO_INDEX, 2, parsing_, {}, {50, 50, 0, 500 * kMs, 0, 0, 0}},
+        {"other", 0, 1, NO_INDEX, 2, parsing_, {}, {25, 25, 0, 250 * kMs, 0, 0, 0}},
+        {"worker", 0, NO_INDEX, NO_INDEX, 2, recursing_, {}, {25, 15, 0, 250 * kMs, 0, 0, 0}}};
     latency_bucket buckets_[3] = {{kMs, 89}, {5 * kMs, 10}, {50 * kMs, 1}};
-    profile_scope scopes_[2] = {{"serve", NO_INDEX, {}, 0, 0, nullptr, nullptr, 0, 0, nullptr},
-                                {"parse",
-                                 0,
-                                 {100, 900 * kMs, 800 * kMs, 750 * kMs},
-                                 0,
-                                 51 * kMs,
-                                 buckets_,
-                                 nullptr,
-                                 3,
-                                 0,
-                                 nullptr}};
+    profile_scope scopes_[2] = {
+        {"serve", NO_INDEX, {}, 0, 0, nullptr, nullptr, 0, 0, nullptr, 0, 0},
+        {"parse",
+         0,
+         {100, 900 * kMs, 800 * kMs, 750 * kMs},
+         0,
+         51 * kMs,
+         buckets_,
+         nullptr,
+         3,
+         0,
+         nullptr,
+         0,
+         0}};
     profile_thread threads_[1] = {
         {"worker", 43, 1, 1250 * kMs, {{10, 90, 0, 1000 * kMs, 1250 * kMs}}, nullptr}};
     profile data_ = {};

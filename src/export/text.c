@@ -86,21 +86,40 @@ static void write_health(const struct page *page, uint32_t index)
     pmcsdk_buffer_text(page->out, "\n");
 }
 
-static void write_counter(const struct page *page, const struct profile_counter *counter)
+static void write_counter(const struct page *page, const struct profile_counter *counter,
+                          uint64_t estimate)
 {
     const struct counter_total *total = &counter->total;
-    uint64_t estimate;
 
     pmcsdk_buffer_text(page->out, "counter  ");
     pmcsdk_add_fitted(page->out, counter->name, 40);
-    if (!counter_estimate(total, 0, &estimate))
-        pmcsdk_buffer_text(page->out, ": not counted");
-    else
-        pmcsdk_buffer_printf(page->out, ": %s", AMOUNT(counter->unit, estimate));
+    pmcsdk_buffer_printf(page->out, ": %s", AMOUNT(counter->unit, estimate));
     if (total->running_ns != 0 && total->running_ns < total->enabled_ns)
         pmcsdk_buffer_printf(page->out, ", scaled up from %s of the time",
                              PERCENT(total->running_ns, total->enabled_ns));
     pmcsdk_buffer_text(page->out, "\n");
+}
+
+/* Those that were not counted share a line, since a machine without a PMU lacks them all. */
+static void write_counters(const struct page *page)
+{
+    struct buffer missing = {0};
+    uint64_t estimate;
+
+    for (uint32_t i = 0; i < page->profile->counter_count; i++) {
+        const struct profile_counter *counter = &page->profile->counters[i];
+
+        if (counter_estimate(&counter->total, 0, &estimate))
+            write_counter(page, counter, estimate);
+        else
+            pmcsdk_buffer_printf(&missing, "%s%s", missing.size != 0 ? ", " : "", counter->name);
+    }
+    if (missing.size != 0) {
+        pmcsdk_buffer_text(&missing, ": not counted");
+        pmcsdk_add_wrapped(page->out, "counter  ", pmcsdk_buffer_string(&missing), COLUMNS);
+    }
+    page->out->failed |= missing.failed;
+    pmcsdk_buffer_free(&missing);
 }
 
 static void write_heading(const struct page *page)
@@ -118,8 +137,7 @@ static void write_heading(const struct page *page)
         pmcsdk_add_wrapped(page->out, "only     ", profile->filter, COLUMNS);
     if (profile->event_count != 0)
         write_health(page, 0);
-    for (uint32_t i = 0; i < profile->counter_count; i++)
-        write_counter(page, &profile->counters[i]);
+    write_counters(page);
     for (uint32_t i = 0; i < profile->warning_count; i++)
         pmcsdk_add_wrapped(page->out, "warning  ", profile->warnings[i], COLUMNS);
 }

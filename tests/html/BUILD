@@ -9,6 +9,7 @@ cc_library(
     hdrs = ["sketch.h"],
     copts = CXX_FLAGS + ["-O1"],
     linkstatic = True,
+    visibility = ["//tests:__pkg__"],
     deps = [
         "//src/export/html",
         "//src/profile:diff",

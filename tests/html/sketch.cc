@@ -89,8 +89,8 @@ void Sketch::Sample(const std::vector<std::string> &functions, uint64_t samples,
         path.push_back(indices_.at(*function));
     }
     stacks_.push_back({thread.name, place.event, place.scope, place.datum,
-                       static_cast<uint32_t>(path.size()), path.data(),
-                       stack_totals{samples, samples, 0, weight, samples * place.latency}});
+                       static_cast<uint32_t>(path.size()), path.data(), label_set{},
+                       stack_totals{samples, samples, 0, weight, samples * place.latency, 0, 0}});
     for (sample_counts *counts : {&events[place.event].counts, &thread.counts[place.event]}) {
         counts->perf_samples += samples;
         counts->sampled += weight;
