@@ -29,6 +29,7 @@ struct pmcsdk_options {
     const char *events;         /* up to four to sample, in perf's syntax: "cpu" */
     const char *output;         /* comma-separated paths, written by a dump, by stop and at exit */
     const char *scope_counters; /* events to count inside every scope */
+    const char *slow;           /* scopes whose slow calls to keep: "request>20ms,query>5ms" */
     size_t memory;              /* cap on collected data, in bytes: 64 MiB */
     int hz;                     /* samples per second of each thread's CPU time, 1 to 10000: 99 */
     int dump_signal;            /* SIGUSR2; or PMCSDK_SIGNAL_NONE */
@@ -40,7 +41,7 @@ struct pmcsdk_options {
 
 #define PMCSDK_OPTIONS_INIT                                                                        \
     {                                                                                              \
-        sizeof(struct pmcsdk_options), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0                       \
+        sizeof(struct pmcsdk_options), NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0                 \
     }
 
 #ifndef PMCSDK_DISABLE

@@ -28,6 +28,7 @@ c_library(
         "scope_counts.h",
         "scope_names.h",
         "scope_tree.h",
+        "slow_rules.h",
         "thread.h",
     ],
     signal_safe = True,

@@ -58,6 +58,17 @@ static bool parse_count(const char *text, uint64_t most, uint64_t *count)
     return parse_amount(text, &bare, 1, count) && *count <= most;
 }
 
+/* Such as "20ms" or "1.5 s". A bare number is refused, since people disagree on its unit. */
+static bool parse_duration(const char *text, uint64_t *ns)
+{
+    static const struct unit units[] = {
+        {"ns", 1},           {"us", NS_PER_US},    {"µs", NS_PER_US},      {"μs", NS_PER_US},
+        {"usec", NS_PER_US}, {"ms", NS_PER_MS},    {"msec", NS_PER_MS},    {"s", NS_PER_S},
+        {"sec", NS_PER_S},   {"m", 60 * NS_PER_S}, {"min", 60 * NS_PER_S}, {"h", 3600 * NS_PER_S}};
+
+    return parse_amount(text, units, COUNT_OF(units), ns);
+}
+
 struct signal_name pmcsdk_signal_name(int signo)
 {
     struct signal_name name;
@@ -199,6 +210,54 @@ static int parse_memory(const char *text, struct settings *settings, struct erro
     return 0;
 }
 
+/* The name ends at the last '>', so it may hold one itself. */
+static int parse_slow_rule(struct list_item item, struct slow_rule *rule, struct error *why)
+{
+    const char *sign = memrchr(item.text, '>', item.length);
+    size_t length = sign != NULL ? (size_t)(sign - item.text) : 0;
+    char duration[32];
+
+    while (length > 0 && strchr(" \t", item.text[length - 1]) != NULL)
+        length--;
+    if (length == 0)
+        return pmcsdk_fail(why, EINVAL, "expected a scope's name and a time, as in request>20ms");
+    if (length > MAX_SCOPE_NAME_BYTES)
+        return pmcsdk_fail(why, EINVAL, "a scope's name has at most %d bytes",
+                           MAX_SCOPE_NAME_BYTES);
+    (void)snprintf(rule->name, sizeof rule->name, "%.*s", (int)length, item.text);
+
+    const char *time = sign + 1 + (sign[1] == '=');
+    time += strspn(time, " \t");
+    (void)snprintf(duration, sizeof duration, "%.*s",
+                   (int)excess((uintptr_t)(item.text + item.length), (uintptr_t)time), time);
+    if (!parse_duration(duration, &rule->threshold_ns) || rule->threshold_ns > 24 * 3600 * NS_PER_S)
+        return pmcsdk_fail(
+            why, EINVAL,
+            "expected a time with its unit after '>', up to 24h, such as 500us, 20ms or 1.5s");
+    rule->threshold_ns = max_u64(rule->threshold_ns, 1);
+    return 0;
+}
+
+static int parse_slow(const char *text, struct settings *settings, struct error *why)
+{
+    struct slow_rules *slow = &settings->slow;
+
+    slow->count = 0;
+    for (struct list_item item = {text, 0}; pmcsdk_list_next(&item); slow->count++) {
+        struct slow_rule *rule = &slow->rules[slow->count];
+
+        if (slow->count == MAX_SLOW_RULES)
+            return pmcsdk_fail(why, EINVAL, "at most %d scopes can be named", MAX_SLOW_RULES);
+        const int result = parse_slow_rule(item, rule, why);
+        if (result != 0)
+            return result;
+        for (const struct slow_rule *earlier = slow->rules; earlier != rule; earlier++)
+            if (strcmp(earlier->name, rule->name) == 0)
+                return pmcsdk_fail(why, EINVAL, "'%s' is named twice; keep one", rule->name);
+    }
+    return 0;
+}
+
 #define FIELD(name, type) #name, offsetof(struct pmcsdk_options, name), type
 
 const struct setting pmcsdk_settings[SETTING_COUNT] = {
@@ -222,6 +281,8 @@ const struct setting pmcsdk_settings[SETTING_COUNT] = {
      "read those on one call in N, and scale the counts", parse_every},
     {"PMCSDK_MEMORY", FIELD(memory, FIELD_BYTES), 0, "SIZE", "64M", "the cap on collected data",
      parse_memory},
+    {"PMCSDK_SLOW", FIELD(slow, FIELD_TEXT), 0, "RULES", "",
+     "scopes whose slow calls to keep, as in request>20ms,query>5ms", parse_slow},
 };
 
 /* ---- Reading ---- */

@@ -1,6 +1,7 @@
 /* The settings. One table drives the options struct, the environment and the tool's flags. */
 #pragma once
 
+#include "src/capture/slow_rules.h"
 #include "src/events/event.h"
 #include "src/runtime/outputs.h"
 
@@ -15,6 +16,7 @@ struct settings {
     struct outputs outputs;
     struct event_list events, scope_counters;
     int scope_counters_every;
+    struct slow_rules slow;
 };
 
 enum field_type { FIELD_TEXT, FIELD_NUMBER, FIELD_BYTES, FIELD_SIGNAL, FIELD_BACKEND };
@@ -32,7 +34,7 @@ struct setting {
     int (*parse)(const char *text, struct settings *settings, struct error *why);
 };
 
-enum { SETTING_COUNT = 9 };
+enum { SETTING_COUNT = 10 };
 
 extern const struct setting pmcsdk_settings[SETTING_COUNT];
 
