@@ -70,6 +70,61 @@ TEST_F(RecordTest, PassesSignalsOnAndReportsWhenOneEndsTheProgram)
     }
 }
 
+// One child ends as usual, one is killed, and the shell by a signal that cannot be caught.
+constexpr char kFamily[] = " sh -c './plain; ./plain kill; kill -9 $$'";
+
+TEST_F(RecordTest, MergesACommandAndItsChildrenHoweverTheyEnd)
+{
+    Compile();
+    EXPECT_EQ(Shell(std::string("pmcsdk record -o out.json,out.folded,all.pmclog,all.trace.json") +
+                    kFamily)
+                  .status,
+              128 + SIGKILL);
+    EXPECT_EQ(folder_.Find("(out|all).*").size(), 4U);
+    EXPECT_GT(stacks().Weight("visible"), 180);
+    EXPECT_GE(report().top["processes"], 2);
+
+    MustShell("pmcsdk report all.pmclog -o again.folded,again.trace.json");
+    EXPECT_EQ(ReadFile(folder_ / "again.folded"), ReadFile(folder_ / "out.folded"));
+    EXPECT_THAT(ReadFile(folder_ / "again.trace.json"), HasSubstr("\"name\":\"visible\""));
+}
+
+TEST_F(RecordTest, GivesEachProcessItsOwnFilesWithAPidInThePath)
+{
+    Compile();
+    Shell(std::string("pmcsdk record -o one.%p.folded,one.%p.pmclog,out.folded") + kFamily);
+    int busy = 0;
+
+    for (const std::string &path : folder_.Find("one.*folded")) {
+        const long weight = Stacks(path).Weight("visible");
+
+        busy += weight > 60;
+        EXPECT_LT(weight, 180);
+        EXPECT_TRUE(Exists(path.substr(0, path.rfind('.')) + ".pmclog"));
+    }
+    EXPECT_EQ(busy, 2);
+    EXPECT_GT(stacks().Weight("visible"), 180);
+}
+
+TEST_F(RecordTest, KeepsWhatAProcessDidBeforeItExecutedAnother)
+{
+    Compile();
+    MustShell(
+        R"(pmcsdk record -o all.pmclog bash -c 'for ((i = 0; i < 300000; i++)); do :; done; exec ./plain'
+                 pmcsdk report all.pmclog -o out.folded)");
+    EXPECT_GT(stacks().Weight("execute_command.*"), 10);
+    EXPECT_GT(stacks().Weight("visible"), 60);
+    EXPECT_EQ(folder_.Find("all.*").size(), 1U);
+}
+
+TEST_F(RecordTest, AChildThatOutlivesTheToolWritesItsOwnFiles)
+{
+    Compile();
+    MustShell("mkfifo go; pmcsdk record -o out.folded sh -c '(read line <go; exec ./plain) "
+              "&'; echo >go; until ls out.*.folded; do sleep 0.05; done");
+    EXPECT_GT(Stacks(folder_.Find("out.[0-9]+.folded").at(0)).Weight("visible"), 60);
+}
+
 TEST_F(RecordTest, WorksFromAFolderWithASpace)
 {
     Compile();
@@ -176,6 +231,27 @@ TEST_F(WrongNames, AStrippedFunctionGetsItsStartAndNotItsNeighboursName)
     MustShell("strip plain; pmcsdk record ./plain");
     EXPECT_GT(stacks().LeafWeight(hidden), 60);
     EXPECT_LT(stacks().Weight("visible"), stacks().Total() * 7 / 10);
+}
+
+TEST_F(WrongNames, AStrippedProgramsLogIsNamedLaterFromItsDebugFile)
+{
+    Compile("-g -Dhidden=usurpr -o other");
+    Compile();
+    const std::string hidden = StartOfHidden("plain");
+    MustShell(R"(id=$(readelf -n plain | sed -n 's/.*Build ID: //p')
+                 mkdir -p whole/deep wrong store/.build-id/${id%${id#??}}
+                 objcopy --only-keep-debug plain store/.build-id/${id%${id#??}}/${id#??}.debug
+                 cp plain whole/deep/renamed; mv other wrong/plain
+                 strip plain; pmcsdk record -o a.pmclog ./plain; rm plain)");
+
+    for (const std::string folder : {"whole", "store", "whole/deep/renamed"}) {
+        MustShell("pmcsdk report a.pmclog -o out.folded,out.json --debug-dir " + folder);
+        EXPECT_GT(stacks().ShareUnder("hidden", "churn"), 0.9) << folder;
+        EXPECT_THAT(report().lines.at(0).Text("file"), testing::EndsWith("plain.c"));
+    }
+    MustShell("pmcsdk report a.pmclog -o out.folded,out.json --debug-dir wrong");
+    EXPECT_GT(stacks().LeafWeight(hidden), 60);
+    EXPECT_THAT(report().warnings, testing::Contains(HasSubstr("no file under 'wrong'")));
 }
 
 TEST_F(WrongNames, AProgramThatWasReplacedKeepsItsNames)

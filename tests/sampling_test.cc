@@ -161,7 +161,7 @@ TEST_F(Sampling, WithNoOutputsASignalWritesTheDefaultsAndExitWritesNothing)
     const Outcome outcome = Stop(server);
     EXPECT_EQ(outcome.status, 0);
     EXPECT_THAT(Split(outcome.err, '\n'), Contains(HasSubstr("wrote " + folder_ / stem + ".txt")));
-    EXPECT_EQ(folder_.Find("pmcsdk.*").size(), 2U);
+    EXPECT_EQ(folder_.Find("pmcsdk.*").size(), 3U);
 }
 
 // The columns of `pprof -top` are flat, flat%, sum%, cum, cum% and the name.

@@ -22,6 +22,8 @@ int use_everything(int levels)
     pmcsdk_start(&options);
     pmcsdk_scope_enter(&region, PMCSDK_VERSION, &cache);
     pmcsdk_scope_leave(&region);
+    pmcsdk_mark("started");
+    pmcsdk_watch("cache", &cache, sizeof cache);
     pmcsdk_counters_open(&set, "cs", levels ? PMCSDK_COUNTERS_THREAD : PMCSDK_COUNTERS_PROCESS);
     pmcsdk_counters_start(set);
     pmcsdk_counters_read(set, &count, 1);

@@ -1,0 +1,70 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tests:defs.bzl", "CXX_FLAGS", "HOST_FLAGS", "gtest")
+load("//tools/bazel:defs.bzl", "c_binary", "c_library")
+
+package(default_testonly = True)
+
+cc_library(
+    name = "logs",
+    srcs = ["logs.cc"],
+    hdrs = ["logs.h"],
+    copts = CXX_FLAGS + ["-O1"],
+    linkstatic = True,
+    deps = [
+        "//src/export",
+        "//src/log:replay",
+        "//tests/support",
+    ],
+)
+
+c_library(
+    name = "fuzz_log",
+    srcs = ["fuzz_log.c"],
+    hdrs = ["fuzz_log.h"],
+    deps = [
+        "//src/export",
+        "//src/log:replay",
+        "//src/profile:diff",
+    ],
+)
+
+c_binary(
+    name = "host",
+    srcs = ["scenarios.c"],
+    copts = HOST_FLAGS,
+    deps = [
+        "//tests/hosts:helpers",
+        "//tests/hosts:main",
+    ],
+)
+
+gtest(
+    name = "format_test",
+    data = glob(["version_1.*"]) + ["//docs"],
+    deps = [
+        ":fuzz_log",
+        ":logs",
+    ],
+)
+
+gtest(
+    name = "diff_test",
+    deps = [
+        ":logs",
+        "//src/profile:diff",
+    ],
+)
+
+gtest(
+    name = "appending_test",
+    data = [
+        ":host",
+        "//src/cli:pmcsdk",
+    ],
+)
+
+gtest(
+    name = "tool_test",
+    data = ["//src/cli:pmcsdk"],
+    deps = [":logs"],
+)

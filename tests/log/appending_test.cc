@@ -1,0 +1,198 @@
+// The log of a running host, read back by the tool.
+#include "tests/support/report.h"
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+namespace
+{
+
+class Appending : public HostTest
+{
+protected:
+    Appending()
+    {
+        host_ = "tests/log/host";
+        defaults_["PMCSDK_OUTPUT"] = "out.pmclog";
+    }
+
+    // Writes out.folded and out.json, and returns what the tool said.
+    std::string Read(Command arguments = {"out.pmclog"}) const
+    {
+        arguments.insert(arguments.begin(),
+                         {Built("src/cli/pmcsdk"), "report", "-o", "out.folded,out.json"});
+        return MustRun(folder_, arguments).err;
+    }
+
+    void ExpectBothHalves()
+    {
+        EXPECT_EQ(Read(), "");
+        EXPECT_GT(stacks().Weight("early"), 100);
+        EXPECT_GT(stacks().Weight("late"), 100);
+        EXPECT_EQ(report().Calls("early"), 1);
+    }
+};
+
+TEST_F(Appending, GivesTheVeryReportsOfTheLastDump)
+{
+    for (const Environment &settings :
+         {Environment{}, {{"STOP", "1"}}, {{"PMCSDK_MEMORY", "64K"}}}) {
+        defaults_["PMCSDK_OUTPUT"] = "out.pmclog,live.txt,live.json,live.folded,live.html";
+        Run("many_things", settings);
+        EXPECT_EQ(Read({"out.pmclog", "-o", "out.txt"}), "");
+        for (const std::string extension : {"txt", "json", "folded"})
+            EXPECT_EQ(ReadFile(folder_ / ("out." + extension)),
+                      ReadFile(folder_ / ("live." + extension)));
+        EXPECT_GT(report().Calls("request/parse"), 100);
+    }
+}
+
+TEST_F(Appending, HasItsRecordsInTheOrderOfTime)
+{
+    Run("many_things");
+    const auto lines = Split(
+        MustRun(folder_, {Built("src/cli/pmcsdk"), "report", "--raw", "out.pmclog"}).out, '\n');
+
+    ASSERT_GT(lines.size(), 200U);
+    for (size_t i = 2; i < lines.size(); i++)
+        ASSERT_LE(std::stod(lines[i - 1]), std::stod(lines[i])) << lines[i];
+    EXPECT_THAT(lines, testing::Contains(testing::EndsWith("text=\"half way\"")));
+    EXPECT_THAT(lines.back(), testing::EndsWith(" end"));
+}
+
+TEST_F(Appending, KeepsTheFunctionsAndScopesOfAProcessThatIsKilled)
+{
+    MustRun(folder_, {"cp", Built(host_), "doomed"});
+    ASSERT_EQ(RunIn(folder_, {folder_ / "doomed", "is_killed"}, With({})).status, 128 + SIGKILL);
+    unlink((folder_ / "doomed").c_str());
+
+    EXPECT_THAT(Split(Read(), '\n'), ElementsAre(HasSubstr("was killed or still runs")));
+    EXPECT_GT(stacks().Weight("early"), 100);
+    EXPECT_EQ(report().Calls("early"), 1);
+    EXPECT_THAT(report().warnings, ElementsAre(HasSubstr("cut short")));
+}
+
+TEST_F(Appending, ARestartKeepsTheLogBefore)
+{
+    Run("forks_workers");
+    const std::string before = ReadFile(folder_ / "out.pmclog");
+
+    Run("resets");
+    EXPECT_EQ(ReadFile(folder_ / "out.pmclog.old"), before);
+}
+
+TEST_F(Appending, AResetBeginsItAgain)
+{
+    Run("resets");
+    EXPECT_EQ(Read(), "");
+    EXPECT_THAT(report().Paths(), ElementsAre("late"));
+    EXPECT_EQ(stacks().Weight("early"), 0);
+}
+
+TEST_F(Appending, CatchesUpAfterAFullDisk)
+{
+    Run("fills_the_disk");
+    ExpectBothHalves();
+    EXPECT_EQ(report().Calls("late"), 2);
+    EXPECT_THAT(report().warnings, ElementsAre(HasSubstr("File too large")));
+}
+
+TEST_F(Appending, BeginsAgainFromTheTotalsIfSomeoneEmptiesIt)
+{
+    Run("has_its_log_emptied");
+    ExpectBothHalves();
+}
+
+TEST_F(Appending, HoldsNoDescriptorOfTheHostsAndLosesNoneToIt)
+{
+    Run("closes_every_descriptor", {{"PMCSDK_BACKEND", "timer"}});
+    ExpectBothHalves();
+}
+
+TEST_F(Appending, GoesOnAfterTheHostDropsItsUid)
+{
+    NEED_ROOT();
+    SKIP_UNLESS(!kSanitized, "LeakSanitizer cannot look at a process that has dropped its uid");
+    Run("drops_its_uid");
+    ExpectBothHalves();
+}
+
+TEST_F(Appending, StandsAsideForACallThatNeedsALoneThread)
+{
+    SKIP_UNLESS(!IsEmulated(), "the emulator has a thread of its own");
+    Run("needs_a_lone_thread");
+    ExpectBothHalves();
+}
+
+TEST_F(Appending, LetsTheProcessEndWithItsLastThread)
+{
+    SKIP_UNLESS(!kSanitized && !IsEmulated(), "a sanitizer or an emulator has threads of its own");
+    Run("ends_main_first");
+    EXPECT_EQ(outcome_.out, "buffered");
+    ExpectBothHalves();
+}
+
+TEST_F(Appending, GivesEachBusyChildALogThatMergesWithTheRest)
+{
+    Run("forks_workers");
+    const Command logs = folder_.Find(".*\\.pmclog");
+
+    ASSERT_THAT(logs.size(), testing::AnyOf(3U, 4U)); // the idle child may have had a sample
+    EXPECT_EQ(Read(logs), "");
+    EXPECT_EQ(report().Calls("late"), 2);
+    EXPECT_EQ(report().Calls("early"), 1);
+}
+
+TEST_F(Appending, CountsTheMarksThatItCouldNotKeep)
+{
+    Run("makes_many_marks");
+    Read({"out.pmclog", "-o", "out.trace.json"});
+    const auto trace = nlohmann::json::parse(ReadFile(folder_ / "out.trace.json"));
+    std::vector<std::string> marks;
+
+    for (const auto &event : trace.at("traceEvents"))
+        if (event.value("cat", "") == "mark")
+            marks.push_back(event.at("name"));
+    const auto warnings = report().warnings;
+    EXPECT_EQ(marks.size() + (warnings.empty() ? 0 : std::stoul(warnings.at(0))), 100001U);
+    ASSERT_GT(marks.size(), 10000U);
+    EXPECT_EQ(marks.back().size(), 1022U);
+    EXPECT_EQ(marks[marks.size() - 2], "mark 99999");
+}
+
+TEST_F(Appending, AOneOffDumpHoldsTheTotalsAndATimelineTheRecent)
+{
+    Run("many_things", {{"PMCSDK_OUTPUT", "live.trace.json,live.json"}});
+    const auto trace = nlohmann::json::parse(ReadFile(folder_ / "live.trace.json"));
+
+    EXPECT_EQ(trace.at("otherData").at("samples"), Report(folder_ / "live.json").cpu["samples"]);
+    EXPECT_THAT(trace.dump(), HasSubstr("\"half way\""));
+    EXPECT_THAT(folder_.Find(".*pmclog.*"), IsEmpty());
+}
+
+TEST_F(Appending, UsersTextStaysTextInEveryFormat)
+{
+    Run("has_hostile_names");
+    Read({"out.pmclog", "-o", "out.txt,out.trace.json,out.html"});
+    const std::string tool = Built("src/cli/pmcsdk");
+
+    EXPECT_THAT(report().Paths(), ElementsAre("\"</script>;\n\033[2J\\xff"));
+    EXPECT_THAT(nlohmann::json::parse(ReadFile(folder_ / "out.trace.json")).dump(),
+                HasSubstr("</script>;\\n"));
+    for (const std::string &text :
+         {ReadFile(folder_ / "out.txt"),
+          MustRun(folder_, {tool, "report", "--raw", "out.pmclog"}).out,
+          MustRun(folder_, {tool, "diff", "out.pmclog", "out.pmclog"}).out}) {
+        EXPECT_THAT(text, HasSubstr("\"</scri"));
+        EXPECT_EQ(text.find_first_of("\033\xff"), std::string::npos);
+    }
+    EXPECT_THAT(ReadFile(folder_ / "out.html"), Not(HasSubstr("</script>;")));
+}
+
+} // namespace

@@ -1,0 +1,124 @@
+/* A libFuzzer target for the reader of logs, and for every format of whatever it makes of them. */
+#include "tests/log/fuzz_log.h"
+
+#include "src/export/diff_text.h"
+#include "src/export/formats.h"
+#include "src/export/html/html.h"
+#include "src/log/replay.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+static void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+/* Or hardly any mutation would get past the checksums. */
+static void repair_checksums(uint8_t *at, const uint8_t *end)
+{
+    while (at < end) {
+        uint8_t *body = at;
+        size_t bytes = 0;
+
+        if (end - at >= LOG_HEADER_BYTES && memcmp(at, LOG_MAGIC, LOG_MAGIC_BYTES) == 0) {
+            at += LOG_HEADER_BYTES;
+            continue;
+        }
+        for (unsigned shift = 0; body < end && shift < 21 && (shift == 0 || body[-1] >= 0x80);
+             shift += 7)
+            bytes |= (size_t)(*body++ & 0x7f) << shift;
+        if (bytes + 4 > (size_t)(end - body))
+            return;
+        const unsigned long checksum = crc32_z(0, at, (size_t)(body - at) + bytes);
+        for (at = body + bytes; at < body + bytes + 4; at++)
+            *at = (uint8_t)(checksum >> 8 * (at - body - (ptrdiff_t)bytes));
+    }
+}
+
+/* Gives a few bytes at a time, as a pipe may. */
+static size_t trickle(void *source, void *to, size_t most)
+{
+    struct log_reader *rest = source;
+    const size_t bytes = min_u64(min_u64(most, 509), (size_t)(rest->end - rest->at));
+
+    memcpy(to, rest->at, bytes);
+    rest->at += bytes;
+    return bytes;
+}
+
+static enum log_step read_profile(const uint8_t *data, size_t size, struct filter filter,
+                                  struct arena *arena, struct profile *profile)
+{
+    struct log_reader rest = {.at = data, .end = data + size};
+    struct log_reader reader = {.read = trickle, .source = &rest};
+    struct builder builder;
+    struct moment_list moments = {.builder = &builder};
+
+    pmcsdk_builder_init(&builder, arena);
+    const enum log_step flaw =
+        pmcsdk_replay(&(struct replay){&builder, filter, pmcsdk_moment_list_add, &moments}, &reader)
+            .flaw;
+    pmcsdk_log_reader_free(&reader);
+    pmcsdk_builder_finish(&builder, profile);
+    pmcsdk_moment_list_finish(&moments, profile);
+    require(!arena->failed);
+    return flaw;
+}
+
+static struct filter filter_number(size_t number)
+{
+    static const char *const patterns[] = {"*o*", "1"};
+    const struct patterns by_name = {patterns, 1}, by_id = {patterns + 1, 1};
+    const struct filter filters[] = {{.threads = by_name},   {.threads = by_id},
+                                     {.scopes = by_name},    {.events = by_name},
+                                     {.from_unix_ns = 1000}, {.until_unix_ns = UINT64_C(1) << 61}};
+
+    return number < COUNT_OF(filters) ? filters[number] : (struct filter){.from_unix_ns = 0};
+}
+
+static void require_printable(const struct buffer *text)
+{
+    for (size_t i = 0; i < text->size; i++)
+        require((unsigned char)text->data[i] >= ' ' || text->data[i] == '\n');
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static renderer *const texts[] = {pmcsdk_render_text, pmcsdk_render_json, pmcsdk_render_folded,
+                                      pmcsdk_render_trace};
+    uint8_t *bytes = memcpy(malloc(size + 1), size != 0 ? data : (const uint8_t *)"", size);
+    const size_t choice = hash_bytes(bytes, size) % 64;
+    struct profile profile, again;
+    struct arena arena = {0};
+    struct buffer out = {0};
+    struct diff diff;
+
+    if (choice % 8 != 0)
+        repair_checksums(bytes, bytes + size);
+    read_profile(bytes, size, filter_number(choice / 4), &arena, &profile);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        texts[i](&profile, &arena, &out);
+    require_printable(&out);
+    (choice % 2 == 0 ? pmcsdk_render_pprof : pmcsdk_render_html)(&profile, &arena, &out);
+
+    out.size = 0;
+    pmcsdk_render_log(&profile, &arena, &out);
+    require(read_profile((const uint8_t *)out.data, out.size, filter_number(SIZE_MAX), &arena,
+                         &again) == STEP_FINISHED);
+    const uint32_t event = profile.event_count != 0 ? 0 : NO_INDEX;
+    require(
+        pmcsdk_diff(&profile, &again, (uint32_t[]){event, event}, choice % 3 == 0, &arena, &diff));
+    out.size = 0;
+    pmcsdk_render_diff_text(&diff, 1, &arena, &out);
+    require_printable(&out);
+    pmcsdk_render_html_diff(&diff, &arena, &out);
+
+    require(!out.failed && !arena.failed);
+    pmcsdk_buffer_free(&out);
+    pmcsdk_arena_clear(&arena);
+    free(bytes);
+    return 0;
+}
