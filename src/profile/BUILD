@@ -6,6 +6,7 @@ c_library(
     name = "profile",
     srcs = [
         "ratios.c",
+        "regression.c",
         "summary.c",
     ],
     hdrs = [
