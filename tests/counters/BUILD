@@ -21,6 +21,7 @@ c_library(
     name = "fuzz_events",
     srcs = ["fuzz_events.c"],
     hdrs = ["fuzz_events.h"],
+    visibility = ["//tests/fuzz:__pkg__"],
     deps = ["//src/events"],
 )
 

@@ -21,6 +21,7 @@ c_library(
     name = "fuzz_log",
     srcs = ["fuzz_log.c"],
     hdrs = ["fuzz_log.h"],
+    visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         "//src/export",
         "//src/log:replay",
