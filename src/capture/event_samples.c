@@ -61,15 +61,12 @@ static void take_records(struct thread_state *self, unsigned index, const uconte
 {
     const struct event *asked = &pmcsdk_capture.plan.events[index];
     struct thread_event *event = &self->events[index];
-    const bool repeats = is_counted_twice(asked);
     struct sampler_record record;
 
     for (bool is_first = true;
          has_hosts_records(event) &&
          pmcsdk_sampler_next(&event->sampler, &record, self->kernel_frames, MAX_KERNEL_FRAMES);
          is_first = false) {
-        PMCSDK_ADD_(event->left_out, repeats);
-        record.period -= repeats;
         if (!range_admits(asked->code_range, record.ip) ||
             !range_admits(asked->data_range, record.address)) {
             PMCSDK_ADD_(event->left_out, record.period);

@@ -19,12 +19,6 @@ struct plan {
     uint32_t counters_every;                   /* one call in so many is measured */
 };
 
-/* Whether each hit that sends a signal hits again when the handler returns. */
-static inline bool is_counted_twice(const struct event *event)
-{
-    return ARCH_WATCH_REPEATS && event->code.attrs[0].type == PERF_TYPE_BREAKPOINT;
-}
-
 static inline bool plan_needs_samplers(const struct plan *plan)
 {
     return LOAD(plan->event_count, RELAXED) > (plan->cpu_event >= 0 ? 1U : 0U);

@@ -82,7 +82,9 @@ Report::Report(const std::string &path)
 
     top = RecordOf(json);
     cpu = RecordOf(json.at("events").at(0));
-    warnings = json.at("warnings");
+    for (const std::string warning : json.at("warnings"))
+        if (warning.find("POSIX_CPU_TIMERS_TASK_WORK") == std::string::npos) // some ports always do
+            warnings.push_back(warning);
     threads = RecordsOf(json.at("threads"));
     functions = RecordsOf(json.at("functions"));
     lines = RecordsOf(json.at("lines"));
