@@ -11,6 +11,7 @@ LAYERS = [
     "log",
     "export",
     "runtime",
+    "http",
     "cli",
 ]
 

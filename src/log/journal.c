@@ -220,19 +220,26 @@ static void note_failure(const struct journal *journal, struct buffer *out)
                    journal->rows.counts.failed;
 }
 
+void pmcsdk_journal_define(struct journal *journal, const struct collected *collected,
+                           bool with_stacks, struct buffer *out)
+{
+    if (journal->generation == 0)
+        begin(journal, collected, out);
+    for (; journal->event_count < collected->event_count; journal->event_count++)
+        pmcsdk_log_write_event(out, journal->time_ns, &collected->events[journal->event_count]);
+    if (with_stacks) {
+        write_new_locations(journal, &collected->store, out);
+        write_new_stacks(journal, &collected->store, out);
+    }
+    note_failure(journal, out);
+}
+
 void pmcsdk_journal_write(struct journal *journal, const struct collection *collection,
                           enum journal_use use, struct buffer *out)
 {
     const struct store *store = &collection->collected->store;
 
-    if (journal->generation == 0)
-        begin(journal, collection->collected, out);
-    for (; journal->event_count < collection->collected->event_count; journal->event_count++)
-        pmcsdk_log_write_event(out, journal->time_ns,
-                               &collection->collected->events[journal->event_count]);
-    write_new_locations(journal, store, out);
-    write_new_stacks(journal, store, out);
-    note_failure(journal, out);
+    pmcsdk_journal_define(journal, collection->collected, true, out);
     if (out->failed)
         return;
     if (use != JOURNAL_ONCE_TOTALS)

@@ -52,7 +52,11 @@ void pmcsdk_journal_write_names(struct journal *journal, const struct naming *na
 /* Leaves it all zeros. */
 void pmcsdk_journal_free(struct journal *journal);
 
-/* ---- Between journal.c and journal_totals.c ---- */
+/* ---- Between journal.c, journal_totals.c and snapshot.c ---- */
+
+/* The first step of a write: what the log lacks of the process, its events and its stacks. */
+void pmcsdk_journal_define(struct journal *journal, const struct collected *collected,
+                           bool with_stacks, struct buffer *out);
 
 /* The number of a path of scopes plus one, after writing what the log lacks of it. */
 uint64_t pmcsdk_journal_scope_1(struct journal *journal, uint32_t path, struct buffer *out);

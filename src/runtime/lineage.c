@@ -9,23 +9,28 @@
 
 enum { MAX_GENERATIONS = 8 };
 
-static void mark_process(const char *name)
-{
-    static void *mark = MAP_FAILED;
-    const int fd = memfd_create(name, MFD_CLOEXEC);
+static void *marks[CLAIM_KINDS];
 
-    if (mark != MAP_FAILED)
-        munmap(mark, 1);
-    mark = fd >= 0 ? mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+void pmcsdk_lineage_release(enum claim kind)
+{
+    if (marks[kind] != NULL)
+        munmap(marks[kind], 1);
+    marks[kind] = NULL;
+}
+
+static void mark_process(enum claim kind, const char *name)
+{
+    const int fd = memfd_create(name, MFD_CLOEXEC);
+    void *mark = fd >= 0 ? mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+
+    pmcsdk_lineage_release(kind);
+    marks[kind] = mark != MAP_FAILED ? mark : NULL;
     if (fd >= 0)
         close(fd);
 }
 
-bool pmcsdk_lineage_claim(const struct outputs *outputs)
+bool pmcsdk_lineage_claim_hash(enum claim kind, uint64_t hash)
 {
-    const char *directory = outputs->list[0] == '/' ? "" : outputs->directory;
-    const uint64_t hash =
-        hash_bytes(outputs->list, strlen(outputs->list)) + hash_bytes(directory, strlen(directory));
     pid_t ancestor = getppid();
     char name[32];
 
@@ -34,6 +39,15 @@ bool pmcsdk_lineage_claim(const struct outputs *outputs)
          i++, ancestor = pmcsdk_proc_parent(ancestor))
         if (pmcsdk_proc_maps_mention(ancestor, name))
             return true;
-    mark_process(name);
+    mark_process(kind, name);
     return false;
+}
+
+bool pmcsdk_lineage_claim(const struct outputs *outputs)
+{
+    const char *directory = outputs->list[0] == '/' ? "" : outputs->directory;
+    const uint64_t hash =
+        hash_bytes(outputs->list, strlen(outputs->list)) + hash_bytes(directory, strlen(directory));
+
+    return pmcsdk_lineage_claim_hash(CLAIM_OUTPUTS, hash);
 }

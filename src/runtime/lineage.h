@@ -10,3 +10,8 @@
 
 /* Returns true if an ancestor has these outputs; otherwise marks this process as having them. */
 bool pmcsdk_lineage_claim(const struct outputs *outputs);
+
+/* The same for anything else that a child inherits. A process has one claim of each kind. */
+enum claim { CLAIM_OUTPUTS, CLAIM_PORT, CLAIM_KINDS };
+bool pmcsdk_lineage_claim_hash(enum claim kind, uint64_t hash);
+void pmcsdk_lineage_release(enum claim kind);

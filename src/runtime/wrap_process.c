@@ -1,5 +1,6 @@
 /* Wrappers for calls that change the whole process. */
 #include "src/kern_iface/libc.h"
+#include "src/kern_iface/own_thread.h"
 #include "src/kern_iface/proc.h"
 #include "src/modules/address_map.h"
 #include "src/runtime/life_cycle.h"
@@ -134,7 +135,8 @@ PAUSING_WRAPPER(credentials_differ(), initgroups, (const char *user, gid_t group
 PMCSDK_API pid_t _Fork(void)
 {
     const struct pause pause =
-        pause_if(is_active() && sys_mask(SIG_BLOCK, 0) == 0 && pmcsdk_proc_thread_count() <= 3);
+        pause_if(is_active() && sys_mask(SIG_BLOCK, 0) == 0 &&
+                 pmcsdk_proc_thread_count() <= 1 + pmcsdk_own_thread_count());
     const bool alone = pause.paused && pmcsdk_proc_thread_count() == 1;
     const pid_t child = NEXT(_Fork)();
 
