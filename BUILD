@@ -29,3 +29,22 @@ cc_binary(
     linkshared = True,
     deps = [":pmcsdk"],
 )
+
+# Add it to serve PMCSDK_LISTEN.
+cc_library(
+    name = "pmcsdk_http",
+    deps = ["//src/http"],
+)
+
+cc_binary(
+    name = "libpmcsdk_http.so",
+    additional_linker_inputs = ["//packaging:http_exports.map"],
+    linkopts = [
+        "-Wl,-soname,libpmcsdk_http.so.1",
+        "-Wl,--version-script=$(location //packaging:http_exports.map)",
+        "-Wl,--build-id",
+        "-Wl,-z,now,-z,nodelete",
+    ],
+    linkshared = True,
+    deps = [":pmcsdk_http"],
+)

@@ -1,11 +1,20 @@
 load("//tools/bazel:merge.bzl", "merged_library")
 
-exports_files(["exports.map"])
+exports_files([
+    "exports.map",
+    "http_exports.map",
+])
 
 merged_library(
     name = "archive",
     archive = "libpmcsdk.a",
     deps = ["//:pmcsdk"],
+)
+
+merged_library(
+    name = "http_archive",
+    archive = "libpmcsdk_http.a",
+    deps = ["//:pmcsdk_http"],
 )
 
 filegroup(
@@ -16,11 +25,14 @@ filegroup(
 
 TREE = [
     "pmcsdk.pc",
+    "pmcsdk-http.pc",
     "pmcsdk-config.cmake",
     "pmcsdk-config-version.cmake",
     ":manual",
     "//:LICENSE",
     ":archive",
+    ":http_archive",
+    "//:libpmcsdk_http.so",
     "//:libpmcsdk.so",
     "//include:files",
     "//src/cli:pmcsdk",

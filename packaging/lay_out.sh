@@ -24,6 +24,10 @@ for file in "$@"; do
 done
 
 ln -s libpmcsdk.so.1 "$tree/lib/libpmcsdk.so"
+ln -s libpmcsdk_http.so.1 "$tree/lib/libpmcsdk_http.so"
+for name in open render close; do
+    ln -s pmcsdk_render.3 "$tree/share/man/man3/pmcsdk_window_$name.3"
+done
 for name in stop dump reset last_error; do
     ln -s pmcsdk_start.3 "$tree/share/man/man3/pmcsdk_$name.3"
 done

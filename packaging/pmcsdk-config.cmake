@@ -1,4 +1,5 @@
 # find_package(pmcsdk) gives pmcsdk::pmcsdk, the shared library, and pmcsdk::static.
+# pmcsdk::http and pmcsdk::http_static are the same with the HTTP library.
 get_filename_component(_pmcsdk_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 
 if(NOT TARGET pmcsdk::pmcsdk)
@@ -13,6 +14,17 @@ if(NOT TARGET pmcsdk::pmcsdk)
     IMPORTED_LOCATION "${_pmcsdk_prefix}/lib/libpmcsdk.a"
     INTERFACE_INCLUDE_DIRECTORIES "${_pmcsdk_prefix}/include"
     INTERFACE_LINK_LIBRARIES "dw;elf;z;pthread")
+
+  # No program calls these, so the linker must be told to keep them.
+  add_library(pmcsdk::http INTERFACE IMPORTED)
+  set_target_properties(pmcsdk::http PROPERTIES INTERFACE_LINK_LIBRARIES
+    "-Wl,--push-state,--no-as-needed;${_pmcsdk_prefix}/lib/libpmcsdk_http.so.1;-Wl,--pop-state;pmcsdk::pmcsdk")
+
+  add_library(pmcsdk::http_static STATIC IMPORTED)
+  set_target_properties(pmcsdk::http_static PROPERTIES
+    IMPORTED_LOCATION "${_pmcsdk_prefix}/lib/libpmcsdk_http.a"
+    INTERFACE_LINK_OPTIONS "LINKER:--undefined=pmcsdk_http_serve_1"
+    INTERFACE_LINK_LIBRARIES "microhttpd;pmcsdk::static")
 endif()
 
 unset(_pmcsdk_prefix)

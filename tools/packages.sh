@@ -2,8 +2,9 @@
 # The Debian packages that each part of the project needs, and installing those that are missing.
 
 declare -A package_groups=(
-    [library]="build-essential libunwind-dev libdw-dev libelf-dev zlib1g-dev libpfm4-dev"
-    [samples]="libmicrohttpd-dev libsqlite3-dev"
+    [library]="build-essential libunwind-dev libdw-dev libelf-dev zlib1g-dev libpfm4-dev
+               libmicrohttpd-dev"
+    [samples]="libsqlite3-dev"
     [tests]="libgtest-dev libgmock-dev libbenchmark-dev nlohmann-json3-dev pkg-config cmake clang lld
              libclang-rt-dev gdb libjemalloc2 golang-go groff-base linux-perf chromium"
     [lint]="clang-format clang-tidy shellcheck mypy node-typescript git libc6-dev-arm64-cross

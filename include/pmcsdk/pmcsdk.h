@@ -30,18 +30,21 @@ struct pmcsdk_options {
     const char *output;         /* comma-separated paths, written by a dump, by stop and at exit */
     const char *scope_counters; /* events to count inside every scope */
     const char *slow;           /* scopes whose slow calls to keep: "request>20ms,query>5ms" */
+    const char *interval;       /* write the outputs for each window of this length: "60s" */
+    const char *listen;         /* serve HTTP there: "6060" on loopback, or "0.0.0.0:6060" */
     size_t memory;              /* cap on collected data, in bytes: 64 MiB */
     int hz;                     /* samples per second of each thread's CPU time, 1 to 10000: 99 */
     int dump_signal;            /* SIGUSR2; or PMCSDK_SIGNAL_NONE */
     int sample_signal;          /* the first of SIGURG, SIGPROF and SIGVTALRM that is free */
     int backend;                /* PMCSDK_BACKEND_AUTO */
     int scope_counters_every;   /* read them on one call in so many: 1 */
+    int keep;                   /* delete the files of all but so many windows */
     int ignore_environment;     /* nonzero: read no PMCSDK_ variable */
 };
 
 #define PMCSDK_OPTIONS_INIT                                                                        \
     {                                                                                              \
-        sizeof(struct pmcsdk_options), NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0                 \
+        sizeof(struct pmcsdk_options), NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0, 0  \
     }
 
 #ifndef PMCSDK_DISABLE

@@ -2,6 +2,7 @@
 #include "src/cli/child.h"
 #include "src/cli/commands.h"
 #include "src/cli/recorded.h"
+#include "src/runtime/endpoint.h"
 #include "src/runtime/record_protocol.h"
 #include "src/runtime/settings.h"
 
@@ -59,7 +60,8 @@ static void print_help(const struct flags *flags)
          "examples:\n"
          "  pmcsdk record -- ./server --port 8080\n"
          "  pmcsdk record -F 1000 -o report.txt,flame.html -- python3 job.py\n"
-         "  pmcsdk record -o 'worker.%p.pmclog' -- nginx -g 'daemon off;'");
+         "  pmcsdk record -o 'worker.%p.pmclog' -- nginx -g 'daemon off;'\n"
+         "  pmcsdk record --listen 6060 --interval 60s --keep 100 -o 'cpu.%t.pb.gz' -- ./server");
 }
 
 /* Flags beat the environment by replacing it. Returns an exit status, or RUN_COMMAND. */
@@ -113,30 +115,47 @@ static bool prepend_to_variable(const char *variable, const char *item)
 }
 
 /* In an installed tree it is in ../lib; in Bazel's output, two folders up. */
-static bool find_library(char library[PATH_MAX])
+static bool find_library(const char *name, char library[PATH_MAX])
 {
     static const char *const places[] = {"../lib", "../.."};
     char tool[PATH_MAX], candidate[2 * PATH_MAX];
+    char *slash = realpath("/proc/self/exe", tool) != NULL ? strrchr(tool, '/') : NULL;
 
-    if (realpath("/proc/self/exe", tool) == NULL)
-        return false;
-    *strrchr(tool, '/') = '\0';
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        (void)snprintf(candidate, sizeof candidate, "%s/%s/" LIBRARY, tool, places[i]);
+    for (size_t i = 0; i < COUNT_OF(places) && slash != NULL; i++) {
+        *slash = '\0';
+        (void)snprintf(candidate, sizeof candidate, "%s/%s/%s", tool, places[i], name);
         if (realpath(candidate, library) != NULL)
             return true;
     }
+    complain("cannot find %s; it belongs in ../lib, beside this tool's folder", name);
     return false;
+}
+
+/* The library loads it, in the command alone. The port is tried here, because a command that could
+ * not have it would run on without a profiler. */
+static bool offer_http_library(union address address)
+{
+    char library[PATH_MAX];
+    struct error error;
+
+    if (!address_is_set(&address))
+        return true;
+    const int fd = pmcsdk_address_listen(&address, &error);
+    if (fd < 0) {
+        complain("%s", error.text);
+        return false;
+    }
+    close(fd);
+    return find_library(ENDPOINT_LIBRARY, library) &&
+           setenv(RECORD_ENDPOINT_VARIABLE, library, 1) == 0;
 }
 
 static bool preload_library(void)
 {
     char library[PATH_MAX];
 
-    if (!find_library(library)) {
-        complain("cannot find " LIBRARY "; it belongs in ../lib, beside this tool's folder");
+    if (!find_library(LIBRARY, library))
         return false;
-    }
     if (strpbrk(library, ":;") != NULL) {
         complain("the loader cannot preload '%s', because of the ':' or ';' in it; move the tree",
                  library);
@@ -155,11 +174,11 @@ static bool preload_library(void)
 }
 
 static void report(const struct spool *spool, const struct child *child, const char *command,
-                   const struct outputs *outputs)
+                   const struct settings *settings)
 {
     if (!spool_was_reached(spool))
         complain("'%s' was not profiled: a static or set-uid program cannot be preloaded", command);
-    else if (write_recorded(spool, outputs) != 0)
+    else if (write_recorded(spool, &settings->outputs, settings->interval_ns != 0) != 0)
         return;
     else if (child->signal != 0)
         complain("'%s' was ended by %s before it had logged a sample", command,
@@ -189,14 +208,14 @@ int record_command(int count, char **arguments)
         complain("%s", error.text);
         return EXIT_USAGE;
     }
-    if (!preload_library() || !spool_create(&spool))
+    if (!offer_http_library(settings.listen) || !preload_library() || !spool_create(&spool))
         return EXIT_OWN_FAILURE;
 
     setenv(RECORD_DIRECTORY_VARIABLE, settings.outputs.directory, 1);
     setenv(RECORD_SPOOL_VARIABLE, spool.path, 1);
     const struct child child = run_child(arguments + optind, RECORD_PID_VARIABLE);
     if (child.ran)
-        report(&spool, &child, arguments[optind], &settings.outputs);
+        report(&spool, &child, arguments[optind], &settings);
     spool_remove(&spool);
     return child.status;
 }

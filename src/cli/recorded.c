@@ -160,35 +160,38 @@ static void write_for_the_killed(const struct outputs *outputs, const struct pro
     }
 }
 
-static void write_all(const struct outputs *outputs, struct process_log *logs, size_t count,
-                      bool has_pid_paths, const char **paths)
+/* Last, because it replaces one of the logs. The command's path has the time of its start. */
+static void write_log(const struct outputs *outputs, struct paths logs)
 {
-    const struct list_item log_item = pmcsdk_outputs_find(outputs, pmcsdk_render_log);
+    const struct list_item item = pmcsdk_outputs_find(outputs, pmcsdk_render_log);
     struct buffer path = {0};
+    char own[PATH_MAX] = "";
 
+    if (item.length == 0 || pmcsdk_output_has_field(item, 'p'))
+        return;
+    for (size_t i = 0; i < logs.count && own[0] == '\0'; i++)
+        (void)!readlink(logs.paths[i], own, sizeof own - 1);
+    if (path_for(outputs, item, 0, &path) != NULL)
+        join_logs(logs, own[0] != '\0' && pmcsdk_output_has_field(item, 't')
+                            ? own
+                            : pmcsdk_buffer_string(&path));
+    pmcsdk_buffer_free(&path);
+}
+
+static void write_all(const struct outputs *outputs, struct process_log *logs, size_t count,
+                      bool has_pid_paths, bool has_windows, const char **paths)
+{
     qsort(logs, count, sizeof *logs, earliest_first);
     if (has_pid_paths)
         write_for_the_killed(outputs, logs, count, paths);
     for (size_t i = 0; i < count; i++)
         paths[i] = logs[i].path;
-    write_reports(outputs, (struct paths){paths, count}, false);
-
-    /* Last, because it replaces one of the logs. The command's path has the time of its start. */
-    if (log_item.length != 0 && !pmcsdk_output_has_field(log_item, 'p')) {
-        char own[PATH_MAX] = "";
-
-        for (size_t i = 0; i < count && own[0] == '\0'; i++)
-            (void)!readlink(paths[i], own, sizeof own - 1);
-        if (path_for(outputs, log_item, 0, &path) != NULL)
-            join_logs((struct paths){paths, count},
-                      own[0] != '\0' && pmcsdk_output_has_field(log_item, 't')
-                          ? own
-                          : pmcsdk_buffer_string(&path));
-    }
-    pmcsdk_buffer_free(&path);
+    if (!has_windows)
+        write_reports(outputs, (struct paths){paths, count}, false);
+    write_log(outputs, (struct paths){paths, count});
 }
 
-size_t write_recorded(const struct spool *spool, const struct outputs *outputs)
+size_t write_recorded(const struct spool *spool, const struct outputs *outputs, bool has_windows)
 {
     struct arena arena = {0};
     const struct paths found = spool_logs(spool, &arena);
@@ -198,13 +201,13 @@ size_t write_recorded(const struct spool *spool, const struct outputs *outputs)
     size_t count = 0;
 
     for (struct list_item item = {outputs->list, 0}; pmcsdk_list_next(&item);)
-        has_pid_paths |= is_wanted(item, true);
+        has_pid_paths |= !has_windows && is_wanted(item, true);
     if (arena.failed)
         complain("out of memory while listing the logs");
     for (size_t i = 0; i < found.count && !arena.failed; i++)
         count += look_into(found.paths[i], has_pid_paths, &logs[count]);
     if (count != 0)
-        write_all(outputs, logs, count, has_pid_paths, paths);
+        write_all(outputs, logs, count, has_pid_paths, has_windows, paths);
     pmcsdk_arena_clear(&arena);
     return count;
 }

@@ -26,6 +26,7 @@ c_library(
         "folded.c",
         "formats.c",
         "json.c",
+        "metrics.c",
         "pprof.c",
         "text.c",
         "text_hot.c",
@@ -36,6 +37,7 @@ c_library(
     hdrs = [
         "diff_text.h",
         "formats.h",
+        "metrics.h",
         "trace.h",
     ],
     linkopts = ["-lz"],

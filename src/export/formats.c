@@ -41,6 +41,14 @@ const struct format *pmcsdk_format_at_end(const char *path, size_t length)
     return length == 1 && path[0] == '-' ? &formats[0] : NULL;
 }
 
+const struct format *pmcsdk_format_named(const char *name)
+{
+    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++)
+        if (strcasecmp(name + (name[0] == '.'), format->extension + 1) == 0)
+            return format;
+    return NULL;
+}
+
 const struct format *pmcsdk_format_of(const char *path, struct error *error)
 {
     const struct format *format = pmcsdk_format_at_end(path, strlen(path));

@@ -26,3 +26,6 @@ const struct format *pmcsdk_format_at_end(const char *path, size_t length);
 
 /* The same for a path that someone has typed, with `error` set if it is NULL. */
 const struct format *pmcsdk_format_of(const char *path, struct error *error);
+
+/* By the extension alone, with or without its dot. NULL if there is none. */
+const struct format *pmcsdk_format_named(const char *name);

@@ -1,8 +1,9 @@
-/* The calls of <pmcsdk/pmcsdk.h>. */
+/* The calls of <pmcsdk/pmcsdk.h> and <pmcsdk/render.h>. */
 #include "src/events/call.h"
 #include "src/profile/marks.h"
 #include "src/runtime/dump.h"
 #include "src/runtime/life_cycle.h"
+#include "src/runtime/rendering.h"
 
 #include <errno.h>
 
@@ -63,6 +64,64 @@ int pmcsdk_watch(const char *name, const volatile void *address, size_t bytes)
 
     begin_call(&call);
     return pmcsdk_call_end(&call, pmcsdk_life_watch(name, address, bytes, &call.error));
+}
+
+static int render(struct pmcsdk_window *window, const char *format, pmcsdk_sink *sink,
+                  void *argument, struct error *error)
+{
+    struct buffer out = {0};
+
+    if (sink == NULL)
+        return pmcsdk_fail(error, EINVAL, "rendering needs a sink, and was given NULL");
+    int result = pmcsdk_rendering_make(window, format, &out, error);
+    const int refusal = result == 0 && out.size != 0 ? sink(argument, out.data, out.size) : 0;
+
+    pmcsdk_buffer_free(&out);
+    if (refusal != 0) {
+        const int code = refusal < 0 && refusal != INT_MIN ? -refusal : ECANCELED;
+        result =
+            pmcsdk_fail(error, code, "the sink refused the output: %s", pmcsdk_errno_text(code));
+    }
+    return result;
+}
+
+int pmcsdk_render(const char *format, pmcsdk_sink *sink, void *argument)
+{
+    struct call call;
+
+    begin_call(&call);
+    return pmcsdk_call_end(&call, render(NULL, format, sink, argument, &call.error));
+}
+
+static int refuse_null_window(struct error *error)
+{
+    return pmcsdk_fail(error, EINVAL, "a window is needed, and NULL was given");
+}
+
+int pmcsdk_window_open(struct pmcsdk_window **window)
+{
+    struct call call;
+
+    begin_call(&call);
+    return pmcsdk_call_end(&call, window != NULL ? pmcsdk_rendering_open(window, &call.error)
+                                                 : refuse_null_window(&call.error));
+}
+
+int pmcsdk_window_render(struct pmcsdk_window *window, const char *format, pmcsdk_sink *sink,
+                         void *argument)
+{
+    struct call call;
+
+    begin_call(&call);
+    return pmcsdk_call_end(&call, window != NULL
+                                      ? render(window, format, sink, argument, &call.error)
+                                      : refuse_null_window(&call.error));
+}
+
+void pmcsdk_window_close(struct pmcsdk_window *window)
+{
+    if (window != NULL)
+        pmcsdk_rendering_close(window);
 }
 
 const char *pmcsdk_last_error(void)

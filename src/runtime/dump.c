@@ -1,20 +1,18 @@
 #include "src/runtime/dump.h"
 
 #include "src/base/utf8.h"
-#include "src/capture/registry.h"
 #include "src/kern_iface/files.h"
-#include "src/kern_iface/own_thread.h"
-#include "src/log/snapshot.h"
-#include "src/profile/readable.h"
 #include "src/runtime/deliver.h"
+#include "src/runtime/interval.h"
 #include "src/runtime/logging.h"
+#include "src/runtime/rendering.h"
+#include "src/runtime/taking.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-#define DEFAULT_OUTPUTS "pmcsdk.%p.%n.txt,pmcsdk.%p.%n.html,pmcsdk.%p.%n.pb.gz"
 
 static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 
@@ -28,15 +26,10 @@ static struct {
 } dumps;
 
 struct job {
+    struct taking taking;
     const char *paths;
     enum dump_occasion occasion;
-    struct error *error;
-    int result;
     bool is_for_the_tool;
-    struct arena arena;
-    struct profile profile;
-    bool needs_demangler;
-    demangler *demangle;
 };
 
 void pmcsdk_dumps_hold(void)
@@ -47,6 +40,17 @@ void pmcsdk_dumps_hold(void)
 void pmcsdk_dumps_release(void)
 {
     pthread_mutex_unlock(&lock);
+}
+
+int pmcsdk_dumps_enter(struct error *error)
+{
+    if (pthread_mutex_lock(&lock) != 0)
+        return pmcsdk_fail(error, EDEADLK,
+                           "a signal handler has interrupted a dump, and asks for another");
+    if (dumps.has_profile)
+        return 0;
+    pthread_mutex_unlock(&lock);
+    return pmcsdk_fail(error, ENODATA, "there is no profile to dump; call pmcsdk_start() first");
 }
 
 void pmcsdk_dumps_configure(const struct outputs *outputs, const char *spool)
@@ -67,23 +71,8 @@ void pmcsdk_dumps_after_fork(bool has_profile)
     dumps.has_profile = has_profile;
     dumps.outputs.add_pid = true;
     dumps.count = 0;
-}
-
-/* Keeps the first. */
-static void note_failure(struct job *job, int result, const struct error *error)
-{
-    if (job->result == 0 && result != 0) {
-        job->result = result;
-        *job->error = *error;
-    }
-}
-
-static void note_lack_of_memory(struct job *job)
-{
-    struct error error;
-
-    pmcsdk_fail(&error, ENOMEM, "out of memory while making the report; the profile is kept");
-    note_failure(job, -ENOMEM, &error);
+    pmcsdk_interval_forget();
+    pmcsdk_rendering_forget();
 }
 
 /* ---- What to write ---- */
@@ -97,6 +86,8 @@ static int choose_outputs(struct job *job)
     job->is_for_the_tool = job->occasion == DUMP_FINAL && dumps.spool[0] != '\0' &&
                            (!dumps.outputs.add_pid || access(dumps.spool, F_OK) == 0);
     dumps.chosen = dumps.outputs;
+    if (is_configured && pmcsdk_interval_is_on()) /* which writes them itself */
+        return pmcsdk_outputs_set(&dumps.chosen, "", job->taking.error);
     if (is_configured && (is_asked || job->occasion == DUMP_FINAL))
         return 0;
     dumps.chosen.add_pid = false;
@@ -104,7 +95,7 @@ static int choose_outputs(struct job *job)
                               job->paths != NULL ? job->paths
                               : is_asked         ? DEFAULT_OUTPUTS
                                                  : "",
-                              job->error);
+                              job->taking.error);
 }
 
 struct output {
@@ -133,7 +124,7 @@ static bool next_output(struct job *job, struct output *output)
         const char *path = pmcsdk_buffer_string(&output->path);
 
         if (output->format == NULL)
-            note_failure(job, -ENOMEM, &error);
+            pmcsdk_taking_fail(&job->taking, -ENOMEM, &error);
         else if (!(job->is_for_the_tool && !pmcsdk_output_has_field(output->item, 'p')) &&
                  !(output->format->render == pmcsdk_render_log &&
                    pmcsdk_logging_covers(job->paths != NULL ? path : NULL)))
@@ -150,40 +141,25 @@ static int write_for_host(const void *data, size_t size)
     return pmcsdk_stderr_write(data, size, true);
 }
 
-static int write_unasked(const void *data, size_t size)
+static void write_outputs(struct taking *taking)
 {
-    return pmcsdk_stderr_write(data, size, false);
-}
-
-/* Most children only wait or execute something, and would leave a litter of empty reports. */
-static bool is_idle_child(const struct job *job)
-{
-    return job->occasion == DUMP_FINAL && dumps.outputs.add_pid && job->profile.stack_count == 0 &&
-           job->profile.scope_count == 0;
-}
-
-static void write_outputs(void *argument)
-{
-    struct job *job = argument;
+    struct job *job = (struct job *)taking;
     struct buffer written = {0};
     struct error error, why;
 
-    pmcsdk_make_names_readable(&job->profile, job->demangle, &job->arena);
-    if (job->arena.failed)
-        note_lack_of_memory(job);
-    if (job->arena.failed || is_idle_child(job))
+    if (job->occasion == DUMP_FINAL && is_idle_child(&dumps.outputs, &taking->profile))
         return;
     for (struct output output = first_output(); next_output(job, &output);) {
         const int result =
-            pmcsdk_deliver(&job->profile, output.format, output.path.data,
-                           job->paths != NULL ? write_for_host : write_unasked, &why);
+            pmcsdk_deliver(&taking->profile, output.format, output.path.data,
+                           job->paths != NULL ? write_for_host : pmcsdk_write_unasked, &why);
 
         if (result == 0)
             pmcsdk_buffer_printf(&written, "%s%s", written.size != 0 ? ", " : "wrote ",
                                  output.path.data);
         else
-            note_failure(
-                job,
+            pmcsdk_taking_fail(
+                taking,
                 pmcsdk_fail(&error, -result, "%s; the profile is kept for another dump", why.text),
                 &error);
     }
@@ -197,92 +173,72 @@ static void write_outputs(void *argument)
 }
 
 /* The log gets the same data and the same names as the other outputs. */
-static void collect(void *argument)
+static bool collect(struct taking *taking)
 {
-    struct job *job = argument;
+    struct job *job = (struct job *)taking;
     const bool is_last = job->occasion == DUMP_FINAL || job->occasion == DUMP_END_OF_LOG;
     const uint64_t before_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    struct snapshot snapshot = {.with_moments = false};
+    struct snapshot *snapshot = &taking->snapshot;
     bool needs_profile = false;
     struct error error;
 
-    job->result = choose_outputs(job); /* a wrong path fails before the slow part */
-    if (job->result != 0)
-        return;
+    taking->result = choose_outputs(job); /* a wrong path fails before the slow part */
+    if (taking->result != 0)
+        return false;
     for (struct output output = first_output(); next_output(job, &output); needs_profile = true)
-        snapshot.with_moments |= output.format->render == pmcsdk_render_trace;
+        if (output.format->render == pmcsdk_render_trace)
+            snapshot->detail = SNAPSHOT_MOMENTS;
 
-    pmcsdk_logging_catch_up(is_last, needs_profile ? pmcsdk_snapshot_take : NULL, &snapshot);
+    pmcsdk_logging_catch_up(is_last, needs_profile ? pmcsdk_snapshot_take : NULL, snapshot);
     if (needs_profile) {
-        pmcsdk_snapshot_finish(&snapshot, &job->profile, &job->arena);
+        pmcsdk_snapshot_finish(snapshot, &taking->profile, &taking->arena);
     } else {
-        snapshot.naming = pmcsdk_logging_unnamed(&job->arena);
-        pmcsdk_name_locations(&snapshot.naming, &job->arena);
+        snapshot->naming = pmcsdk_logging_unnamed(&taking->arena);
+        pmcsdk_name_locations(&snapshot->naming, &taking->arena);
     }
-    if (!job->arena.failed)
-        pmcsdk_logging_add_names(&snapshot.naming,
+    if (!taking->arena.failed)
+        pmcsdk_logging_add_names(&snapshot->naming,
                                  sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
     else if (job->occasion != DUMP_NAMES)
-        note_lack_of_memory(job);
+        pmcsdk_taking_lacks_memory(taking);
     if (job->occasion != DUMP_NAMES && (job->paths == NULL || !needs_profile))
-        note_failure(job, pmcsdk_logging_flush(&error), &error);
-
-    if (needs_profile && !job->arena.failed) {
-        job->needs_demangler = pmcsdk_has_mangled_names(&job->profile);
-        if (!job->needs_demangler)
-            write_outputs(job);
-    }
-}
-
-static bool is_on_own_thread(enum dump_occasion occasion)
-{
-    return occasion == DUMP_SIGNALLED || occasion == DUMP_NAMES;
-}
-
-static void run_stage(void (*stage)(void *), struct job *job)
-{
-    const bool has_own_thread = is_on_own_thread(job->occasion);
-    const int result = has_own_thread ? 0 : pmcsdk_own_thread_run("pmcsdk-dump", stage, job);
-
-    if (has_own_thread || (result != 0 && pmcsdk_own_thread_is_caller()))
-        stage(job);
-    else if (result != 0)
-        job->result =
-            pmcsdk_fail(job->error, -result,
-                        "cannot start a thread to write the report: %s; the profile is kept",
-                        pmcsdk_errno_text(-result));
+        pmcsdk_taking_fail(taking, pmcsdk_logging_flush(&error), &error);
+    return needs_profile && !taking->arena.failed;
 }
 
 static bool has_work(enum dump_occasion occasion)
 {
-    return occasion == DUMP_ASKED || occasion == DUMP_SIGNALLED || pmcsdk_logging_covers(NULL) ||
+    return occasion == DUMP_ASKED || occasion == DUMP_SIGNALLED ||
+           (occasion != DUMP_WINDOW && pmcsdk_logging_covers(NULL)) ||
            (occasion == DUMP_FINAL && dumps.outputs.list[0] != '\0');
+}
+
+/* Whatever else is written to the configured outputs, they must go on adding up to the whole. */
+static bool ends_window(const struct job *job)
+{
+    return pmcsdk_interval_is_on() && job->paths == NULL && job->occasion != DUMP_NAMES &&
+           job->occasion != DUMP_END_OF_LOG;
 }
 
 int pmcsdk_dumps_write(const char *paths, enum dump_occasion occasion, struct error *error)
 {
     struct list_item first = {paths, 0};
-    struct job job = {.paths = paths != NULL && pmcsdk_list_next(&first) ? paths : NULL,
-                      .occasion = occasion,
-                      .error = error};
+    struct job job = {.taking = {.collect = collect,
+                                 .use = write_outputs,
+                                 .is_on_own_thread = dump_is_on_own_thread(occasion),
+                                 .error = error},
+                      .paths = paths != NULL && pmcsdk_list_next(&first) ? paths : NULL,
+                      .occasion = occasion};
+    int result = pmcsdk_dumps_enter(error);
 
-    if (pthread_mutex_lock(&lock) != 0)
-        return pmcsdk_fail(error, EDEADLK,
-                           "a signal handler has interrupted a dump, and asks for another");
-    if (!dumps.has_profile) {
-        job.result =
-            pmcsdk_fail(error, ENODATA, "there is no profile to dump; call pmcsdk_start() first");
-    } else if (has_work(occasion)) {
-        if (!is_on_own_thread(occasion))
-            pmcsdk_threads_read_totals();
-        run_stage(collect, &job);
-        /* Here and not on that thread: we may be in a destructor, holding the loader's lock. */
-        if (job.needs_demangler) {
-            job.demangle = pmcsdk_find_demangler();
-            run_stage(write_outputs, &job);
-        }
+    if (result != 0)
+        return result;
+    if (has_work(occasion))
+        result = pmcsdk_taking_run(&job.taking);
+    if (ends_window(&job)) {
+        const int ended = pmcsdk_interval_write(&dumps.outputs, occasion, error);
+        result = ended != 0 ? ended : result;
     }
-    pmcsdk_arena_clear(&job.arena);
-    pthread_mutex_unlock(&lock);
-    return job.result;
+    pmcsdk_dumps_release();
+    return result;
 }

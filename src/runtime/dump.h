@@ -1,23 +1,34 @@
-/* Writing the profile to its outputs.
- *
- * The work is done by a short-lived thread with descriptors of its own. So the caller's stack may
- * be small, the host may close or reuse any descriptor meanwhile, and the service thread goes on
- * draining while debug files are read. One dump runs at a time. */
+/* Writing the profile to its outputs. One dump or rendering runs at a time. */
 #pragma once
 
 #include "src/runtime/outputs.h"
 
 enum dump_occasion {
     DUMP_ASKED,      /* with no outputs configured, writes the default ones */
-    DUMP_SIGNALLED,  /* the same, and says so on stderr; the caller is already such a thread */
+    DUMP_SIGNALLED,  /* the same, and says so on stderr; the caller is a dump's thread */
     DUMP_FINAL,      /* with none configured, writes nothing */
     DUMP_NAMES,      /* only gives the log the lines of new code; the caller is such a thread */
     DUMP_END_OF_LOG, /* only completes the log */
+    DUMP_WINDOW,     /* only ends a window of PMCSDK_INTERVAL; the caller is such a thread */
 };
+
+static inline bool dump_is_on_own_thread(enum dump_occasion occasion)
+{
+    return occasion == DUMP_SIGNALLED || occasion == DUMP_NAMES || occasion == DUMP_WINDOW;
+}
+
+/* Most children only wait or execute something, and would leave a litter of empty reports. */
+static inline bool is_idle_child(const struct outputs *outputs, const struct profile *profile)
+{
+    return outputs->add_pid && profile->stack_count == 0 && profile->scope_count == 0;
+}
 
 /* Holds off dumps, while the profile and the outputs are replaced. */
 void pmcsdk_dumps_hold(void);
 void pmcsdk_dumps_release(void);
+
+/* Holds them off in order to read the profile, unless it fails. */
+int pmcsdk_dumps_enter(struct error *error);
 
 /* While they are held: there is a profile now, for `outputs`. `spool` is NULL, or the folder of
  * `pmcsdk record`. */

@@ -14,6 +14,8 @@ struct list_item {
 /* Moves to the next item that is not empty; false at the end. */
 bool pmcsdk_list_next(struct list_item *item);
 
+#define DEFAULT_OUTPUTS "pmcsdk.%p.%n.txt,pmcsdk.%p.%n.html,pmcsdk.%p.%n.pb.gz"
+
 struct outputs {
     char directory[PATH_MAX]; /* what relative paths start from; "" if that is unknown */
     char list[PATH_MAX];      /* "" if there are none */

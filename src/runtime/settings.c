@@ -1,6 +1,7 @@
 #include "src/runtime/settings.h"
 
 #include "src/base/warnings.h"
+#include "src/runtime/amounts.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -15,59 +16,7 @@ static const char *const backends[] = {[PMCSDK_BACKEND_AUTO] = "auto",
                                        [PMCSDK_BACKEND_PERF] = "perf",
                                        [PMCSDK_BACKEND_TIMER] = "timer"};
 
-/* ---- Values, as people type them ---- */
-
-struct unit {
-    const char *suffix;
-    uint64_t size;
-};
-
-/* Such as "64", "1.5 GiB" or "2kHz". Not strtod(), whose point depends on the host's locale. */
-static bool parse_amount(const char *text, const struct unit *units, size_t count, uint64_t *amount)
-{
-    uint64_t digits = 0, divisor = 1;
-    size_t length = 0;
-
-    text += *text == '+';
-    for (bool after_point = false; (*text >= '0' && *text <= '9') || (*text == '.' && !after_point);
-         text++) {
-        if (*text == '.') {
-            after_point = true;
-            continue;
-        }
-        digits = digits * 10 + (uint64_t)(*text - '0');
-        divisor *= after_point ? 10 : 1;
-        if (++length > 18)
-            return false;
-    }
-    text += strspn(text, " ");
-    for (size_t i = 0; i < count && length > 0; i++) {
-        /* "1.000" is a thousand to some and one to others. */
-        if (strcasecmp(text, units[i].suffix) == 0 && (divisor == 1 || units[i].size > 1) &&
-            !__builtin_mul_overflow(digits, units[i].size, amount)) {
-            *amount /= divisor;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool parse_count(const char *text, uint64_t most, uint64_t *count)
-{
-    static const struct unit bare = {"", 1};
-    return parse_amount(text, &bare, 1, count) && *count <= most;
-}
-
-/* Such as "20ms" or "1.5 s". A bare number is refused, since people disagree on its unit. */
-static bool parse_duration(const char *text, uint64_t *ns)
-{
-    static const struct unit units[] = {
-        {"ns", 1},           {"us", NS_PER_US},    {"µs", NS_PER_US},      {"μs", NS_PER_US},
-        {"usec", NS_PER_US}, {"ms", NS_PER_MS},    {"msec", NS_PER_MS},    {"s", NS_PER_S},
-        {"sec", NS_PER_S},   {"m", 60 * NS_PER_S}, {"min", 60 * NS_PER_S}, {"h", 3600 * NS_PER_S}};
-
-    return parse_amount(text, units, COUNT_OF(units), ns);
-}
+/* ---- Signals, as people type them ---- */
 
 struct signal_name pmcsdk_signal_name(int signo)
 {
@@ -88,7 +37,7 @@ static int signal_named(const char *text)
     const uint64_t real_time_span = (uint64_t)(SIGRTMAX - SIGRTMIN);
     uint64_t number = 0;
 
-    if (parse_count(text, (uint64_t)SIGRTMAX, &number))
+    if (pmcsdk_parse_count(text, (uint64_t)SIGRTMAX, &number))
         return (int)number;
     text += strncasecmp(text, "SIG", 3) == 0 ? 3 : 0;
     const bool from_min = strncasecmp(text, "RTMIN", 5) == 0;
@@ -98,7 +47,7 @@ static int signal_named(const char *text)
         number = 0;
         if (*sign != '\0' &&
             (*sign != (from_min ? '+' : '-') ||
-             !parse_count(sign + 1 + strspn(sign + 1, " "), real_time_span, &number)))
+             !pmcsdk_parse_count(sign + 1 + strspn(sign + 1, " "), real_time_span, &number)))
             return 0;
         return from_min ? SIGRTMIN + (int)number : SIGRTMAX - (int)number;
     }
@@ -150,7 +99,7 @@ static int parse_every(const char *text, struct settings *settings, struct error
 {
     uint64_t every = 0;
 
-    if (!parse_count(text, 1000000, &every) || every == 0)
+    if (!pmcsdk_parse_count(text, 1000000, &every) || every == 0)
         return pmcsdk_fail(why, EINVAL, "expected a whole number of calls, from 1 to 1000000");
     settings->scope_counters_every = (int)every;
     return 0;
@@ -161,7 +110,7 @@ static int parse_hz(const char *text, struct settings *settings, struct error *w
     static const struct unit units[] = {{"", 1}, {"Hz", 1}, {"k", 1000}, {"kHz", 1000}};
     uint64_t hz = 0;
 
-    if (!parse_amount(text, units, COUNT_OF(units), &hz) || hz < 1 || hz > 10000)
+    if (!pmcsdk_parse_amount(text, units, COUNT_OF(units), &hz) || hz < 1 || hz > 10000)
         return pmcsdk_fail(why, EINVAL,
                            "expected a whole number of samples per second, from 1 to 10000");
     settings->hz = (int)hz;
@@ -203,7 +152,7 @@ static int parse_memory(const char *text, struct settings *settings, struct erro
         {"G", 1024 * MIB}, {"GB", 1024 * MIB}, {"GiB", 1024 * MIB}, {"Gi", 1024 * MIB}};
     uint64_t bytes = 0;
 
-    if (!parse_amount(text, units, COUNT_OF(units), &bytes) || bytes < 64 * KIB ||
+    if (!pmcsdk_parse_amount(text, units, COUNT_OF(units), &bytes) || bytes < 64 * KIB ||
         bytes > SIZE_MAX / 2)
         return pmcsdk_fail(why, EINVAL, "expected a size of at least 64K, such as 64M or 1GiB");
     settings->memory_bytes = (size_t)bytes;
@@ -230,7 +179,8 @@ static int parse_slow_rule(struct list_item item, struct slow_rule *rule, struct
     time += strspn(time, " \t");
     (void)snprintf(duration, sizeof duration, "%.*s",
                    (int)excess((uintptr_t)(item.text + item.length), (uintptr_t)time), time);
-    if (!parse_duration(duration, &rule->threshold_ns) || rule->threshold_ns > 24 * 3600 * NS_PER_S)
+    if (!pmcsdk_parse_duration(duration, &rule->threshold_ns) ||
+        rule->threshold_ns > 24 * 3600 * NS_PER_S)
         return pmcsdk_fail(
             why, EINVAL,
             "expected a time with its unit after '>', up to 24h, such as 500us, 20ms or 1.5s");
@@ -258,6 +208,35 @@ static int parse_slow(const char *text, struct settings *settings, struct error 
     return 0;
 }
 
+static int parse_interval(const char *text, struct settings *settings, struct error *why)
+{
+    uint64_t *ns = &settings->interval_ns;
+
+    *ns = 0;
+    if (text[0] != '\0' && strcasecmp(text, "none") != 0 &&
+        (!pmcsdk_parse_duration(text, ns) || *ns < 100 * NS_PER_MS || *ns > NS_PER_S * 24 * 3600))
+        return pmcsdk_fail(why, EINVAL,
+                           "expected a time with its unit, from 100ms to 24h, such as 10s or 5m");
+    return 0;
+}
+
+static int parse_keep(const char *text, struct settings *settings, struct error *why)
+{
+    uint64_t windows = 0;
+
+    if (text[0] != '\0' && (!pmcsdk_parse_count(text, 100000, &windows) || windows == 0))
+        return pmcsdk_fail(why, EINVAL,
+                           "expected a whole number of windows, from 1 to 100000; unset it to keep "
+                           "them all");
+    settings->keep = (unsigned)windows;
+    return 0;
+}
+
+static int parse_listen(const char *text, struct settings *settings, struct error *why)
+{
+    return pmcsdk_address_parse(strcasecmp(text, "none") != 0 ? text : "", &settings->listen, why);
+}
+
 #define FIELD(name, type) #name, offsetof(struct pmcsdk_options, name), type
 
 const struct setting pmcsdk_settings[SETTING_COUNT] = {
@@ -281,6 +260,12 @@ const struct setting pmcsdk_settings[SETTING_COUNT] = {
      "read those on one call in N, and scale the counts", parse_every},
     {"PMCSDK_MEMORY", FIELD(memory, FIELD_BYTES), 0, "SIZE", "64M", "the cap on collected data",
      parse_memory},
+    {"PMCSDK_INTERVAL", FIELD(interval, FIELD_WORD), 0, "TIME", "",
+     "write the outputs for each window of this length, such as 60s", parse_interval},
+    {"PMCSDK_KEEP", FIELD(keep, FIELD_NUMBER), 0, "N", "",
+     "delete the files of all but the latest N windows", parse_keep},
+    {"PMCSDK_LISTEN", FIELD(listen, FIELD_WORD), 0, "PORT", "",
+     "serve profiles and metrics over HTTP: PORT on loopback, or ADDRESS:PORT", parse_listen},
     {"PMCSDK_SLOW", FIELD(slow, FIELD_TEXT), 0, "RULES", "",
      "scopes whose slow calls to keep, as in request>20ms,query>5ms", parse_slow},
 };
@@ -318,7 +303,7 @@ static const char *field_text(const struct setting *setting, const struct pmcsdk
 {
     const void *field = (const char *)options + setting->offset;
 
-    if (setting->type == FIELD_TEXT)
+    if (setting->type == FIELD_TEXT || setting->type == FIELD_WORD)
         return *(const char *const *)field;
     if (setting->type == FIELD_BYTES) {
         (void)snprintf(digits, 24, "%zu", *(const size_t *)field);
@@ -373,6 +358,26 @@ static void warn_of_unknown_variables(void)
     }
 }
 
+/* With no outputs, the windows go where a dump would. */
+static int settle_windows(struct settings *settings, struct error *error)
+{
+    struct outputs *outputs = &settings->outputs;
+
+    if (settings->interval_ns == 0)
+        return settings->keep == 0 ? 0
+                                   : pmcsdk_fail(error, EINVAL,
+                                                 "PMCSDK_KEEP counts windows, and there are none; "
+                                                 "set PMCSDK_INTERVAL too");
+    if (outputs->list[0] == '\0')
+        return parse_output(DEFAULT_OUTPUTS, settings, error);
+    if (strchr(outputs->list, ',') == NULL &&
+        pmcsdk_outputs_find(outputs, pmcsdk_render_log).length != 0)
+        return pmcsdk_fail(error, EINVAL,
+                           "PMCSDK_INTERVAL does not divide a .pmclog; add another output, or take "
+                           "windows from the log with 'pmcsdk report --from --to'");
+    return 0;
+}
+
 int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *settings,
                          struct error *error)
 {
@@ -403,6 +408,8 @@ int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *
                            "the back end 'perf' cannot safely use the real-time signal %s; choose "
                            "another, such as STKFLT",
                            pmcsdk_signal_name(settings->sample_signal).text);
+    if (result == 0)
+        result = settle_windows(settings, error);
     if (result == 0 && use_environment)
         warn_of_unknown_variables();
     return result;

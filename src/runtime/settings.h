@@ -3,6 +3,7 @@
 
 #include "src/capture/slow_rules.h"
 #include "src/events/event.h"
+#include "src/runtime/address.h"
 #include "src/runtime/outputs.h"
 
 #include <pmcsdk/pmcsdk.h>
@@ -17,9 +18,13 @@ struct settings {
     struct event_list events, scope_counters;
     int scope_counters_every;
     struct slow_rules slow;
+    uint64_t interval_ns; /* 0: no windows */
+    unsigned keep;        /* 0: all */
+    union address listen;
 };
 
-enum field_type { FIELD_TEXT, FIELD_NUMBER, FIELD_BYTES, FIELD_SIGNAL, FIELD_BACKEND };
+/* A text is a list, and a word is a single value. */
+enum field_type { FIELD_TEXT, FIELD_WORD, FIELD_NUMBER, FIELD_BYTES, FIELD_SIGNAL, FIELD_BACKEND };
 
 struct setting {
     const char *variable;
@@ -34,7 +39,7 @@ struct setting {
     int (*parse)(const char *text, struct settings *settings, struct error *why);
 };
 
-enum { SETTING_COUNT = 10 };
+enum { SETTING_COUNT = 13 };
 
 extern const struct setting pmcsdk_settings[SETTING_COUNT];
 

@@ -1,0 +1,392 @@
+#include "src/export/metrics.h"
+
+#include "src/base/sums.h"
+#include "src/export/words.h"
+#include "src/profile/summary.h"
+
+#include <string.h>
+
+enum { MAX_LABEL_BYTES = 256 };
+
+/* 1, 2.5 and 5 times each power of ten, from 1 us to 100 s. They are the same in every process and
+ * every release, or histograms could not be added up. */
+enum { BOUNDS = 25 };
+
+static uint64_t bound_ns(size_t index)
+{
+    static const uint64_t first[] = {1000, 2500, 5000};
+    uint64_t ns = first[index % COUNT_OF(first)];
+
+    for (size_t i = 0; i < index / COUNT_OF(first); i++)
+        ns *= 10;
+    return ns;
+}
+
+/* The scopes of one label: "a/b" may be a name or a path. */
+struct scope_sums {
+    struct scope_times times;
+    uint64_t abandoned, slow_calls, slow_threshold_ns;
+    uint64_t buckets[BOUNDS + 1];
+    uint64_t counts[MAX_PROFILE_COUNTERS];
+    bool is_counted[MAX_PROFILE_COUNTERS];
+};
+
+struct page {
+    const struct profile *profile;
+    struct metrics_history *history;
+    struct table scopes; /* a label's value -> struct scope_sums */
+    struct buffer *out, text;
+
+    /* The family that is being written. Its heading waits for its first series. */
+    const char *name, *type, *help;
+    enum profile_unit unit;
+    size_t series_start;
+    bool has_labels;
+};
+
+/* ---- Syntax ---- */
+
+static void add_amount(struct buffer *out, enum profile_unit unit, uint64_t amount)
+{
+    if (unit != UNIT_NS) {
+        pmcsdk_buffer_printf(out, "%llu", (unsigned long long)amount);
+        return;
+    }
+    pmcsdk_buffer_printf(out, "%llu.%09llu", (unsigned long long)(amount / NS_PER_S),
+                         (unsigned long long)(amount % NS_PER_S));
+    while (!out->failed && out->data[out->size - 1] == '0')
+        out->size--;
+    out->size -= !out->failed && out->data[out->size - 1] == '.';
+}
+
+static void begin_family(struct page *page, const char *name, const char *type,
+                         enum profile_unit unit, const char *help)
+{
+    page->name = name;
+    page->type = type;
+    page->unit = unit;
+    page->help = help;
+}
+
+static void begin_series(struct page *page, const char *suffix)
+{
+    if (page->help != NULL)
+        pmcsdk_buffer_printf(page->out, "# HELP pmcsdk_%s %s\n# TYPE pmcsdk_%s %s\n", page->name,
+                             page->help, page->name, page->type);
+    page->help = NULL;
+    page->series_start = page->out->size;
+    page->has_labels = false;
+    pmcsdk_buffer_printf(page->out, "pmcsdk_%s%s", page->name, suffix);
+}
+
+/* `value` is valid UTF-8, with no control character. */
+static void add_label(struct page *page, const char *key, const char *value)
+{
+    pmcsdk_buffer_printf(page->out, "%c%s=\"", page->has_labels ? ',' : '{', key);
+    for (; *value != '\0'; value++) {
+        pmcsdk_buffer_add(page->out, "\\", *value == '"' || *value == '\\');
+        pmcsdk_buffer_add(page->out, value, 1);
+    }
+    pmcsdk_buffer_text(page->out, "\"");
+    page->has_labels = true;
+}
+
+static void add_event_label(struct page *page, const char *name)
+{
+    page->text.size = 0;
+    pmcsdk_add_escaped(&page->text, name, ESCAPE_CONTROLS);
+    add_label(page, "event", pmcsdk_buffer_string(&page->text));
+}
+
+static uint64_t highest_so_far(const struct page *page, uint64_t value)
+{
+    const uint64_t series =
+        hash_bytes(page->out->data + page->series_start, page->out->size - page->series_start);
+    struct table_entry *entry =
+        pmcsdk_table_intern(&page->history->highest, &series, sizeof series);
+    uint64_t *highest = entry != NULL ? entry_value(entry) : &value;
+
+    return *highest = max_u64(*highest, value);
+}
+
+static void end_series(struct page *page, enum profile_unit unit, uint64_t value)
+{
+    if (strcmp(page->type, "gauge") != 0 && !page->out->failed)
+        value = highest_so_far(page, value);
+    pmcsdk_buffer_text(page->out, page->has_labels ? "} " : " ");
+    add_amount(page->out, unit, value);
+    pmcsdk_buffer_text(page->out, "\n");
+}
+
+static void put_single(struct page *page, const char *name, const char *type,
+                       enum profile_unit unit, const char *help, uint64_t value)
+{
+    begin_family(page, name, type, unit, help);
+    begin_series(page, "");
+    end_series(page, unit, value);
+}
+
+/* ---- Choosing the scopes ---- */
+
+static void add_scope(struct scope_sums *sums, const struct profile *profile,
+                      const struct profile_scope *scope)
+{
+    size_t bound = 0;
+
+    ADD_SUMS(&sums->times, &scope->times);
+    sums->abandoned += scope->abandoned;
+    sums->slow_calls += scope->slow_calls;
+    sums->slow_threshold_ns = max_u64(sums->slow_threshold_ns, scope->slow_threshold_ns);
+    for (uint32_t i = 0; i < scope->bucket_count; i++) {
+        while (bound < BOUNDS && scope->buckets[i].ns > bound_ns(bound))
+            bound++;
+        sums->buckets[bound] += scope->buckets[i].calls;
+    }
+    for (uint32_t i = 0; i < profile->counter_count; i++) {
+        uint64_t count = 0;
+
+        sums->is_counted[i] |= counter_estimate(&scope->counters[i], scope->times.calls, &count);
+        sums->counts[i] += count;
+    }
+}
+
+/* A label keeps its series once it has them, so there are only so many over a process's life. */
+static bool admit_scope(struct page *page, uint32_t scope)
+{
+    struct table *known = &page->history->scopes;
+    char label[MAX_LABEL_BYTES];
+
+    page->text.size = 0;
+    pmcsdk_scope_path(&page->text, page->profile, scope);
+    pmcsdk_utf8_escape(label, sizeof label, pmcsdk_buffer_string(&page->text), ESCAPE_CONTROLS);
+    if ((known->count < MAX_METRIC_SCOPES ? pmcsdk_table_intern(known, label, strlen(label))
+                                          : pmcsdk_table_find(known, label, strlen(label))) == NULL)
+        return false;
+
+    struct table_entry *entry = pmcsdk_table_intern(&page->scopes, label, strlen(label));
+    if (entry != NULL)
+        add_scope(entry_value(entry), page->profile, &page->profile->scopes[scope]);
+    return true;
+}
+
+/* The outer ones go first, since they hold the others. Returns how many found no room. */
+static uint32_t admit_scopes(struct page *page)
+{
+    const struct profile *profile = page->profile;
+    uint32_t *depths = ARENA_NEW(page->scopes.arena, uint32_t, profile->scope_count);
+    uint32_t left_out = 0;
+
+    for (uint32_t i = 0; depths != NULL && i < profile->scope_count; i++)
+        depths[i] =
+            profile->scopes[i].parent != NO_INDEX ? depths[profile->scopes[i].parent] + 1 : 0;
+    for (uint32_t depth = 0, seen = 0; depths != NULL && seen < profile->scope_count; depth++) {
+        for (uint32_t i = 0; i < profile->scope_count; i++) {
+            seen += depths[i] == depth;
+            left_out += depths[i] == depth && !admit_scope(page, i);
+        }
+    }
+    return left_out;
+}
+
+/* ---- Their series ---- */
+
+static const struct scope_sums *sums_of(const struct page *page, uint32_t scope)
+{
+    return entry_value(page->scopes.entries[scope]);
+}
+
+static void begin_scope_series(struct page *page, const char *suffix, uint32_t scope)
+{
+    begin_series(page, suffix);
+    add_label(page, "scope", entry_key(page->scopes.entries[scope]));
+}
+
+static void put_histogram(struct page *page, uint32_t scope)
+{
+    uint64_t calls = 0;
+
+    for (size_t bound = 0; bound <= BOUNDS; bound++) {
+        page->text.size = 0;
+        if (bound < BOUNDS)
+            add_amount(&page->text, UNIT_NS, bound_ns(bound));
+        else
+            pmcsdk_buffer_text(&page->text, "+Inf");
+        begin_scope_series(page, "_bucket", scope);
+        add_label(page, "le", pmcsdk_buffer_string(&page->text));
+        end_series(page, UNIT_COUNT, calls += sums_of(page, scope)->buckets[bound]);
+    }
+    begin_scope_series(page, "_sum", scope);
+    end_series(page, UNIT_NS, sums_of(page, scope)->times.total_ns);
+    begin_scope_series(page, "_count", scope);
+    end_series(page, UNIT_COUNT, calls);
+}
+
+static void put_scope_totals(struct page *page)
+{
+    static const struct column {
+        const char *name, *type;
+        size_t offset;
+        enum profile_unit unit;
+        bool needs_threshold;
+        const char *help;
+    } columns[] = {
+        {"scope_calls_total", "counter", offsetof(struct scope_sums, times.calls), UNIT_COUNT,
+         false, "Finished calls of a scope, with the recursive ones, which are not timed."},
+        {"scope_self_seconds_total", "counter", offsetof(struct scope_sums, times.self_ns), UNIT_NS,
+         false, "Time in a scope and outside its children."},
+        {"scope_cpu_seconds_total", "counter", offsetof(struct scope_sums, times.cpu_ns), UNIT_NS,
+         false, "CPU time in a scope and its children."},
+        {"scope_abandoned_calls_total", "counter", offsetof(struct scope_sums, abandoned),
+         UNIT_COUNT, false, "Calls that were left by longjmp or by the end of their thread."},
+        {"scope_slow_calls_total", "counter", offsetof(struct scope_sums, slow_calls), UNIT_COUNT,
+         true, "Calls that took longer than their threshold."},
+        {"scope_slow_threshold_seconds", "gauge", offsetof(struct scope_sums, slow_threshold_ns),
+         UNIT_NS, true, "The threshold that PMCSDK_SLOW gives a scope."},
+    };
+
+    for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
+        begin_family(page, column->name, column->type, column->unit, column->help);
+        for (uint32_t i = 0; i < page->scopes.count; i++) {
+            const void *value = (const char *)sums_of(page, i) + column->offset;
+
+            if (column->needs_threshold && sums_of(page, i)->slow_threshold_ns == 0)
+                continue;
+            begin_scope_series(page, "", i);
+            end_series(page, column->unit, *(const uint64_t *)value);
+        }
+    }
+}
+
+/* Those of the family's unit. One that was never counted has no series, rather than a zero. */
+static void put_scope_counters(struct page *page)
+{
+    for (uint32_t counter = 0; counter < page->profile->counter_count; counter++) {
+        const struct profile_counter *what = &page->profile->counters[counter];
+
+        for (uint32_t i = 0; i < page->scopes.count && what->unit == page->unit; i++) {
+            if (!sums_of(page, i)->is_counted[counter])
+                continue;
+            begin_scope_series(page, "", i);
+            add_event_label(page, what->name);
+            end_series(page, page->unit, sums_of(page, i)->counts[counter]);
+        }
+    }
+}
+
+static void put_scopes(struct page *page)
+{
+    const uint32_t left_out = admit_scopes(page);
+
+    begin_family(page, "scope_duration_seconds", "histogram", UNIT_NS,
+                 "How long the calls of a scope took.");
+    for (uint32_t i = 0; i < page->scopes.count; i++)
+        put_histogram(page, i);
+    put_scope_totals(page);
+    begin_family(page, "scope_events_total", "counter", UNIT_COUNT,
+                 "Events of PMCSDK_SCOPE_COUNTERS in a scope and its children.");
+    put_scope_counters(page);
+    begin_family(page, "scope_event_seconds_total", "counter", UNIT_NS,
+                 "Clocks of PMCSDK_SCOPE_COUNTERS in a scope and its children.");
+    put_scope_counters(page);
+    put_single(page, "scopes_left_out", "gauge", UNIT_COUNT,
+               "Scopes that have no series, because too many others have.", left_out);
+}
+
+/* ---- The process, and our own health ---- */
+
+static void put_of_event(struct page *page, const char *event, uint64_t value)
+{
+    begin_series(page, "");
+    add_event_label(page, event);
+    end_series(page, page->unit, value);
+}
+
+static void put_counters(struct page *page)
+{
+    for (uint32_t i = 0; i < page->profile->counter_count; i++) {
+        const struct profile_counter *counter = &page->profile->counters[i];
+        uint64_t count = 0;
+
+        if (counter->unit == page->unit && counter_estimate(&counter->total, 0, &count))
+            put_of_event(page, counter->name, count);
+    }
+}
+
+static void put_sampling(struct page *page)
+{
+    const struct profile_event *first = page->profile->events;
+    const struct profile_event *end = first + page->profile->event_count;
+
+    begin_family(page, "samples_total", "counter", UNIT_COUNT, "Samples that were taken.");
+    for (const struct profile_event *event = first; event < end; event++)
+        put_of_event(page, event->name, samples_in(&event->counts));
+    begin_family(page, "samples_dropped_total", "counter", UNIT_COUNT,
+                 "Samples that were lost because the profiler fell behind.");
+    for (const struct profile_event *event = first; event < end; event++)
+        put_of_event(page, event->name, event->counts.dropped);
+    begin_family(page, "samples_truncated_total", "counter", UNIT_COUNT,
+                 "Samples whose stacks do not reach their root.");
+    for (const struct profile_event *event = first; event < end; event++)
+        put_of_event(page, event->name, event->truncated);
+    begin_family(page, "sampled_seconds_total", "counter", UNIT_NS,
+                 "The time that the samples of a clock stand for.");
+    for (const struct profile_event *event = first; event < end; event++)
+        if (event->unit == UNIT_NS)
+            put_of_event(page, event->name, event->counts.sampled);
+    begin_family(page, "unsampled_seconds", "gauge", UNIT_NS,
+                 "The time of a clock that no sample stands for, so far.");
+    for (const struct profile_event *event = first; event < end; event++)
+        if (event->unit == UNIT_NS && event->has_total)
+            put_of_event(page, event->name, unsampled_in(&event->counts));
+}
+
+static void put_process(struct page *page, const struct profiler_health *health)
+{
+    const struct profile *profile = page->profile;
+
+    begin_family(page, "events_total", "counter", UNIT_COUNT,
+                 "Events of PMCSDK_SCOPE_COUNTERS in all threads.");
+    put_counters(page);
+    begin_family(page, "event_seconds_total", "counter", UNIT_NS,
+                 "Clocks of PMCSDK_SCOPE_COUNTERS in all threads.");
+    put_counters(page);
+    put_single(page, "host_cpu_seconds_total", "counter", UNIT_NS,
+               "CPU time of the program's own threads.", profile->cpu_ns);
+    put_single(page, "profiler_cpu_seconds_total", "counter", UNIT_NS,
+               "CPU time of the profiler's threads.", profile->profiler_cpu_ns);
+    put_sampling(page);
+    put_single(page, "memory_bytes", "gauge", UNIT_COUNT, "Memory that the collected data take.",
+               health->memory_bytes);
+    put_single(page, "memory_limit_bytes", "gauge", UNIT_COUNT,
+               "The cap on that, from PMCSDK_MEMORY.", health->memory_limit_bytes);
+    put_single(page, "warnings", "gauge", UNIT_COUNT,
+               "Things that the profiler could not do as asked; any report names them.",
+               health->warnings);
+    put_single(page, "start_time_seconds", "gauge", UNIT_NS,
+               "When the profile was started or last reset, in Unix time.", profile->start_unix_ns);
+}
+
+void pmcsdk_metrics_forget(struct metrics_history *history)
+{
+    pmcsdk_arena_clear(&history->arena);
+    history->scopes = table_in(&history->arena, 0);
+    history->highest = table_in(&history->arena, sizeof(uint64_t));
+}
+
+void pmcsdk_render_metrics(const struct profile *profile, const struct profiler_health *health,
+                           struct metrics_history *history, struct arena *scratch,
+                           struct buffer *out)
+{
+    struct page page = {.profile = profile,
+                        .history = history,
+                        .scopes = table_in(scratch, sizeof(struct scope_sums)),
+                        .out = out};
+
+    if (history->scopes.arena == NULL)
+        pmcsdk_metrics_forget(history);
+    history->arena.failed = false;
+    put_scopes(&page);
+    put_process(&page, health);
+    out->failed |= page.text.failed || history->arena.failed;
+    pmcsdk_buffer_free(&page.text);
+}

@@ -1,0 +1,17 @@
+load("//tools/bazel:defs.bzl", "c_library")
+
+c_library(
+    name = "http",
+    srcs = [
+        "client.h",
+        "requests.c",
+        "server.c",
+    ],
+    linkopts = ["-lmicrohttpd"],
+    visibility = ["//:__pkg__"],
+    deps = [
+        "//src/base",
+        "//src/runtime:endpoint",
+    ],
+    alwayslink = True,
+)

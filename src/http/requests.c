@@ -1,0 +1,208 @@
+/* What each request gets. Headers, defaults and errors follow Go's net/http/pprof. */
+#include "src/http/client.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MOST_SECONDS = 300, MOST_PROFILES = 8, MOST_SCRAPES = 8 };
+
+#define MOST_UNSENT_BYTES (64 * MIB)
+#define SENDING_NS (60 * NS_PER_S)
+
+static const struct route routes[] = {
+    {"/", "html", "text/html; charset=utf-8", NULL, 0, false},
+    {"/debug/pprof/profile", "pb.gz", "application/octet-stream",
+     "attachment; filename=\"profile\"", 30, false},
+    {"/metrics", "metrics", "text/plain; version=0.0.4; charset=utf-8", NULL, 0, true},
+};
+
+/* ---- Answers ---- */
+
+static void settle(struct server *server, struct client *client, unsigned status)
+{
+    server->endpoint->window_close(client->window);
+    if (client->stage == STAGE_WAITING)
+        MHD_resume_connection(client->connection);
+    client->window = NULL;
+    client->status = status;
+    client->stage = STAGE_ANSWERED;
+    client->due_ns = now_ns() + SENDING_NS;
+}
+
+void pmcsdk_http_refuse(struct server *server, struct client *client, unsigned status,
+                        const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    pmcsdk_buffer_free(&client->body);
+    pmcsdk_buffer_printf(&client->body, "%s\n", text);
+    client->route = NULL;
+    settle(server, client, status);
+}
+
+static void refuse_for_failure(struct server *server, struct client *client)
+{
+    pmcsdk_http_refuse(server, client, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s",
+                       server->endpoint->last_error());
+}
+
+static int add_to_body(void *body, const void *data, size_t size)
+{
+    pmcsdk_buffer_add(body, data, size);
+    return ((const struct buffer *)body)->failed ? -ENOMEM : 0;
+}
+
+void pmcsdk_http_answer(struct server *server, struct client *client)
+{
+    const struct endpoint *endpoint = server->endpoint;
+    const char *format = client->route->format;
+    size_t unsent_bytes = 0;
+
+    for (struct client *other = server->clients; other < end_of(server); other++)
+        unsent_bytes += other->body.size;
+    if (unsent_bytes > MOST_UNSENT_BYTES && !client->route->is_scrape)
+        pmcsdk_http_refuse(server, client, MHD_HTTP_TOO_MANY_REQUESTS,
+                           "other clients have yet to read %zu MiB; try again later",
+                           unsent_bytes / MIB);
+    else if ((client->window != NULL
+                  ? endpoint->window_render(client->window, format, add_to_body, &client->body)
+                  : endpoint->render(format, add_to_body, &client->body)) != 0)
+        refuse_for_failure(server, client);
+    else
+        settle(server, client, MHD_HTTP_OK);
+}
+
+static enum MHD_Result send_answer(const struct client *client)
+{
+    const struct route *route = client->route;
+    const char *const headers[][2] = {
+        {"Content-Type", route != NULL ? route->content_type : "text/plain; charset=utf-8"},
+        {"Content-Disposition", route != NULL ? route->disposition : NULL},
+        {"X-Go-Pprof", route == NULL ? "1" : NULL}, /* has pprof show the text of an error */
+        {"Allow", client->status == MHD_HTTP_METHOD_NOT_ALLOWED ? "GET, HEAD" : NULL},
+        {"X-Content-Type-Options", "nosniff"},
+        {"Cache-Control", "no-store"},
+        {"Connection", "close"},
+    };
+    struct MHD_Response *response = MHD_create_response_from_buffer(
+        client->body.size, client->body.data, MHD_RESPMEM_PERSISTENT);
+    enum MHD_Result result = response != NULL ? MHD_YES : MHD_NO;
+
+    for (size_t i = 0; i < COUNT_OF(headers) && result == MHD_YES; i++)
+        if (headers[i][1] != NULL)
+            result = MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    if (result == MHD_YES)
+        result = MHD_queue_response(client->connection, client->status, response);
+    if (response != NULL)
+        MHD_destroy_response(response);
+    return result;
+}
+
+/* ---- Requests ---- */
+
+/* A web page can point its own name at 127.0.0.1, and then read what we serve. The browser still
+ * sends that name, so on loopback we answer only to those that nobody else's DNS can give. */
+static bool is_safe_host(const char *host)
+{
+    char name[INET_ADDRSTRLEN + 1];
+    struct in_addr address;
+
+    if (host == NULL || host[0] == '[')
+        return true;
+    (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(host, ":"), host);
+    return strcasecmp(name, "localhost") == 0 || inet_pton(AF_INET, name, &address) == 1;
+}
+
+static const struct route *route_for(const char *path)
+{
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++)
+        if (strcmp(path, route->path) == 0)
+            return route;
+    return NULL;
+}
+
+/* As in Go, anything but a whole number above zero means the default. */
+static long seconds_for(const struct client *client, const struct route *route)
+{
+    const char *text =
+        MHD_lookup_connection_value(client->connection, MHD_GET_ARGUMENT_KIND, "seconds");
+    char *rest = NULL;
+    const long seconds = text != NULL && !route->is_scrape ? strtol(text, &rest, 10) : 0;
+
+    return seconds > 0 && *rest == '\0' ? seconds : (long)route->default_seconds;
+}
+
+static void admit(struct server *server, struct client *client, const struct route *route)
+{
+    const long seconds = seconds_for(client, route);
+    const int most = route->is_scrape ? MOST_SCRAPES : MOST_PROFILES;
+    int others = 0;
+
+    for (struct client *other = server->clients; other < end_of(server); other++)
+        others += other->route != NULL && other->route->is_scrape == route->is_scrape;
+    if (server->is_leaving) {
+        pmcsdk_http_refuse(server, client, MHD_HTTP_SERVICE_UNAVAILABLE, LEAVING_TEXT);
+    } else if (seconds > MOST_SECONDS) {
+        pmcsdk_http_refuse(server, client, MHD_HTTP_BAD_REQUEST,
+                           "profile duration exceeds the limit of %d seconds", MOST_SECONDS);
+    } else if (others >= most) {
+        pmcsdk_http_refuse(server, client, MHD_HTTP_TOO_MANY_REQUESTS,
+                           "too many requests: %d %s are under way; try again when one has ended",
+                           most, route->is_scrape ? "scrapes" : "profiles");
+    } else if (seconds != 0 && server->endpoint->window_open(&client->window) != 0) {
+        refuse_for_failure(server, client);
+    } else {
+        client->route = route;
+        client->stage = STAGE_WAITING;
+        client->due_ns = now_ns() + (uint64_t)seconds * NS_PER_S;
+        MHD_suspend_connection(client->connection);
+    }
+}
+
+static void consider(struct server *server, struct client *client, const char *path,
+                     const char *method)
+{
+    const char *host = MHD_lookup_connection_value(client->connection, MHD_HEADER_KIND, "Host");
+    const struct route *route = route_for(path);
+
+    if (server->endpoint->is_loopback && !is_safe_host(host))
+        pmcsdk_http_refuse(server, client, MHD_HTTP_FORBIDDEN,
+                           "on loopback, the Host header must be localhost or a numeric address");
+    else if (route == NULL)
+        pmcsdk_http_refuse(server, client, MHD_HTTP_NOT_FOUND,
+                           "Unknown profile; there are /, /metrics and /debug/pprof/profile");
+    else if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+        pmcsdk_http_refuse(server, client, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET");
+    else
+        admit(server, client, route);
+}
+
+/* Called for the headers, for each piece of a body, at the end, and again after a wait. */
+enum MHD_Result pmcsdk_http_handle(void *server, struct MHD_Connection *connection,
+                                   const char *path, const char *method, const char *version,
+                                   const char *upload, size_t *upload_bytes, void **state)
+{
+    struct client *client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+
+    (void)version, (void)upload;
+    if (client == NULL || client->stage == STAGE_CUT)
+        return MHD_NO;
+    if (*state == NULL || *upload_bytes != 0) {
+        *state = client;
+        *upload_bytes = 0;
+        return MHD_YES;
+    }
+    if (client->stage == STAGE_ASKING)
+        consider(server, client, path, method);
+    return client->stage == STAGE_ANSWERED ? send_answer(client) : MHD_YES;
+}

@@ -1,0 +1,151 @@
+#include "src/runtime/interval.h"
+
+#include "src/runtime/deliver.h"
+#include "src/runtime/kept_files.h"
+#include "src/runtime/taking.h"
+#include "src/runtime/window.h"
+
+#include <errno.h>
+#include <string.h>
+
+static struct {
+    shared_u64 length_ns, due_ns;
+    unsigned keep;
+
+    struct window window;
+    unsigned count;       /* of those written; it runs on over a restart, or names would repeat */
+    uint64_t last_second; /* of the last one's %t */
+    bool is_failing;
+    struct kept_files files;
+} interval;
+
+struct job {
+    struct taking taking;
+    const struct outputs *outputs;
+    bool has_written;
+};
+
+static void begin_first_window(void)
+{
+    STORE(interval.due_ns, sys_clock_ns(CLOCK_MONOTONIC) + interval.length_ns, RELAXED);
+}
+
+void pmcsdk_interval_configure(uint64_t length_ns, unsigned keep)
+{
+    window_free(&interval.window);
+    STORE(interval.length_ns, length_ns, RELAXED);
+    interval.keep = keep;
+    interval.is_failing = false;
+    begin_first_window();
+}
+
+bool pmcsdk_interval_is_on(void)
+{
+    return LOAD(interval.length_ns, RELAXED) != 0;
+}
+
+/* A late window shortens the next, so that they do not drift; turns that were missed are gone. */
+bool pmcsdk_interval_take_turn(void)
+{
+    const uint64_t length_ns = LOAD(interval.length_ns, RELAXED);
+    const uint64_t due_ns = LOAD(interval.due_ns, RELAXED);
+    const uint64_t now_ns = length_ns != 0 ? sys_clock_ns(CLOCK_MONOTONIC) : 0;
+
+    if (length_ns == 0 || now_ns < due_ns)
+        return false;
+    STORE(interval.due_ns, now_ns - (now_ns - due_ns) % length_ns + length_ns, RELAXED);
+    return true;
+}
+
+/* No window may replace another, so a path gets the number unless it is sure to differ without. */
+static const struct format *path_for(const struct job *job, struct list_item item, uint64_t unix_ns,
+                                     struct buffer *path, struct error *error)
+{
+    const bool differs =
+        pmcsdk_output_has_field(item, 'n') ||
+        (pmcsdk_output_has_field(item, 't') && unix_ns / NS_PER_S > interval.last_second);
+    const struct output_fields fields = {interval.count + 1, unix_ns, sys_getpid()};
+
+    path->size = 0;
+    const struct format *format = pmcsdk_output_path(job->outputs, item, fields, path, error);
+    if (format == NULL || differs || strcmp(pmcsdk_buffer_string(path), "-") == 0)
+        return format;
+    const size_t tail = strlen(format->extension);
+    path->size -= tail;
+    pmcsdk_buffer_printf(path, ".%u%.*s", fields.dump_number, (int)tail,
+                         item.text + item.length - tail);
+    return format;
+}
+
+static void keep_the_latest(const struct buffer *written)
+{
+    for (size_t at = 0; at < written->size; at += strlen(written->data + at) + 1)
+        pmcsdk_kept_files_add(&interval.files, interval.count, written->data + at);
+    pmcsdk_kept_files_prune(&interval.files, (unsigned)excess(interval.count, interval.keep));
+}
+
+static void write_window(struct taking *taking)
+{
+    struct job *job = (struct job *)taking;
+    const uint64_t unix_ns = sys_clock_ns(CLOCK_REALTIME);
+    struct buffer path = {0}, written = {0};
+    struct error error, why;
+
+    if (taking->profile.duration_ns == 0 || is_idle_child(job->outputs, &taking->profile))
+        return;
+    for (struct list_item item = {job->outputs->list, 0}; pmcsdk_list_next(&item);) {
+        if (pmcsdk_format_at_end(item.text, item.length)->render == pmcsdk_render_log)
+            continue;
+        const struct format *format = path_for(job, item, unix_ns, &path, &why);
+        const int result =
+            format == NULL
+                ? -ENOMEM
+                : pmcsdk_deliver_noting(&taking->profile, format, pmcsdk_buffer_string(&path),
+                                        pmcsdk_write_unasked, &written, &why);
+
+        job->has_written |= result == 0;
+        if (result != 0)
+            pmcsdk_taking_fail(taking, result, &why);
+    }
+    if (job->has_written) {
+        interval.count++;
+        interval.last_second = max_u64(interval.last_second, unix_ns / NS_PER_S);
+        if (interval.keep != 0)
+            keep_the_latest(&written);
+    } else {
+        pmcsdk_fail(&error, EIO, "%s; the window is kept, as part of the next",
+                    taking->error->text);
+        *taking->error = error;
+    }
+    pmcsdk_buffer_free(&path);
+    pmcsdk_buffer_free(&written);
+}
+
+int pmcsdk_interval_write(const struct outputs *outputs, enum dump_occasion occasion,
+                          struct error *error)
+{
+    struct job job = {.taking = {.use = write_window,
+                                 .is_on_own_thread = dump_is_on_own_thread(occasion),
+                                 .error = error},
+                      .outputs = outputs};
+    const bool was_failing = interval.is_failing;
+
+    if (pmcsdk_outputs_find(outputs, pmcsdk_render_trace).length != 0)
+        job.taking.snapshot.detail = SNAPSHOT_MOMENTS;
+    window_aim(&interval.window, &job.taking.snapshot);
+    const int result = pmcsdk_taking_run(&job.taking);
+    window_settle(&interval.window, job.has_written);
+
+    /* A full disk is said once, and not for every window. */
+    interval.is_failing = result != 0;
+    return occasion == DUMP_WINDOW && was_failing ? 0 : result;
+}
+
+/* Another thread may have been changing them, so the parent's baselines and list are left alone. */
+void pmcsdk_interval_forget(void)
+{
+    const size_t settings = offsetof(__typeof__(interval), window);
+
+    memset((char *)&interval + settings, 0, sizeof interval - settings);
+    begin_first_window();
+}
