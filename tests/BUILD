@@ -37,7 +37,10 @@ gtest(
 gtest(
     name = "export_test",
     data = ["report.golden.txt"],
-    deps = ["//src/export"],
+    deps = [
+        "//src/export",
+        "//tests/html:sketch",
+    ],
 )
 
 gtest(

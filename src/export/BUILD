@@ -25,15 +25,16 @@ c_library(
         "diff_text.c",
         "folded.c",
         "formats.c",
-        "json.c",
         "metrics.c",
         "pprof.c",
-        "text.c",
-        "text_hot.c",
-        "text_page.h",
-        "text_tables.c",
-        "trace.c",
-    ],
+    ] + glob(
+        [
+            "json*",
+            "text*",
+            "trace*.c",
+        ],
+        exclude = ["json_writer.*"],
+    ),
     hdrs = [
         "diff_text.h",
         "formats.h",

@@ -7,13 +7,11 @@ c_library(
     srcs = [
         "ratios.c",
         "regression.c",
-        "summary.c",
-    ],
+    ] + glob(["*summary.c"]),
     hdrs = [
         "diff.h",
         "profile.h",
-        "summary.h",
-    ],
+    ] + glob(["*summary.h"]),
     deps = ["//src/base"],
 )
 
