@@ -6,7 +6,9 @@
 #ifndef PMCSDK_PMCSDK_H
 #define PMCSDK_PMCSDK_H
 
+#include <pmcsdk/label.h>
 #include <pmcsdk/scope.h>
+#include <pmcsdk/task.h>
 #include <stddef.h>
 
 #define PMCSDK_VERSION "0.1.0"

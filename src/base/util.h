@@ -93,3 +93,16 @@ static inline uint64_t hash_bytes(const void *data, size_t size)
         word = word << 8 | *bytes++;
     return mix_bits(hash ^ word);
 }
+
+/* The length of a text, or of as much as fits in `most` bytes and does not split a UTF-8 character.
+ */
+static inline size_t whole_characters(const char *text, size_t most)
+{
+    size_t length = 0;
+
+    while (length < most && text[length] != '\0')
+        length++;
+    for (int i = 0; i < 3 && length > 0 && (text[length] & 0xc0) == 0x80; i++)
+        length--;
+    return length;
+}

@@ -20,6 +20,8 @@ enum warning {
     WARN_EVENT_NOTES,
     WARN_COUNTER_NOTES,
     WARN_SLEEPS_CUT,
+    WARN_LABELS,
+    WARN_SLOW_CALLS,
     WARN_KINDS
 };
 

@@ -1,45 +1,42 @@
 #include "src/capture/deferred.h"
 
-_Static_assert(DEFERRED_SLOTS == 64, "a slot is a bit of a word");
+#include "src/capture/slots.h"
 
-/* The lowest free slot is taken first, so that most of the pool never becomes resident. */
-static struct deferred_sample slots[DEFERRED_SLOTS];
-static uint64_t claimed, published;
+_Static_assert((int)DEFERRED_SLOTS == SLOT_COUNT, "a slot is a bit of a word");
+
+static struct deferred_sample samples[DEFERRED_SLOTS];
+static struct slots slots;
 
 struct deferred_sample *pmcsdk_deferred_claim(void)
 {
-    uint64_t before = LOAD(claimed, RELAXED);
-
-    while (before != UINT64_MAX)
-        if (COMPARE_AND_SWAP(claimed, &before, before | (before + 1))) /* pairs with free */
-            return &slots[__builtin_ctzll(~before)];
-    return NULL;
+    const int number = slots_claim(&slots);
+    return number >= 0 ? &samples[number] : NULL;
 }
 
 unsigned pmcsdk_deferred_publish(struct deferred_sample *deferred)
 {
-    const unsigned number = (unsigned)(deferred - slots);
+    const unsigned number = (unsigned)(deferred - samples);
 
-    FETCH_OR(published, UINT64_C(1) << number, RELEASE); /* pairs with take */
+    slots_publish(&slots, number);
     return number + 1;
 }
 
 uint64_t pmcsdk_deferred_take(void)
 {
-    return EXCHANGE(published, 0, ACQUIRE);
+    return slots_take(&slots);
 }
 
 struct deferred_sample *pmcsdk_deferred_slot(unsigned number)
 {
-    return &slots[number];
+    return &samples[number];
 }
 
 void pmcsdk_deferred_free(unsigned number)
 {
-    FETCH_SUB(claimed, UINT64_C(1) << number, RELEASE);
+    slots_free(&slots, number);
 }
 
 void pmcsdk_deferred_forget(void)
 {
-    claimed = published = 0;
+    slots.claimed = slots.published = 0;
 }

@@ -2,6 +2,7 @@
  * a slot of a fixed pool, and the service thread finishes the work. */
 #pragma once
 
+#include "src/capture/labels.h"
 #include "src/capture/sample.h"
 #include "src/unwind/walk.h"
 
@@ -14,6 +15,7 @@ struct deferred_sample {
     struct sample sample;
     struct stack stack; /* the frames below the one that `registers` describe */
     uint64_t kernel_frames[MAX_KERNEL_FRAMES];
+    char labels[LABEL_BYTES];
     struct registers registers;
     uintptr_t copy_start;
     size_t copy_bytes;

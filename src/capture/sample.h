@@ -11,19 +11,21 @@ struct thread_name {
     char text[THREAD_NAME_BYTES];
 };
 
-/* In a ring, `kernel_depth` words of 64 bits follow it, and then `depth` addresses, leaf first. */
+/* In a ring, `kernel_depth` words of 64 bits follow it, then `depth` addresses, leaf first, and
+ * then the text of its labels. */
 struct sample {
     uint64_t ticks;
     uint64_t weight;  /* in the event's unit */
     uint64_t address; /* of the data, or 0 */
     uint64_t leaf;    /* stands in for the first address, unless it is 0 */
     struct thread_name thread_name;
-    uint32_t scope_path;
+    uint32_t scope_path, slow_call; /* as in struct sample_context */
+    uint16_t label_bytes;
     uint16_t depth;
     uint16_t latency;
     uint8_t kernel_depth;
     uint8_t event;
     uint8_t stop;   /* enum unwind_stop */
     uint8_t source; /* enum sample_source */
-    uint32_t padding;
+    uint16_t padding[3];
 };

@@ -22,6 +22,12 @@ static void copy_kernel_frames(uint64_t *to, const struct thread_state *self,
         to[i] = self->kernel_frames[i];
 }
 
+static void copy_labels(char *to, const struct thread_state *self, const struct sample *sample)
+{
+    for (uint32_t i = 0; i < sample->label_bytes; i++)
+        to[i] = self->context.labels.text[i];
+}
+
 /* Other events come in bursts. A thread that has none keeps to the first pages of its ring. */
 static bool queue(struct thread_state *self, const struct sample *sample)
 {
@@ -29,14 +35,16 @@ static bool queue(struct thread_state *self, const struct sample *sample)
         ring_grow_if_empty(&self->ring, self->ring_words);
     struct sample *record =
         ring_reserve(&self->ring, sizeof *sample + sample->kernel_depth * sizeof(uint64_t) +
-                                      self->stack.depth * sizeof(uintptr_t));
+                                      self->stack.depth * sizeof(uintptr_t) + sample->label_bytes);
 
     if (record != NULL) {
+        uintptr_t *frames = (uintptr_t *)((uint64_t *)(record + 1) + sample->kernel_depth);
+
         *record = *sample;
         record->depth = (uint16_t)self->stack.depth;
         copy_kernel_frames((uint64_t *)(record + 1), self, sample);
-        copy_frames((uintptr_t *)((uint64_t *)(record + 1) + sample->kernel_depth),
-                    self->stack.frames, self->stack.depth);
+        copy_frames(frames, self->stack.frames, self->stack.depth);
+        copy_labels((char *)(frames + self->stack.depth), self, sample);
         ring_commit(&self->ring);
     }
     /* Pairs with the collector, which clears `pending` and only then looks for the ring's end. */
@@ -62,6 +70,7 @@ static bool defer(struct thread_state *self, const struct sample *sample, const 
     deferred->thread = self;
     deferred->sample = *sample;
     copy_kernel_frames(deferred->kernel_frames, self, sample);
+    copy_labels(deferred->labels, self, sample);
     deferred->stack.depth = 0;
     deferred->registers.known = UINT64_MAX;
     uintptr_t *registers = deferred->registers.value;
@@ -107,7 +116,10 @@ static bool unwind_and_hand_on(struct thread_state *self, struct sample *sample,
     struct unwind_cursor cursor = cursor_from_context(context);
 
     pmcsdk_live_view_open(&self->live, &self->bounds, cursor.sp);
-    sample->scope_path = scope_tree_path_at(&self->scopes, cursor.sp);
+    pmcsdk_sample_context_of(self, cursor.sp, &self->context);
+    sample->scope_path = self->context.scope_path;
+    sample->slow_call = self->context.slow_call;
+    sample->label_bytes = (uint16_t)self->context.labels.bytes;
     self->stack.depth = 0;
     sample->stop = (uint8_t)pmcsdk_unwind(&pmcsdk_rules, &self->live.view, &cursor, &self->stack);
 

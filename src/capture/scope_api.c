@@ -1,10 +1,16 @@
 /* The exported functions of <pmcsdk/scope.h>. */
+#include "src/capture/scope_api.h"
+
 #include "src/capture/registry.h"
 
 #include <errno.h>
 
-static struct thread_state *attach(void)
+struct thread_state *pmcsdk_thread_if_running(void)
 {
+    if (LOAD(pmcsdk_inline_gate, ACQUIRE) == 0) /* pairs with the start that opened it */
+        return NULL;
+    if (this_thread() != NULL)
+        return this_thread();
     const int host_errno = errno;
     struct thread_state *self = pmcsdk_threads_attach(NULL);
 
@@ -29,10 +35,9 @@ static uint32_t look_up(struct thread_state *self, const char *name, uint32_t *n
 void pmcsdk_inline_enter_slowly(struct pmcsdk_scope *scope, const char *name, uint32_t *name_cache,
                                 const void *frame, const void *return_address)
 {
+    struct thread_state *self = pmcsdk_thread_if_running();
+
     scope->state = 0;
-    if (LOAD(pmcsdk_inline_gate, ACQUIRE) == 0) /* pairs with the start that opened it */
-        return;
-    struct thread_state *self = this_thread() != NULL ? this_thread() : attach();
     if (self == NULL)
         return;
 

@@ -17,18 +17,6 @@ static struct {
     uint32_t slots[PATH_SLOTS];
 } paths;
 
-static size_t kept_length(const char *name)
-{
-    size_t length = 0;
-
-    while (length < MAX_SCOPE_NAME_BYTES && name[length] != '\0')
-        length++;
-    /* Not in the middle of a UTF-8 character. */
-    for (int i = 0; i < 3 && length > 0 && (name[length] & 0xc0) == 0x80; i++)
-        length--;
-    return length;
-}
-
 static bool is_named(uint32_t id, const char *name, size_t length)
 {
     const char *kept = pmcsdk_scope_name(id);
@@ -63,7 +51,7 @@ static uint32_t add_name(const char *name, size_t length)
 
 uint32_t pmcsdk_scope_name_id(const char *name)
 {
-    const size_t length = kept_length(name);
+    const size_t length = whole_characters(name, MAX_SCOPE_NAME_BYTES);
     uint32_t added = 0;
 
     if (is_named(OTHER_NAME, name, length))

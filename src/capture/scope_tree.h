@@ -6,18 +6,20 @@
 #pragma once
 
 #include "src/base/arena.h"
-#include "src/capture/live_stack.h"
-#include "src/capture/scope_counts.h"
-#include "src/capture/scope_names.h"
 
-#include <pmcsdk/scope.h>
+#include "src/capture/scope_counts.h"
+#include "src/capture/slow_calls.h"
 
 struct scope_node {
     struct pmcsdk_inline_node shared;
-    struct scope_node *next; /* of all in the tree */
+    struct scope_node *next;                  /* of all in the tree */
+    struct scope_node *first_child, *sibling; /* only as many as a slow call can follow */
     uint32_t path;
     uint32_t depth;
     uint32_t child_count;
+    uint32_t slow_rule_1; /* an index plus one, or 0 */
+    uint64_t used_rows;   /* a bit for each row of the histogram that it has */
+    shared_u64 slow_calls;
     /* Not in the histogram: recursive ones, and those that it had no room for. */
     shared_u64 untimed_calls;
     shared_u64 abandoned_calls;
@@ -33,10 +35,14 @@ struct scope_tree {
     shared_u64 generation;
     shared_u64 lost_calls; /* that found no memory even for "[other]" */
     uint64_t epoch_ticks;  /* a call that began before this belongs to an earlier generation */
-    uint64_t clock_cpu_ns; /* the last reading of the thread's CPU clock */
-    uintptr_t busy_frame;  /* of a slow path in progress */
+    uint64_t clock_ticks, clock_cpu_ns; /* the last reading of the thread's CPU clock */
+    uintptr_t busy_frame;               /* of a slow path in progress */
     struct stack_bounds *bounds;
     struct thread_counters *counters;
+    struct slow_mark slow;
+    uint32_t last_slow_id;
+    struct followed_calls *followed; /* these two are NULL until they are needed */
+    struct thread_labels *labels;
     struct arena arena;
     struct scope_node root;
 };
@@ -54,7 +60,13 @@ void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope
                              struct pmcsdk_inline_place place);
 void pmcsdk_scope_tree_leave(struct scope_tree *tree, struct pmcsdk_scope *scope);
 
-/* The thread is ending, and leaves its open scopes behind. */
+/* Makes them if need be; NULL if there is no room. */
+struct thread_labels *pmcsdk_scope_tree_labels(struct scope_tree *tree);
+
+/* Set when a label finds no room; the collector clears it. */
+extern bool pmcsdk_labels_were_left_out;
+
+/* The thread or its task is ending, and leaves its open scopes behind. */
 void pmcsdk_scope_tree_abandon(struct scope_tree *tree);
 
 /* Begins a new generation. Follow it with pmcsdk_scope_tree_notify() on every tree. */
@@ -75,11 +87,13 @@ void pmcsdk_scope_trees_close(void);
 static inline uint32_t scope_tree_path_at(const struct scope_tree *tree, uintptr_t sp)
 {
     const struct pmcsdk_inline_node *node = LOAD(tree->shared.current, RELAXED);
-    const struct stack_bounds *bounds = tree->bounds;
-
-    /* A block whose frame is below the stack pointer was left by longjmp. */
-    while (sp < bounds->top && (uintptr_t)node->place.frame >= bounds->tested &&
-           (uintptr_t)node->place.frame <= sp)
+    while (place_is_below(tree->bounds, &node->place, sp))
         node = node->parent;
     return ((const struct scope_node *)node)->path;
+}
+
+/* Whether a call that PMCSDK_SLOW names is open. For any thread. */
+static inline bool scope_tree_is_in_slow_scope(const struct scope_tree *tree)
+{
+    return LOAD(tree->slow.id, RELAXED) != 0;
 }

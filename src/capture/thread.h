@@ -3,6 +3,7 @@
 
 #include "src/capture/ring.h"
 #include "src/capture/sample.h"
+#include "src/capture/sample_context.h"
 #include "src/capture/scope_tree.h"
 #include "src/kern_iface/perf_sampler.h"
 #include "src/kern_iface/source.h"
@@ -99,6 +100,7 @@ struct thread_state {
     struct stack stack;
     uint64_t kernel_frames[MAX_KERNEL_FRAMES];
     struct live_view live;
+    struct sample_context context;
 };
 
 struct capture {

@@ -167,6 +167,9 @@ static bool filter_has_matched(const struct merged *merged)
     if (filter_has_window(filter) && profile->process_count == 0)
         complain(
             "no log reaches into that time; a report without --from and --to gives their span");
+    else if (filter->labels.count != 0 && profile->stack_count + profile->slow_call_count == 0)
+        complain("no sample or slow call has %s; a report without filters lists the labels",
+                 merged->filter_words);
     else if (filter->events.count != 0 && profile->event_count == 0)
         complain("no event matches '%s'; a report without --event names them",
                  filter->events.texts[0]);

@@ -19,6 +19,16 @@ static bool add_pattern(struct selection *selection, struct buffer *patterns, co
     return true;
 }
 
+static bool add_label(struct selection *selection, const char *value)
+{
+    const char *sign = strchr(value, '=');
+
+    if (value[0] != '\0' && sign != value && (sign == NULL || sign[1] != '\0'))
+        return add_pattern(selection, &selection->labels, "label", value);
+    complain("--label is '%s': expected KEY=VALUE, as in tenant=acme, or a KEY alone", value);
+    return false;
+}
+
 static bool set_time(struct selection *selection, struct when *when, const char *kind,
                      const char *value)
 {
@@ -53,6 +63,8 @@ bool select_by_flag(struct selection *selection, int flag, const char *value)
         return add_pattern(selection, &selection->threads, "thread", value);
     case FLAG_SCOPE:
         return add_pattern(selection, &selection->scopes, "scope", value);
+    case FLAG_LABEL:
+        return add_label(selection, value);
     case 'e':
         return add_pattern(selection, &selection->events, "event", value);
     case FLAG_FROM:
@@ -136,9 +148,9 @@ bool filter_for(const struct selection *selection, struct paths logs, struct fil
 
     if (latest >= WHEN_AFTER_START && !find_span(logs, latest == WHEN_BEFORE_END, &span))
         return false;
-    *filter = (struct filter){patterns_in(&selection->threads), patterns_in(&selection->scopes),
-                              patterns_in(&selection->events), unix_ns_of(selection->from, span),
-                              unix_ns_of(selection->to, span)};
+    *filter = (struct filter){patterns_in(&selection->threads),  patterns_in(&selection->scopes),
+                              patterns_in(&selection->events),   patterns_in(&selection->labels),
+                              unix_ns_of(selection->from, span), unix_ns_of(selection->to, span)};
     if (filter->until_unix_ns != 0 && filter->until_unix_ns <= filter->from_unix_ns) {
         complain("--to must come after --from");
         return false;
@@ -157,6 +169,7 @@ void free_selection(struct selection *selection)
     pmcsdk_buffer_free(&selection->threads);
     pmcsdk_buffer_free(&selection->scopes);
     pmcsdk_buffer_free(&selection->events);
+    pmcsdk_buffer_free(&selection->labels);
     pmcsdk_buffer_free(&selection->debug_folders);
     pmcsdk_buffer_free(&selection->words);
 }

@@ -7,6 +7,7 @@
 enum {
     FLAG_THREAD = 256,
     FLAG_SCOPE,
+    FLAG_LABEL,
     FLAG_FROM,
     FLAG_TO,
     FLAG_DEBUG_DIR,
@@ -17,6 +18,7 @@ enum {
 #define SELECTION_FLAGS                                                                            \
     {"thread", required_argument, NULL, FLAG_THREAD},                                              \
     {"scope", required_argument, NULL, FLAG_SCOPE},                                                \
+    {"label", required_argument, NULL, FLAG_LABEL},                                                \
     {"event", required_argument, NULL, 'e'},                                                       \
     {"from", required_argument, NULL, FLAG_FROM},                                                  \
     {"to", required_argument, NULL, FLAG_TO},                                                      \
@@ -26,6 +28,7 @@ enum {
 #define SELECTION_HELP                                                                             \
     "      --thread NAME     only these threads: a name, a pattern such as 'worker-*', or an id\n" \
     "      --scope PATH      only this scope and those inside it: 'parse' or 'request/parse'\n"    \
+    "      --label KEY=VALUE only what has this label; the value may be a pattern, or left out\n"  \
     "  -e, --event NAME      only this event\n"                                                    \
     "      --from TIME       90s after the start, -30s before the end, or '2026-01-31 23:59:00'\n" \
     "      --to TIME         likewise; dates are in UTC unless they have an offset\n"              \
@@ -33,7 +36,7 @@ enum {
 
 /* All zeros selects everything. */
 struct selection {
-    struct buffer threads, scopes, events, debug_folders; /* pointers to the arguments */
+    struct buffer threads, scopes, events, labels, debug_folders; /* pointers to the arguments */
     struct when from, to;
     struct buffer words; /* what was chosen, for people */
 };

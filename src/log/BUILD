@@ -39,6 +39,7 @@ c_library(
     srcs = [
         "replay.c",
         "replay_parts.h",
+        "replay_slow.c",
         "replay_totals.c",
     ],
     hdrs = ["replay.h"],
@@ -52,6 +53,7 @@ c_library(
     name = "journal",
     srcs = [
         "journal.c",
+        "journal_slow.c",
         "journal_totals.c",
         "snapshot.c",
     ],

@@ -39,6 +39,10 @@ static void begin(struct journal *journal, const struct collected *collected, st
                           executable != 0 ? pmcsdk_module_by_id(executable)->path : "[unknown]",
                           0});
     pmcsdk_log_write_counters(out, collected->counters, collected->counter_count);
+    for (unsigned i = 0; i < collected->slow_rules.count; i++)
+        LOG_WRITE(out, LOG_SLOW_RULE, 0,
+                  .slow_rule = {collected->slow_rules.rules[i].name,
+                                collected->slow_rules.rules[i].threshold_ns});
     module_1(journal, executable, out);
     LOG_WRITE(out, LOG_LOCATION, 0, .location = {0, MARK_OTHER, false});
 }
@@ -76,8 +80,8 @@ static void write_new_locations(struct journal *journal, const struct store *sto
     }
 }
 
-static void write_stack(struct journal *journal, const struct stored_stack *stack,
-                        struct buffer *out)
+static void write_stack(struct journal *journal, const struct store *store,
+                        const struct stored_stack *stack, struct buffer *out)
 {
     const uint32_t *indices = (const uint32_t *)(stack->key + 1);
     const uint64_t scope_1 = pmcsdk_journal_scope_1(journal, stack->key->scope_path, out);
@@ -86,6 +90,10 @@ static void write_stack(struct journal *journal, const struct stored_stack *stac
     locations[0] = OTHER_LOCATION;
     for (uint32_t i = 0; i < stack->depth; i++)
         locations[i] = FIRST_STORED_LOCATION + indices[i];
+    if (stack->key->labels_1 != 0) {
+        const struct table_entry *set = store->labels.sets.entries[stack->key->labels_1 - 1];
+        pmcsdk_log_write_label_text(out, journal->time_ns, entry_key(set), set->key_bytes);
+    }
     LOG_WRITE(out, LOG_STACK, journal->time_ns,
               .stack = {stack->key->event,
                         stack->key->thread.text,
@@ -107,7 +115,7 @@ static void write_new_stacks(struct journal *journal, const struct store *store,
 
     for (const struct stored_stack *stack = store->first; stack != NULL; stack = stack->next)
         if (stack->number >= known)
-            write_stack(journal, stack, out);
+            write_stack(journal, store, stack, out);
 }
 
 /* ---- Moments ---- */
@@ -179,7 +187,8 @@ static void write_moments(struct journal *journal, const struct collection *coll
     journal->next_sample = store->sample_count;
 }
 
-/* The remainders of short threads, and the samples that had left the ring of recent ones. */
+/* The remainders of short threads, the samples that had left the ring of recent ones, and those
+ * that have turned out to be of slow calls. */
 static void write_untimed(struct journal *journal, const struct store *store, struct buffer *out)
 {
     for (const struct stored_stack *stack = store->first; stack != NULL; stack = stack->next) {
@@ -250,6 +259,7 @@ void pmcsdk_journal_write(struct journal *journal, const struct collection *coll
     journal->time_ns = max_u64(journal->time_ns, collection->times.wall_ns);
     pmcsdk_journal_write_stretch(journal, collection, out);
     write_untimed(journal, store, out);
+    pmcsdk_journal_write_slow_calls(journal, &collection->collected->slow, out);
     write_warnings(journal, out);
     if (use == JOURNAL_GOES_ON)
         pmcsdk_journal_keep_totals(journal, collection, out);

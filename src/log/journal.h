@@ -18,7 +18,7 @@ struct journal {
     struct buffer locations;             /* struct location */
     uint32_t named_count, final_count;   /* of those, the first so many */
     struct buffer stacks;                /* struct stack_totals, as far as they were written */
-    uint64_t next_sample;
+    uint64_t next_sample, next_slow_call;
     struct mark_cursor marks;
     uint64_t lost_marks; /* since the last stretch */
     uint32_t warnings;   /* a bit for each kind that was written */
@@ -52,7 +52,7 @@ void pmcsdk_journal_write_names(struct journal *journal, const struct naming *na
 /* Leaves it all zeros. */
 void pmcsdk_journal_free(struct journal *journal);
 
-/* ---- Between journal.c, journal_totals.c and snapshot.c ---- */
+/* ---- Between the files of the journal, and snapshot.c ---- */
 
 /* The first step of a write: what the log lacks of the process, its events and its stacks. */
 void pmcsdk_journal_define(struct journal *journal, const struct collected *collected,
@@ -60,6 +60,9 @@ void pmcsdk_journal_define(struct journal *journal, const struct collected *coll
 
 /* The number of a path of scopes plus one, after writing what the log lacks of it. */
 uint64_t pmcsdk_journal_scope_1(struct journal *journal, uint32_t path, struct buffer *out);
+
+void pmcsdk_journal_write_slow_calls(struct journal *journal, const struct slow_store *slow,
+                                     struct buffer *out);
 
 /* Ends a stretch: the changes in the process's, the scopes' and the threads' totals. */
 void pmcsdk_journal_write_stretch(struct journal *journal, const struct collection *collection,

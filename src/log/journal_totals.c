@@ -123,9 +123,10 @@ static void write_scope(const struct stretch *stretch, const struct table *share
     const struct scope_times before_ticks = pmcsdk_ticks_of(before);
     struct scope_times ticks = pmcsdk_ticks_of(now);
     const uint64_t abandoned = now->abandoned_calls - before->abandoned_calls;
+    const uint64_t slow_calls = now->slow_calls - before->slow_calls;
     const struct log_list buckets = changed_buckets(&journal->rows, &now->shared, &before->shared);
-    if (!SUBTRACT_SUMS(&ticks, &before_ticks) && abandoned == 0 && buckets.count == 0 &&
-        first == NULL)
+    if (!SUBTRACT_SUMS(&ticks, &before_ticks) && (abandoned | slow_calls) == 0 &&
+        buckets.count == 0 && first == NULL)
         return;
 
     const uint64_t scope = pmcsdk_journal_scope_1(journal, path, stretch->out) - 1;
@@ -139,7 +140,7 @@ static void write_scope(const struct stretch *stretch, const struct table *share
               .scope_totals = {scope, ticks.calls, ticks.total_ns, ticks.self_ns, ticks.cpu_ns,
                                abandoned, slowest_ticks(now, before, buckets), buckets,
                                TAKE_ROWS(journal->rows.shares, struct log_share),
-                               changed_counters(stretch, now, before)});
+                               changed_counters(stretch, now, before), slow_calls});
 }
 
 static void write_scopes(const struct stretch *stretch)

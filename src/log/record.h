@@ -41,6 +41,9 @@ enum log_type {
     LOG_READING,
     LOG_WARNING,
     LOG_END,
+    LOG_LABEL,
+    LOG_SLOW_RULE,
+    LOG_SLOW_CALL,
     LOG_TYPES
 };
 
@@ -98,6 +101,16 @@ struct log_scope {
     const char *name;
 };
 
+/* Belongs to the next stack or slow call. Its texts are not numbered, since they may be endless. */
+struct log_label {
+    const char *key, *value;
+};
+
+struct log_slow_rule {
+    const char *name;
+    uint64_t threshold_ns;
+};
+
 struct log_stack {
     uint64_t event;
     const char *thread;
@@ -122,6 +135,26 @@ struct log_mark {
     uint64_t tid;
     const char *thread;
     const char *text;
+};
+
+struct log_slow_part {
+    uint64_t scope, calls, total_ns;
+};
+
+struct log_slow_stack {
+    uint64_t stack, samples, weight;
+};
+
+/* Written some time after its end. */
+struct log_slow_call {
+    uint64_t scope;
+    uint64_t pid; /* 0 for the log's own */
+    uint64_t tid;
+    const char *thread;
+    uint64_t start_ns, total_ns, cpu_ns;
+    uint64_t flags;         /* SLOW_, of slow_record.h */
+    struct log_list parts;  /* struct log_slow_part */
+    struct log_list stacks; /* struct log_slow_stack */
 };
 
 struct log_count {
@@ -150,10 +183,10 @@ struct log_stretch {
     uint64_t lost_calls, lost_marks;
 };
 
-/* Samples whose times were not kept. */
+/* Samples whose times were not kept, and those that have turned out to be of slow calls. */
 struct log_stack_totals {
     uint64_t stack;
-    uint64_t samples, weight, perf_samples, truncated, latency;
+    uint64_t samples, weight, perf_samples, truncated, latency, slow_samples, slow_weight;
 };
 
 struct log_bucket {
@@ -172,6 +205,7 @@ struct log_scope_totals {
     struct log_list buckets; /* struct log_bucket */
     struct log_list threads; /* struct log_share */
     struct log_list counts;  /* struct log_count */
+    uint64_t slow_calls;
 };
 
 struct log_sampling {
@@ -216,6 +250,9 @@ struct log_record {
         struct log_thread thread;
         struct log_thread_move thread_move;
         struct log_reading reading;
+        struct log_label label;
+        struct log_slow_rule slow_rule;
+        struct log_slow_call slow_call;
     };
 };
 
@@ -233,7 +270,7 @@ struct log_field {
 
 struct log_layout {
     const char *name;
-    struct log_field fields[11];
+    struct log_field fields[12];
 };
 
 extern const struct log_layout pmcsdk_log_layouts[LOG_TYPES];

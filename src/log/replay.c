@@ -199,8 +199,10 @@ static bool play_stack(struct playing *playing, const struct log_record *record)
         pmcsdk_buffer_extend(&playing->scratch, sizeof *head + depth * sizeof(uint32_t));
     if (head == NULL)
         return true;
-    *head = (struct stack_head){pmcsdk_builder_text_index(playing->builder, stack->thread),
-                                event->built, scope != NULL ? scope->built : NO_INDEX, NO_INDEX};
+    *head = (struct stack_head){
+        pmcsdk_builder_text_index(playing->builder, stack->thread), event->built,
+        scope != NULL ? scope->built : NO_INDEX, NO_INDEX,
+        pmcsdk_builder_labels(playing->builder, playing->labels, playing->label_bytes)};
     if (stack->data_1 != 0 && !look_up_location(playing, stack->data_1 - 1, true, &head->datum))
         return false;
     for (size_t i = 0; i < depth; i++)
@@ -211,12 +213,13 @@ static bool play_stack(struct playing *playing, const struct log_record *record)
     struct log_stack_state state = {.period = event->period,
                                     .needs_tid =
                                         !pmcsdk_patterns_match(filter->threads, stack->thread)};
-    if (event->built != NO_INDEX &&
+    if (event->built != NO_INDEX && pmcsdk_play_keeps_labels(playing) &&
         (scope != NULL ? scope->is_wanted : filter->scopes.count == 0) &&
         (!state.needs_tid || pmcsdk_patterns_have_ids(filter->threads))) {
         state.built = pmcsdk_builder_stack(playing->builder, head, depth);
         state.is_cpu_time = is_cpu_time(&playing->builder->profile.events[event->built]);
     }
+    playing->label_bytes = 0;
     pmcsdk_buffer_add(&playing->stacks, &state, sizeof state);
     return true;
 }
@@ -346,6 +349,9 @@ static bool play(struct playing *playing, const struct log_record *record)
         [LOG_READING] = pmcsdk_play_reading,
         [LOG_WARNING] = play_warning,
         [LOG_END] = play_end,
+        [LOG_LABEL] = pmcsdk_play_label,
+        [LOG_SLOW_RULE] = pmcsdk_play_slow_rule,
+        [LOG_SLOW_CALL] = pmcsdk_play_slow_call,
     };
 
     if (record->type >= LOG_TYPES)

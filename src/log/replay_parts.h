@@ -1,4 +1,4 @@
-/* What replay.c shares with replay_totals.c: the state of one process's log. */
+/* What the files of the replay share: the state of one process's log. */
 #pragma once
 
 #include "src/log/replay.h"
@@ -15,7 +15,7 @@ struct log_scope_state {
     const char *name;
     bool is_wanted, is_partial;
     struct scope_times ticks; /* in ticks until the end, when their length is known best */
-    uint64_t abandoned, max_ticks;
+    uint64_t abandoned, slow_calls, max_ticks;
 };
 
 struct log_event_state {
@@ -37,6 +37,8 @@ struct playing {
     /* By the log's numbers. Those without a struct above hold the builder's indices. */
     struct buffer events, counters, modules, locations, texts, scopes, stacks;
     struct buffer scratch;
+    uint32_t label_bytes; /* for the next stack or slow call */
+    char labels[LABEL_LIST_BYTES];
 
     struct arena arena;
     struct table buckets; /* a scope and ticks -> calls */
@@ -53,7 +55,11 @@ struct playing {
 typedef bool record_player(struct playing *playing, const struct log_record *record);
 
 record_player pmcsdk_play_stretch, pmcsdk_play_stack_totals, pmcsdk_play_scope_totals,
-    pmcsdk_play_thread, pmcsdk_play_thread_move, pmcsdk_play_reading;
+    pmcsdk_play_thread, pmcsdk_play_thread_move, pmcsdk_play_reading, pmcsdk_play_label,
+    pmcsdk_play_slow_rule, pmcsdk_play_slow_call;
+
+/* Whether the filter keeps what has the labels that are waiting. */
+bool pmcsdk_play_keeps_labels(const struct playing *playing);
 
 /* Hands the totals of scopes and threads to the builder. */
 void pmcsdk_play_end_of_totals(struct playing *playing);

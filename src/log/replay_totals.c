@@ -49,8 +49,9 @@ bool pmcsdk_play_stack_totals(struct playing *playing, const struct log_record *
     const struct log_stack_totals *change = &record->stack_totals;
     const struct log_stack_state *stack =
         NUMBERED(playing->stacks, struct log_stack_state, change->stack);
-    const struct stack_totals more = {change->samples, change->perf_samples, change->truncated,
-                                      change->weight, change->latency};
+    const struct stack_totals more = {
+        change->samples, change->perf_samples, change->truncated,  change->weight,
+        change->latency, change->slow_samples, change->slow_weight};
 
     if (stack == NULL || stack->built == NULL || !playing->keeps_stretch)
         return stack != NULL;
@@ -136,6 +137,7 @@ static bool add_whole_scope(struct playing *playing, const struct log_scope_tota
 
     ADD_SUMS(&scope->ticks, &ticks);
     scope->abandoned += change->abandoned;
+    scope->slow_calls += change->slow_calls;
     scope->max_ticks = max_u64(scope->max_ticks, change->max_ticks);
     for (size_t i = 0; i < change->buckets.count; i++) {
         uint64_t *calls = part_of_scope(&playing->buckets, change->scope, buckets[i].ticks);
@@ -162,7 +164,8 @@ bool pmcsdk_play_scope_totals(struct playing *playing, const struct log_record *
         NUMBERED(playing->scopes, struct log_scope_state, change->scope);
     struct scope_times kept = {0, 0, 0, 0};
 
-    if (scope == NULL || !playing->keeps_stretch || pmcsdk_patterns_have_ids(threads))
+    if (scope == NULL || !playing->keeps_stretch ||
+        filter_leaves_scopes_uncounted(&playing->replay->filter))
         return scope != NULL;
     const long shares = add_shares(playing, change, &kept);
     if (shares < 0)
@@ -200,6 +203,7 @@ static void end_scopes(struct playing *playing)
 
         ADD_SUMS(&sums->times, &times);
         sums->abandoned += scopes[i].abandoned;
+        sums->slow_calls += scopes[i].slow_calls;
         sums->max_ns = max_u64(sums->max_ns, ns_in(playing, scopes[i].max_ticks));
         sums->is_wanted |= scopes[i].is_wanted;
         sums->is_partial |= scopes[i].is_partial;
@@ -219,7 +223,7 @@ static void end_scopes(struct playing *playing)
                                  &(struct scope_share){text_of(playing, (uint32_t)key[1]),
                                                        times_in(playing, entry_value(entry))});
     }
-    builder->profile.scopes_uncounted = pmcsdk_patterns_have_ids(playing->replay->filter.threads);
+    builder->profile.scopes_uncounted = filter_leaves_scopes_uncounted(&playing->replay->filter);
 }
 
 /* ---- Threads ---- */
@@ -369,6 +373,7 @@ void pmcsdk_play_end_of_totals(struct playing *playing)
         struct profile_event *event = &playing->builder->profile.events[events[i].built];
 
         event->counts.total += is_cpu_time(event) ? process->cpu_ns : 0;
-        event->has_total = filter->scopes.count == 0 && !filter_has_window(filter);
+        event->has_total =
+            filter->scopes.count + filter->labels.count == 0 && !filter_has_window(filter);
     }
 }

@@ -51,12 +51,28 @@ void pmcsdk_log_write_module(struct buffer *out, uint64_t time_ns,
                          module->code_file_offset});
 }
 
+void pmcsdk_log_write_labels(struct buffer *out, uint64_t time_ns, struct label_set set)
+{
+    for (uint32_t i = 0; i < set.count; i++)
+        LOG_WRITE(out, LOG_LABEL, time_ns, .label = {set.labels[i].key, set.labels[i].value});
+}
+
+void pmcsdk_log_write_label_text(struct buffer *out, uint64_t time_ns, const char *text,
+                                 size_t bytes)
+{
+    struct label_list list = {.count = 0};
+
+    pmcsdk_label_list_read(&list, text, bytes);
+    pmcsdk_log_write_labels(out, time_ns, (struct label_set){list.labels, list.count});
+}
+
 void pmcsdk_log_write_stack_totals(struct buffer *out, uint64_t time_ns, uint64_t stack,
                                    const struct stack_totals *totals)
 {
     LOG_WRITE(out, LOG_STACK_TOTALS, time_ns,
               .stack_totals = {stack, totals->samples, totals->weight, totals->perf_samples,
-                               totals->truncated, totals->latency});
+                               totals->truncated, totals->latency, totals->slow_samples,
+                               totals->slow_weight});
 }
 
 void pmcsdk_log_write_thread(struct buffer *out, struct log_rows *rows, uint64_t time_ns,

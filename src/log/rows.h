@@ -3,7 +3,7 @@
 
 #include "src/base/sums.h"
 #include "src/log/writer.h"
-#include "src/profile/profile.h"
+#include "src/profile/slow_record.h"
 
 /* Where the lists of a record are put together. All zeros is empty. */
 struct log_rows {
@@ -36,6 +36,9 @@ void pmcsdk_log_write_counters(struct buffer *out, const struct profile_counter 
                                uint32_t counter_count);
 void pmcsdk_log_write_module(struct buffer *out, uint64_t time_ns,
                              const struct profile_module *module);
+void pmcsdk_log_write_labels(struct buffer *out, uint64_t time_ns, struct label_set set);
+void pmcsdk_log_write_label_text(struct buffer *out, uint64_t time_ns, const char *text,
+                                 size_t bytes);
 void pmcsdk_log_write_stack_totals(struct buffer *out, uint64_t time_ns, uint64_t stack,
                                    const struct stack_totals *totals);
 void pmcsdk_log_write_thread(struct buffer *out, struct log_rows *rows, uint64_t time_ns,

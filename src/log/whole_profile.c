@@ -7,6 +7,7 @@ struct page {
     struct buffer *out;
     struct table texts;
     struct log_rows rows;
+    uint64_t stack_count;
 };
 
 static uint64_t text_1(struct page *page, uint64_t time_ns, const char *text)
@@ -57,10 +58,12 @@ static void write_places(struct page *page)
     }
 }
 
-static void write_stack(struct page *page, uint32_t index)
+/* Returns its number. */
+static uint64_t define_stack(struct page *page, const struct profile_stack *stack)
 {
     const struct profile *profile = page->profile;
-    const struct profile_stack *stack = &profile->stacks[index];
+
+    pmcsdk_log_write_labels(page->out, profile->duration_ns, stack->labels);
 
     for (uint32_t i = 0; i < stack->depth; i++)
         pmcsdk_buffer_add(&page->rows.numbers, &(uint64_t){stack->locations[i]}, sizeof(uint64_t));
@@ -68,7 +71,47 @@ static void write_stack(struct page *page, uint32_t index)
               .stack = {stack->event, stack->thread, stack->scope + 1,
                         stack->datum != NO_INDEX ? profile->location_count + stack->datum + 1 : 0,
                         TAKE_ROWS(page->rows.numbers, uint64_t)});
-    pmcsdk_log_write_stack_totals(page->out, profile->duration_ns, index, &stack->totals);
+    return page->stack_count++;
+}
+
+/* Its stacks are defined again, and merge with the others when they are read. */
+static void write_slow_call(struct page *page, const struct slow_call *call)
+{
+    const struct profile *profile = page->profile;
+    struct log_slow_part parts[MAX_RECORD_PARTS];
+    struct log_slow_stack stacks[MAX_RECORD_STACKS];
+    const uint32_t part_count = (uint32_t)min_u64(call->part_count, COUNT_OF(parts));
+    const uint32_t stack_count = (uint32_t)min_u64(call->stack_count, COUNT_OF(stacks));
+
+    for (uint32_t i = 0; i < part_count; i++)
+        parts[i] = (struct log_slow_part){call->parts[i].scope, call->parts[i].calls,
+                                          call->parts[i].total_ns};
+    for (uint32_t i = 0; i < stack_count; i++)
+        stacks[i] =
+            (struct log_slow_stack){define_stack(page, &call->stacks[i]),
+                                    call->stacks[i].totals.samples, call->stacks[i].totals.weight};
+    pmcsdk_log_write_labels(page->out, profile->duration_ns, call->labels);
+    LOG_WRITE(page->out, LOG_SLOW_CALL, profile->duration_ns,
+              .slow_call = {call->scope,
+                            call->pid,
+                            call->tid,
+                            call->thread,
+                            call->start_unix_ns - profile->start_unix_ns,
+                            call->total_ns,
+                            call->cpu_ns,
+                            (call->was_suspended ? SLOW_WAS_SUSPENDED : 0) |
+                                (call->lacks_parts ? SLOW_LACKS_PARTS : 0) |
+                                (call->lacks_samples ? SLOW_LACKS_SAMPLES : 0),
+                            {parts, part_count},
+                            {stacks, stack_count}});
+}
+
+static void define_scope(struct page *page, const struct profile_scope *scope)
+{
+    LOG_WRITE(page->out, LOG_SCOPE, 0, .scope = {scope->parent + 1, scope->name});
+    if (scope->slow_threshold_ns != 0)
+        LOG_WRITE(page->out, LOG_SLOW_RULE, 0,
+                  .slow_rule = {scope->name, scope->slow_threshold_ns});
 }
 
 static void write_scope_totals(struct page *page, uint32_t index)
@@ -92,7 +135,8 @@ static void write_scope_totals(struct page *page, uint32_t index)
                          scope->max_ns,
                          {scope->buckets, scope->bucket_count},
                          TAKE_ROWS(page->rows.shares, struct log_share),
-                         pmcsdk_log_counts(&page->rows, scope->counters, profile->counter_count)});
+                         pmcsdk_log_counts(&page->rows, scope->counters, profile->counter_count),
+                         scope->slow_calls});
 }
 
 /* What is left of the counters after the threads' parts goes in a reading of its own. */
@@ -143,13 +187,16 @@ void pmcsdk_render_log(const struct profile *profile, struct arena *scratch, str
     pmcsdk_log_write_counters(out, profile->counters, profile->counter_count);
     write_places(&page);
     for (uint32_t i = 0; i < profile->scope_count; i++)
-        LOG_WRITE(out, LOG_SCOPE, 0,
-                  .scope = {profile->scopes[i].parent + 1, profile->scopes[i].name});
+        define_scope(&page, &profile->scopes[i]);
 
     LOG_WRITE(out, LOG_STRETCH, profile->duration_ns,
               .stretch = {0, FS_PER_NS, profile->cpu_ns, profile->profiler_cpu_ns, 0, 0});
     for (uint32_t i = 0; i < profile->stack_count; i++)
-        write_stack(&page, i);
+        pmcsdk_log_write_stack_totals(out, profile->duration_ns,
+                                      define_stack(&page, &profile->stacks[i]),
+                                      &profile->stacks[i].totals);
+    for (uint32_t i = 0; i < profile->slow_call_count; i++)
+        write_slow_call(&page, &profile->slow_calls[i]);
     for (uint32_t i = 0; i < profile->scope_count; i++)
         write_scope_totals(&page, i);
     write_threads(&page);

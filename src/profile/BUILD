@@ -5,12 +5,15 @@ package(default_visibility = ["//src:above_profile"])
 c_library(
     name = "profile",
     srcs = [
+        "label_list.c",
         "ratios.c",
         "regression.c",
     ] + glob(["*summary.c"]),
     hdrs = [
         "diff.h",
+        "label_list.h",
         "profile.h",
+        "slow_record.h",
     ] + glob(["*summary.h"]),
     deps = ["//src/base"],
 )
@@ -31,6 +34,7 @@ c_library(
         "finish.c",
         "finish_code.c",
         "finish_scopes.c",
+        "finish_slow.c",
         "readable.c",
     ],
     hdrs = [
@@ -48,15 +52,19 @@ c_library(
     name = "collector",
     srcs = [
         "collector.c",
+        "label_store.c",
         "marks.c",
         "naming.c",
+        "slow_store.c",
         "store.c",
         "totals.c",
     ],
     hdrs = [
         "collector.h",
+        "label_store.h",
         "marks.h",
         "naming.h",
+        "slow_store.h",
         "store.h",
         "totals.h",
     ],

@@ -25,6 +25,8 @@ void pmcsdk_builder_init(struct builder *builder, struct arena *arena)
         .stacks = table_in(arena, sizeof(struct built_stack)),
         .threads = table_in(arena, sizeof(struct profile_thread)),
         .counts = table_in(arena, sizeof(struct counter_total)),
+        .label_sets = table_in(arena, sizeof(struct label_set)),
+        .slow_names = table_in(arena, sizeof(struct slow_name)),
     };
 }
 
@@ -216,6 +218,22 @@ void pmcsdk_builder_add_share(struct builder *builder, uint32_t scope,
 
 /* ---- Stacks and threads ---- */
 
+uint32_t pmcsdk_builder_labels(struct builder *builder, const char *text, size_t bytes)
+{
+    struct label_list list = {.count = 0};
+
+    pmcsdk_label_list_read(&list, text, bytes);
+    for (struct label *label = list.labels; label < list.labels + list.count; label++)
+        *label = (struct label){pmcsdk_builder_text(builder, label->key),
+                                pmcsdk_builder_text(builder, label->value)};
+    struct table_entry *entry = list.count != 0 ? intern(&builder->label_sets, list.labels,
+                                                         list.count * sizeof *list.labels)
+                                                : NULL;
+    if (entry != NULL)
+        *(struct label_set *)entry_value(entry) = (struct label_set){entry_key(entry), list.count};
+    return index_of(entry);
+}
+
 struct built_stack *pmcsdk_builder_stack(struct builder *builder, const struct stack_head *head,
                                          size_t depth)
 {
@@ -230,7 +248,7 @@ struct built_stack *pmcsdk_builder_stack(struct builder *builder, const struct s
 
 uint32_t pmcsdk_builder_stack_index(const struct builder *builder, uint32_t number)
 {
-    return ((const struct built_stack *)entry_value(builder->stacks.entries[number]))->index;
+    return built_stack_at(builder, number)->index;
 }
 
 void pmcsdk_builder_add_thread(struct builder *builder, const struct profile_thread *thread)

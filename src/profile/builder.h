@@ -7,7 +7,7 @@
 #include "src/base/sums.h"
 #include "src/base/table.h"
 #include "src/modules/symbolize.h"
-#include "src/profile/profile.h"
+#include "src/profile/slow_record.h"
 
 struct builder {
     struct arena *arena;
@@ -17,7 +17,7 @@ struct builder {
     uint32_t executable; /* of the busiest process */
     uint64_t lost_calls, lost_marks;
     struct table texts, warnings, modules, locations, scopes, buckets, shares, stacks, threads,
-        counts;
+        counts, label_sets, slow_names;
 };
 
 void pmcsdk_builder_init(struct builder *builder, struct arena *arena);
@@ -70,7 +70,7 @@ void pmcsdk_builder_name(struct builder *builder, uint32_t location, const struc
 
 struct built_scope {
     struct scope_times times;
-    uint64_t abandoned, max_ns;
+    uint64_t abandoned, slow_calls, max_ns;
     bool is_wanted;  /* otherwise it is shown only as an ancestor */
     bool is_partial; /* its histogram and counters lack some of its calls */
 };
@@ -87,13 +87,17 @@ void pmcsdk_builder_add_share(struct builder *builder, uint32_t scope,
 /* The locations follow it, leaf first. Has no padding. */
 struct stack_head {
     uint32_t thread; /* the index of a text */
-    uint32_t event, scope, datum;
+    uint32_t event, scope, datum, labels;
 };
+
+/* For a text that pmcsdk_label_list_read() takes; NO_INDEX if that has no labels. */
+uint32_t pmcsdk_builder_labels(struct builder *builder, const char *text, size_t bytes);
 
 struct built_stack {
     struct stack_totals totals;
     uint32_t number; /* in the builder */
     uint32_t index;  /* in the finished profile, or NO_INDEX */
+    bool is_needed;  /* by a slow call, even if it has no weight */
 };
 
 struct built_stack *pmcsdk_builder_stack(struct builder *builder, const struct stack_head *head,
@@ -106,6 +110,19 @@ enum count_owner { OF_SCOPE, OF_THREAD };
 
 void pmcsdk_builder_add_count(struct builder *builder, enum count_owner owner, uint32_t index,
                               uint32_t counter, const struct counter_total *count);
+
+/* ---- Slow calls ---- */
+
+struct built_call {
+    const char *program, *thread; /* the builder's texts */
+    uint32_t pid;
+    struct slow_record record; /* its start is a Unix time */
+};
+
+void pmcsdk_builder_slow_rule(struct builder *builder, const char *name, uint64_t threshold_ns);
+
+/* Only the slowest and the latest of each name stay. */
+void pmcsdk_builder_add_slow_call(struct builder *builder, const struct built_call *call);
 
 /* ---- The end ---- */
 

@@ -1,5 +1,6 @@
 #include "src/profile/collector.h"
 
+#include "src/base/warnings.h"
 #include "src/capture/deferred.h"
 #include "src/capture/registry.h"
 #include "src/kern_iface/own_thread.h"
@@ -49,13 +50,17 @@ static struct location locate_datum(uint64_t address, uint64_t ticks)
 }
 
 static void add_sample(struct thread_state *thread, const struct sample *sample,
-                       const uint64_t *kernel_frames, const uintptr_t *addresses)
+                       const uint64_t *kernel_frames, const uintptr_t *addresses,
+                       const char *label_text)
 {
     _Static_assert(MAX_KERNEL_FRAMES + MAX_FRAMES + 1 <= MAX_STORED_FRAMES, "a stack must fit");
     struct location frames[MAX_STORED_FRAMES], datum = {0, 0};
     const uintptr_t leaf = (uintptr_t)sample->leaf;
+    struct label_list labels;
     size_t depth = 0;
 
+    labels.count = 0;
+    pmcsdk_label_list_read(&labels, label_text, sample->label_bytes);
     for (; depth < sample->kernel_depth; depth++) /* a caller's address is moved into its call */
         frames[depth] = (struct location){kernel_frames[depth] - (depth != 0), KERNEL_MODULE};
     pmcsdk_address_map_locate(addresses, sample->depth, sample->ticks, &frames[depth]);
@@ -67,16 +72,18 @@ static void add_sample(struct thread_state *thread, const struct sample *sample,
     if (sample->address != 0)
         datum = locate_datum(sample->address, sample->ticks);
 
-    pmcsdk_store_add(&collected.store,
-                     (struct stack_key){sample->thread_name, sample->scope_path, sample->event, 0},
-                     frames, depth, sample->address != 0 ? &datum : NULL,
-                     (struct timed_sample){.ticks = sample->ticks,
-                                           .weight = sample->weight,
-                                           .address = sample->address,
-                                           .tid = (uint32_t)thread->tid,
-                                           .latency = sample->latency,
-                                           .by_perf = sample->source != FROM_TIMER,
-                                           .truncated = sample->stop != UNWIND_ROOT});
+    pmcsdk_store_add(
+        &collected.store,
+        (struct stack_key){sample->thread_name, sample->scope_path, sample->event, 0, 0}, frames,
+        depth, sample->address != 0 ? &datum : NULL, &labels,
+        (struct timed_sample){.ticks = sample->ticks,
+                              .weight = sample->weight,
+                              .address = sample->address,
+                              .tid = (uint32_t)thread->tid,
+                              .slow_call = sample->slow_call,
+                              .latency = sample->latency,
+                              .by_perf = sample->source != FROM_TIMER,
+                              .truncated = sample->stop != UNWIND_ROOT});
     thread->tally.events[sample->event].samples[sample->source]++;
     thread->tally.events[sample->event].sampled += sample->weight;
 }
@@ -102,7 +109,7 @@ static void drain_deferred(bool keep)
         if (keep) {
             pmcsdk_address_map_pinned(finish_unwinding, deferred);
             add_sample(deferred->thread, &deferred->sample, deferred->kernel_frames,
-                       deferred->stack.frames);
+                       deferred->stack.frames, deferred->labels);
         }
         pmcsdk_deferred_free(slot);
     }
@@ -127,12 +134,41 @@ static void drain_rings(bool keep)
         const struct sample *sample;
 
         for (; (sample = ring_front(&thread->ring, thread->tally.drain_end)) != NULL;
-             ring_pop(&thread->ring))
+             ring_pop(&thread->ring)) {
+            const uint64_t *kernel_frames = (const uint64_t *)(sample + 1);
+            const uintptr_t *addresses = (const uintptr_t *)(kernel_frames + sample->kernel_depth);
+
             if (keep)
-                add_sample(
-                    thread, sample, (const uint64_t *)(sample + 1),
-                    (const uintptr_t *)((const uint64_t *)(sample + 1) + sample->kernel_depth));
+                add_sample(thread, sample, kernel_frames, addresses,
+                           (const char *)(addresses + sample->depth));
+        }
     }
+}
+
+/* ---- Slow calls ---- */
+
+static void drain_slow_calls(struct slow_batch *batch, bool keep)
+{
+    struct slow_clock clock = {0, 0, 0};
+
+    for (struct finished_call *call; (call = pmcsdk_slow_queue_next(batch)) != NULL;
+         pmcsdk_slow_queue_free(call)) {
+        if (!keep || call->end_ticks < collected.base.ticks)
+            continue;
+        if (clock.now_ticks == 0) {
+            clock = (struct slow_clock){pmcsdk_inline_ticks(),
+                                        sys_clock_ns(CLOCK_MONOTONIC) - collected.base.wall_ns,
+                                        pmcsdk_ns_per_tick(collected.origin)};
+        }
+        pmcsdk_slow_store_add(&collected.slow, &collected.store, call, &clock);
+    }
+    if (pmcsdk_slow_queue_take_overflow() && keep)
+        pmcsdk_warn(WARN_SLOW_CALLS, "slow calls came too fast to keep, so some of their samples "
+                                     "show as ordinary; raise the times in PMCSDK_SLOW");
+    if (EXCHANGE(pmcsdk_labels_were_left_out, false, RELAXED) && keep)
+        pmcsdk_warn(WARN_LABELS,
+                    "some labels were left out: a thread can have %d at once, in %d bytes",
+                    MAX_LABELS, LABEL_BYTES);
 }
 
 /* ---- Threads ---- */
@@ -152,8 +188,8 @@ static void charge_remainder(const struct thread_state *thread, const struct thr
     pmcsdk_address_map_locate(&routine, 1, ticks, &frames[1]);
     pmcsdk_store_add_remainder(
         &collected.store,
-        (struct stack_key){pmcsdk_thread_last_name(thread), NO_PATH, (uint32_t)event, 0}, frames, 2,
-        totals->cpu_ns - totals->counts[event].sampled);
+        (struct stack_key){pmcsdk_thread_last_name(thread), NO_PATH, (uint32_t)event, 0, 0}, frames,
+        2, totals->cpu_ns - totals->counts[event].sampled);
 }
 
 static void add_thread(struct totals *sums, const struct thread_state *thread,
@@ -167,14 +203,16 @@ static void add_thread(struct totals *sums, const struct thread_state *thread,
     pmcsdk_totals_add_scopes(sums, &thread->scopes, key.name);
 }
 
-/* A thread that had ended before we began has queued its last sample, so it can be freed after. */
+/* A thread or a call that had ended before we began has queued its last sample. */
 static void drain(bool keep)
 {
     struct thread_state *ended = pmcsdk_threads_take_ended();
+    struct slow_batch slow_calls = pmcsdk_slow_queue_take();
     const uint64_t ticks = pmcsdk_inline_ticks();
 
     drain_deferred(keep);
     drain_rings(keep);
+    drain_slow_calls(&slow_calls, keep);
     for (struct thread_state *next; ended != NULL; ended = next) {
         next = ended->next_ended;
         if (keep) {
@@ -267,11 +305,16 @@ void pmcsdk_collector_reset(bool start)
     pmcsdk_scope_trees_calibrate(pmcsdk_ns_per_tick(collected.origin));
     drain(false);
     pmcsdk_store_reset(&collected.store, &pmcsdk_capture.memory);
+    collected.slow = (struct slow_store){.count = 0};
+    for (uint32_t rule = 0; rule < MAX_SLOW_RULES; rule++)
+        pmcsdk_slow_queue_set_bar(rule, 0);
     pmcsdk_marks_reset();
     collected.ended = pmcsdk_totals_in(&collected.store.essential, &collected.store.detail);
     collected.generation++;
-    if (start)
+    if (start) {
         describe_plan(&pmcsdk_capture.plan);
+        collected.slow_rules = *pmcsdk_slow_rules();
+    }
     collected.running |= start;
 
     pmcsdk_scope_trees_reset();
@@ -340,6 +383,7 @@ void pmcsdk_collector_after_fork(void)
 void pmcsdk_collector_forget(bool was_locked)
 {
     pmcsdk_marks_forget();
+    pmcsdk_slow_queue_forget();
     if (was_locked) {
         pthread_mutex_unlock(&lock);
     } else {

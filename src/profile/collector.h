@@ -3,7 +3,7 @@
 #pragma once
 
 #include "src/kern_iface/clock.h"
-#include "src/profile/store.h"
+#include "src/profile/slow_store.h"
 #include "src/profile/totals.h"
 
 struct run_times {
@@ -17,7 +17,9 @@ struct collected {
     struct profile_event events[MAX_SAMPLED_EVENTS]; /* only what they are, and no counts */
     struct profile_counter counters[MAX_SCOPE_COUNTERS];
     uint32_t event_count, counter_count;
+    struct slow_rules slow_rules;
     struct store store;
+    struct slow_store slow;
     struct totals ended;
     struct instant origin; /* the first start, which the rate of ticks is measured from */
     uint64_t start_unix_ns;

@@ -38,8 +38,11 @@ static void choose_stacks(const struct builder *builder, uint32_t *locations, ui
         struct built_stack *stack = entry_value(entry);
 
         SETTLE_SUMS(&stack->totals);
+        /* A window may have the end of a call, and not all of its samples. */
+        stack->totals.slow_samples = min_u64(stack->totals.slow_samples, stack->totals.samples);
+        stack->totals.slow_weight = min_u64(stack->totals.slow_weight, stack->totals.weight);
         stack->index = stack->totals.weight != 0 ? count++ : NO_INDEX;
-        if (stack->index == NO_INDEX)
+        if (stack->index == NO_INDEX && !stack->is_needed)
             continue;
         for (uint32_t frame = 0; frame < depth_of(entry); frame++)
             locations[((const uint32_t *)(head + 1))[frame]] = 1;
@@ -61,7 +64,24 @@ static void count_samples(struct profile_event *event, const struct stack_totals
     event->truncated += totals->truncated;
 }
 
-/* The table is not searched again, so each key becomes the list of its stack's locations. */
+struct profile_stack pmcsdk_finished_stack(const struct builder *builder, uint32_t number)
+{
+    const struct table_entry *entry = builder->stacks.entries[number];
+    struct stack_head *head = (struct stack_head *)entry_key(entry);
+
+    return (struct profile_stack){
+        .thread = text_at(builder, head->thread),
+        .event = head->event,
+        .scope = head->scope,
+        .datum = head->datum,
+        .depth = depth_of(entry),
+        .locations = (uint32_t *)(head + 1),
+        .labels = label_set_at(builder, head->labels),
+        .totals = built_stack_at(builder, number)->totals,
+    };
+}
+
+/* The table is not searched again, so each key gets the profile's indices. */
 static void add_stacks(const struct builder *builder, struct profile *profile,
                        const uint32_t *locations, const uint32_t *scopes)
 {
@@ -71,20 +91,16 @@ static void add_stacks(const struct builder *builder, struct profile *profile,
         struct stack_head *head = (struct stack_head *)entry_key(entry);
         uint32_t *frames = (uint32_t *)(head + 1);
 
-        if (stack->index == NO_INDEX)
+        if (stack->index == NO_INDEX && !stack->is_needed)
             continue;
         for (uint32_t frame = 0; frame < depth_of(entry); frame++)
             frames[frame] = locations[frames[frame]];
-        profile->stacks[profile->stack_count++] = (struct profile_stack){
-            .thread = text_at(builder, head->thread),
-            .event = head->event,
-            .scope = head->scope != NO_INDEX ? scopes[head->scope] : NO_INDEX,
-            .datum = head->datum != NO_INDEX ? locations[head->datum] : NO_INDEX,
-            .depth = depth_of(entry),
-            .locations = frames,
-            .totals = stack->totals,
-        };
-        count_samples(&profile->events[head->event], &stack->totals);
+        head->scope = head->scope != NO_INDEX ? scopes[head->scope] : NO_INDEX;
+        head->datum = head->datum != NO_INDEX ? locations[head->datum] : NO_INDEX;
+        if (stack->index != NO_INDEX) {
+            profile->stacks[profile->stack_count++] = pmcsdk_finished_stack(builder, i);
+            count_samples(&profile->events[head->event], &stack->totals);
+        }
     }
 }
 
@@ -208,12 +224,14 @@ void pmcsdk_builder_finish(struct builder *builder, struct profile *profile)
     for (uint32_t i = 0; i < profile->counter_count; i++)
         SETTLE_SUMS(&profile->counters[i].total);
 
+    pmcsdk_choose_for_slow_calls(builder, scopes);
     choose_stacks(builder, locations, scopes);
     pmcsdk_finish_code(builder, profile, locations);
     pmcsdk_finish_scopes(builder, profile, scopes);
     if (arena->failed)
         return;
     add_stacks(builder, profile, locations, scopes);
+    pmcsdk_finish_slow_calls(builder, profile, scopes);
     add_threads(builder, profile);
     add_warnings(builder, profile);
 }

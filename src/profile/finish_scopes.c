@@ -61,6 +61,8 @@ static void add_children(const struct finisher *finisher, uint32_t parent_1, uin
         const struct built_scope *sums =
             pmcsdk_builder_scope_sums(finisher->builder, child->number);
         const uint32_t index = finisher->indices[child->number] = profile->scope_count++;
+        const struct scope_key *key = entry_key(finisher->builder->scopes.entries[child->number]);
+        const struct slow_name *named = pmcsdk_slow_name(finisher->builder, key->name, false);
 
         profile->scopes[index] = (struct profile_scope){
             .name = child->name,
@@ -68,6 +70,8 @@ static void add_children(const struct finisher *finisher, uint32_t parent_1, uin
             .times = sums->times,
             .abandoned = sums->abandoned,
             .max_ns = sums->is_partial ? 0 : sums->max_ns,
+            .slow_threshold_ns = named != NULL ? named->threshold_ns : 0,
+            .slow_calls = at_least_zero(sums->slow_calls),
             .counters = pmcsdk_finish_counts(finisher->builder, OF_SCOPE,
                                              sums->is_partial ? NO_INDEX : child->number),
         };

@@ -15,18 +15,9 @@ static uint64_t words[RING_WORDS];
 static struct ring ring = {.words = words, .capacity = RING_WORDS};
 static uint64_t count;
 
-static size_t kept_length(const char *text)
-{
-    size_t length = strnlen(text, MAX_MARK_BYTES);
-
-    for (int i = 0; i < 3 && length > 0 && (text[length] & 0xc0) == 0x80; i++)
-        length--;
-    return length;
-}
-
 void pmcsdk_marks_add(const char *text)
 {
-    const size_t length = kept_length(text);
+    const size_t length = whole_characters(text, MAX_MARK_BYTES);
     const pid_t tid = sys_gettid();
     char thread[THREAD_NAME_BYTES] = "";
     struct mark *mark;

@@ -218,6 +218,7 @@ static void add_node(struct totals *totals, const struct scope_node *node,
     ticks.cpu_ns = excess(ticks.total_ns, off_cpu_ticks);
     sum->untimed_calls += untimed;
     sum->abandoned_calls += LOAD(node->abandoned_calls, RELAXED);
+    sum->slow_calls += timed ? LOAD(node->slow_calls, RELAXED) : 0;
     sum->shared.self_ticks += ticks.self_ns;
     sum->shared.total_ticks += ticks.total_ns;
     sum->off_cpu_ticks += off_cpu_ticks;

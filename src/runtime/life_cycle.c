@@ -253,6 +253,7 @@ static int start(const struct pmcsdk_options *options, const struct recording *r
     pmcsdk_stderr_remember();
     pmcsdk_dumps_configure(&settings->outputs, recording != NULL ? recording->spool : NULL);
     pmcsdk_plan_from(settings, &life.plan);
+    pmcsdk_slow_configure(&settings->slow);
     pmcsdk_threads_configure(&life.plan, settings->memory_bytes);
     begin_profile();
     result = pmcsdk_dumps_start_log(error);
