@@ -24,7 +24,10 @@ c_binary(
         "-lmicrohttpd",
         "-lsqlite3",
     ],
-    deps = ["//:pmcsdk"],
+    deps = [
+        "//:pmcsdk",
+        "//:pmcsdk_http",
+    ],
 )
 
 c_binary(

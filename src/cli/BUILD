@@ -24,7 +24,10 @@ c_binary(
         ],
         exclude = SHARED,
     ),
-    data = ["//:libpmcsdk.so"],
+    data = [
+        "//:libpmcsdk.so",
+        "//:libpmcsdk_http.so",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         ":tool",

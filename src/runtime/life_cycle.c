@@ -6,7 +6,9 @@
 #include "src/kern_iface/libc.h"
 #include "src/profile/collector.h"
 #include "src/runtime/dump.h"
+#include "src/runtime/interval.h"
 #include "src/runtime/lineage.h"
+#include "src/runtime/listening.h"
 #include "src/runtime/logging.h"
 #include "src/runtime/measures.h"
 #include "src/runtime/service.h"
@@ -128,6 +130,7 @@ static void become_child(bool was_locked)
     life.pid = sys_getpid();
     pmcsdk_service_forget();
     pmcsdk_logging_forget();
+    pmcsdk_listening_forget();
     pmcsdk_threads_forget(was_locked);
     pmcsdk_signals_after_fork(true);
     pmcsdk_address_map_after_fork(true);
@@ -252,6 +255,7 @@ static int start(const struct pmcsdk_options *options, const struct recording *r
     STORE(life.recorded, recording != NULL, RELAXED);
     pmcsdk_stderr_remember();
     pmcsdk_dumps_configure(&settings->outputs, recording != NULL ? recording->spool : NULL);
+    pmcsdk_interval_configure(settings->interval_ns, settings->keep);
     pmcsdk_plan_from(settings, &life.plan);
     pmcsdk_slow_configure(&settings->slow);
     pmcsdk_threads_configure(&life.plan, settings->memory_bytes);
@@ -259,6 +263,8 @@ static int start(const struct pmcsdk_options *options, const struct recording *r
     result = pmcsdk_dumps_start_log(error);
     if (result == 0)
         result = pmcsdk_service_start(error);
+    if (result == 0) /* last, since it cannot be stopped while dumps are held */
+        result = pmcsdk_listening_start(&settings->listen, error);
     if (result != 0) {
         end_profile();
         pmcsdk_logging_stop();
@@ -295,6 +301,7 @@ int pmcsdk_life_stop(struct error *error)
         return result;
     /* The lock is kept while writing, or another thread's start could discard the profile first. */
     if (life.running) {
+        pmcsdk_listening_stop();
         end_profile();
         result = pmcsdk_dumps_write(NULL, DUMP_FINAL, error);
         pmcsdk_logging_stop();
@@ -342,6 +349,7 @@ bool pmcsdk_life_pause(void)
         unlock_life();
         return false;
     }
+    pmcsdk_listening_pause();
     pmcsdk_service_stop(false);
     pmcsdk_logging_pause();
     return true;
@@ -351,6 +359,7 @@ void pmcsdk_life_resume(void)
 {
     pmcsdk_logging_resume();
     start_service_or_warn();
+    pmcsdk_listening_resume();
     unlock_life();
 }
 

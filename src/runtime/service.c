@@ -7,6 +7,8 @@
 #include "src/kern_iface/sync.h"
 #include "src/profile/collector.h"
 #include "src/runtime/dump.h"
+#include "src/runtime/interval.h"
+#include "src/runtime/listening.h"
 #include "src/runtime/logging.h"
 #include "src/runtime/signals.h"
 
@@ -78,6 +80,12 @@ static void serve_dump_signal(void)
         dump_or_complain(DUMP_SIGNALLED);
 }
 
+static void serve_interval(void)
+{
+    if (!service.writing && pmcsdk_interval_take_turn())
+        start_writer(DUMP_WINDOW);
+}
+
 static void serve_log(void)
 {
     if (pmcsdk_logging_tend(!service.writing))
@@ -87,6 +95,7 @@ static void serve_log(void)
 /* The thread that calls exit() must be this one, which has the host's descriptors. */
 static void outlive_log(void)
 {
+    pmcsdk_listening_stop();
     dump_or_complain(DUMP_END_OF_LOG);
     pmcsdk_logging_stop();
 }
@@ -127,6 +136,7 @@ static void serve(void *unused)
         say_warnings();
         serve_dump_signal();
         serve_last_dump();
+        serve_interval();
         serve_log();
         pmcsdk_doorbell_wait(ROUND_NS);
     }

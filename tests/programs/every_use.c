@@ -1,6 +1,7 @@
 /* Every public name, in the common subset of C11 and C++11. */
 #include <pmcsdk/counters.h>
 #include <pmcsdk/pmcsdk.h>
+#include <pmcsdk/render.h>
 
 int use_everything(int levels);
 
@@ -11,6 +12,8 @@ int use_everything(int levels)
     struct pmcsdk_counter_info info = PMCSDK_COUNTER_INFO_INIT;
     struct pmcsdk_counters *set;
     struct pmcsdk_count count;
+    struct pmcsdk_window *window;
+    pmcsdk_sink *const sink = NULL;
     static uint32_t cache;
 
     PMC_SCOPE();
@@ -31,5 +34,9 @@ int use_everything(int levels)
     pmcsdk_counters_write(set, 0, count.value == PMCSDK_NOT_COUNTED ? 0 : count.value);
     pmcsdk_counters_describe(set, pmcsdk_counters_size(set) - 1, &info);
     pmcsdk_counters_close(set);
+    pmcsdk_render("metrics", sink, NULL);
+    pmcsdk_window_open(&window);
+    pmcsdk_window_render(window, "pb.gz", sink, NULL);
+    pmcsdk_window_close(window);
     return pmcsdk_reset() + pmcsdk_dump("-") + pmcsdk_stop() + pmcsdk_last_error()[0];
 }
