@@ -113,8 +113,7 @@ static struct hot_path path_of(const struct profile *profile, const struct profi
         const struct profile_location *location = &profile->locations[stack->locations[l]];
 
         for (uint32_t f = 0; f < location->frame_count && path.depth < PATH_FUNCTIONS; f++)
-            if (path.depth == 0 || path.functions[path.depth - 1] != location->frames[f].function)
-                path.functions[path.depth++] = location->frames[f].function;
+            extend_path(&path, location->frames[f].function);
     }
     return path;
 }
@@ -235,6 +234,45 @@ bool pmcsdk_summarize(const struct profile *profile, uint32_t event, struct aren
     return !arena->failed;
 }
 
+uint32_t pmcsdk_find_event(const struct profile *profile,
+                           bool (*is_wanted)(const struct profile_event *event))
+{
+    for (uint32_t i = 0; i < profile->event_count; i++)
+        if (is_wanted(&profile->events[i]))
+            return i;
+    return NO_INDEX;
+}
+
+uint32_t pmcsdk_time_event(const struct profile *profile)
+{
+    const uint32_t wall = pmcsdk_find_event(profile, is_wall_time);
+
+    return wall != NO_INDEX ? wall : 0;
+}
+
+/* A live thread may truly have been idle in a window, but none ends without running. */
+bool pmcsdk_thread_was_timed(const struct profile *profile, const struct profile_thread *thread)
+{
+    bool was_timed = profile->event_count != 0 && (thread->tid != 0 || thread->cpu_ns != 0);
+
+    for (uint32_t i = 0; i < profile->event_count; i++)
+        was_timed |= samples_in(&thread->counts[i]) != 0;
+    return was_timed;
+}
+
+bool pmcsdk_threads_are_unfiltered(const struct profile *profile)
+{
+    for (uint32_t event = 0; event < profile->event_count && profile->filter != NULL; event++) {
+        uint64_t samples = 0;
+
+        for (uint32_t i = 0; i < profile->thread_count; i++)
+            samples += samples_in(&profile->threads[i].counts[event]);
+        if (samples > samples_in(&profile->events[event].counts))
+            return true;
+    }
+    return false;
+}
+
 uint64_t pmcsdk_percentile_ns(const struct profile_scope *scope, unsigned percent)
 {
     uint64_t calls = 0, seen = 0;
@@ -263,13 +301,22 @@ size_t pmcsdk_scope_lineage(const struct profile *profile, uint32_t scope,
     return count;
 }
 
-void pmcsdk_scope_path(struct buffer *out, const struct profile *profile, uint32_t scope)
+void pmcsdk_scope_path_below(struct buffer *out, const struct profile *profile, uint32_t scope,
+                             uint32_t outer)
 {
     uint32_t lineage[MAX_SCOPE_LINEAGE];
     const size_t depth = pmcsdk_scope_lineage(profile, scope, lineage);
+    size_t first = 0;
 
-    for (size_t i = 0; i < depth; i++) {
-        pmcsdk_buffer_text(out, i > 0 ? "/" : "");
+    for (size_t i = 0; i + 1 < depth; i++)
+        first = lineage[i] == outer ? i + 1 : first;
+    for (size_t i = first; i < depth; i++) {
+        pmcsdk_buffer_text(out, i > first ? "/" : "");
         pmcsdk_buffer_text(out, profile->scopes[lineage[i]].name);
     }
+}
+
+void pmcsdk_scope_path(struct buffer *out, const struct profile *profile, uint32_t scope)
+{
+    pmcsdk_scope_path_below(out, profile, scope, NO_INDEX);
 }

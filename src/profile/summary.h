@@ -25,6 +25,13 @@ struct hot_path {
     uint64_t weight;
 };
 
+/* The path must have room. */
+static inline void extend_path(struct hot_path *path, uint32_t caller)
+{
+    if (path->depth == 0 || path->functions[path->depth - 1] != caller)
+        path->functions[path->depth++] = caller;
+}
+
 /* A variable, or a whole mapping. */
 struct hot_datum {
     const char *variable; /* NULL for a mapping */
@@ -55,6 +62,36 @@ struct summary {
 bool pmcsdk_summarize(const struct profile *profile, uint32_t event, struct arena *arena,
                       struct summary *summary);
 
+/* Our own event, which samples every thread whether it runs or not. */
+static inline bool is_wall_time(const struct profile_event *event)
+{
+    return event->unit == UNIT_NS && __builtin_strcmp(event->name, "wall") == 0;
+}
+
+/* The first that `is_wanted`, or NO_INDEX. */
+uint32_t pmcsdk_find_event(const struct profile *profile,
+                           bool (*is_wanted)(const struct profile_event *event));
+
+/* The event that best says where the time went: `wall` if it was sampled, and else the first. */
+uint32_t pmcsdk_time_event(const struct profile *profile);
+
+/* Never more than the whole, whatever a log has claimed. */
+static inline uint64_t slow_weight_of(const struct stack_totals *totals)
+{
+    return min_u64(totals->slow_weight, totals->weight);
+}
+
+static inline uint64_t slow_samples_of(const struct stack_totals *totals)
+{
+    return min_u64(totals->slow_samples, totals->samples);
+}
+
+/* False for the threads of a log of counter readings, which come without a clock or samples. */
+bool pmcsdk_thread_was_timed(const struct profile *profile, const struct profile_thread *thread);
+
+/* Whether the threads' figures also hold samples that the profile's filter has left out. */
+bool pmcsdk_threads_are_unfiltered(const struct profile *profile);
+
 /* The latency that `percent` of the scope's timed calls did not exceed, to within 3.2%. The scope
  * must have a bucket. */
 uint64_t pmcsdk_percentile_ns(const struct profile_scope *scope, unsigned percent);
@@ -66,6 +103,19 @@ size_t pmcsdk_scope_lineage(const struct profile *profile, uint32_t scope,
 
 /* Appends their names, with '/' between them. */
 void pmcsdk_scope_path(struct buffer *out, const struct profile *profile, uint32_t scope);
+
+/* The same without `outer` and its ancestors. */
+void pmcsdk_scope_path_below(struct buffer *out, const struct profile *profile, uint32_t scope,
+                             uint32_t outer);
+
+/* Whether `scope` is `outer`, which may be ANY_SCOPE, or lies inside it. */
+#define ANY_SCOPE (NO_INDEX - 1)
+static inline bool is_within(const struct profile *profile, uint32_t scope, uint32_t outer)
+{
+    while (scope != NO_INDEX && scope != outer && outer != ANY_SCOPE)
+        scope = profile->scopes[scope].parent;
+    return scope != NO_INDEX;
+}
 
 /* How many of its calls had their counters read. */
 uint64_t pmcsdk_counted_calls(const struct profile *profile, const struct profile_scope *scope);
