@@ -1,6 +1,8 @@
 // The formats, as functions of a profile that is written out here.
+#include "tests/html/sketch.h"
 #include "tests/support/report.h"
 
+#include <nlohmann/json.hpp>
 #include <zlib.h>
 
 extern "C" {
@@ -8,6 +10,8 @@ extern "C" {
 #include "src/export/words.h"
 }
 
+using testing::ContainsRegex;
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -42,15 +46,7 @@ protected:
 
     std::string Render(renderer *render) const
     {
-        arena scratch = {};
-        buffer out = {};
-
-        render(&data_, &scratch, &out);
-        EXPECT_FALSE(scratch.failed || out.failed);
-        std::string text(out.data, out.data + out.size);
-        pmcsdk_buffer_free(&out);
-        pmcsdk_arena_clear(&scratch);
-        return text;
+        return Rendered([&](arena *scratch, buffer *out) { render(&data_, scratch, out); });
     }
 
     Report Json() const
@@ -183,6 +179,253 @@ TEST_F(Export, TextKeepsToItsColumnsWhateverTheNamesAndTheNumbers)
         for (const std::string &line : Split(Render(pmcsdk_render_text), '\n'))
             ASSERT_LE(pmcsdk_columns_of(line.c_str()), 100U) << line;
     }
+}
+
+// Slow calls, labels and `wall`.
+class SlowExport : public testing::Test
+{
+protected:
+    std::string Render(renderer *render)
+    {
+        return Rendered([&](arena *scratch, buffer *out) { render(shop_.Finish(), scratch, out); });
+    }
+
+    std::string Text() { return Render(pmcsdk_render_text); }
+    nlohmann::json Json() { return nlohmann::json::parse(Render(pmcsdk_render_json)); }
+
+    std::string Pprof(const std::string &report, const std::string &filter = "-nodefraction=0")
+    {
+        WriteFile(folder_ / "out.pb.gz", Render(pmcsdk_render_pprof));
+        return MustRun(folder_,
+                       {"go", "tool", "pprof", "-sample_index=wall", "-unit=ms", report, filter,
+                        "out.pb.gz"},
+                       {{"HOME", folder_.path()}})
+            .out;
+    }
+
+    // The timeline's events of a phase, as "NAME START END" in ms.
+    std::vector<std::string> Timeline(const std::string &phase)
+    {
+        const nlohmann::json trace = nlohmann::json::parse(Render(pmcsdk_render_trace));
+        std::vector<std::string> found;
+
+        for (const nlohmann::json &event : trace.at("traceEvents")) {
+            if (event.at("ph") != phase)
+                continue;
+            const int start = event.at("ts"), end = start + event.value("dur", 0);
+            found.push_back(event.at("name").get<std::string>() + " " +
+                            std::to_string(start / 1000) + " " + std::to_string(end / 1000));
+        }
+        return found;
+    }
+
+    Sketch shop_;
+    Folder folder_;
+};
+
+TEST_F(SlowExport, TextNamesTheProgramsOwnLineThatWaited)
+{
+    shop_.ServeSlowly();
+    const std::string text = Text();
+
+    EXPECT_EQ(text.substr(text.find("\nwall")), R"(
+wall     4.00 s of all threads together, 100.0% of it sampled
+samples  400, one for each 10.0 ms
+quality  100.0% whole stacks, 0 samples dropped; by chance a share is within 5.0 points
+
+ SHARE    WALL     CPU  THREAD           WHERE THREADS WAIT OR WORK (function < its caller)
+ 50.0%   2.00s       -  listener         libc.so.6                 epoll_wait
+ 35.0%   1.40s   100ms  worker           shop/main.c:9             main
+ 10.0%   400ms   400ms  worker           shop/search.c:12          search < main
+  5.0%   200ms       -  worker           shop/stock.c:31           std::mutex::lock() < reserve
+
+ SHARE    WALL     CPU  THREAD           THE SAME INSIDE SCOPES
+ 66.7%   400ms   400ms  worker           shop/search.c:12          search < main
+ 33.3%   200ms       -  worker           shop/stock.c:31           std::mutex::lock() < reserve
+
+SCOPES     CALLS   TOTAL    SELF     CPU     P50     P90     P99     MAX  TOP FUNCTION
+request      400   636ms   636ms   318ms  1.00ms  1.00ms  1.00ms  60.0ms  search
+ stock       400   200ms   200ms   100ms  1.00us  1.00us  1.00us  50.0ms
+
+LABELS            VALUE                                     CPU  SHARE         WALL  SHARE  IN SLOW
+route             /search                                300 ms  60.0%       300 ms   7.5%     0.0%
+                  /order                                 100 ms  20.0%       300 ms   7.5%    80.0%
+                  (not labelled)                         100 ms  20.0%       3.40 s  85.0%     0.0%
+tenant            school                                 300 ms  60.0%       300 ms   7.5%     0.0%
+                  kiosk                                  100 ms  20.0%       300 ms   7.5%    80.0%
+                  (not labelled)                         100 ms  20.0%       3.40 s  85.0%     0.0%
+
+THREADS                   TID       CPU   SHARE      WALL  OFF CPU  SAMPLED  SAMPLES  SOURCE
+worker                     43    500 ms  100.0%    2.00 s    75.0%   100.0%       50  perf
+listener                   44      0 ns    0.0%    2.00 s   100.0%        -        0  -
+
+slow     request: 4 of 400 calls (1.0%) took over 20.0 ms; the .html and .json reports list 4
+  SLOW  PER CALL  OTHERS  PER CALL  WHERE THEIR TIME WENT (function < its caller)
+ 83.3%   50.0 ms    0.0%         -  shop/stock.c:31           std::mutex::lock() < reserve < main
+ 16.7%   10.0 ms  100.0%    909 us  shop/search.c:12          search < main
+
+slowest  80.0 ms (10.0 ms on the CPU, 70.0 ms off) from 2027-01-15 08:00:00.300, on worker 43
+         route=/order tenant=kiosk
+         in stock 70.0 ms
+          70.0 ms  shop/stock.c:31           std::mutex::lock() < reserve < main
+          10.0 ms  shop/search.c:12          search < main
+second   70.0 ms (10.0 ms on the CPU, 60.0 ms off) from 2027-01-15 08:00:00.100, on worker 43
+         route=/order tenant=kiosk
+         in stock 60.0 ms
+          60.0 ms  shop/stock.c:31           std::mutex::lock() < reserve < main
+          10.0 ms  shop/search.c:12          search < main
+third    50.0 ms (10.0 ms on the CPU, 40.0 ms off) from 2027-01-15 08:00:00.700, on worker 43
+         route=/order tenant=kiosk
+         in stock 40.0 ms
+          40.0 ms  shop/stock.c:31           std::mutex::lock() < reserve < main
+          10.0 ms  shop/search.c:12          search < main
+latest   40.0 ms (10.0 ms on the CPU, 30.0 ms off) from 2027-01-15 08:00:01.500, on worker 43
+         route=/order tenant=kiosk
+         in stock 30.0 ms
+          30.0 ms  shop/stock.c:31           std::mutex::lock() < reserve < main
+          10.0 ms  shop/search.c:12          search < main
+)");
+}
+
+TEST_F(SlowExport, TextAsksForWallWhenCallsWaitedUnseen)
+{
+    shop_.ServeSlowly(false);
+    EXPECT_THAT(Text(), HasSubstr("hint     they were off the CPU for 83.3% of their time"));
+    EXPECT_THAT(Text(), HasSubstr("WHERE THEIR CPU TIME WENT"));
+    for (slow_call &call : shop_.slow_calls)
+        call.cpu_ns = call.total_ns;
+    EXPECT_THAT(Text(), Not(HasSubstr("hint")));
+}
+
+TEST_F(SlowExport, TextGivesNoTimePerCallWhereThresholdsNest)
+{
+    shop_.ServeSlowly();
+    shop_.scopes[1].slow_threshold_ns = kMs;
+    EXPECT_THAT(Text(), HasSubstr("slow     request/stock: none of 400 calls took over 1.00 ms\n"));
+    shop_.scopes[1].slow_calls = 2;
+    EXPECT_THAT(Text(), HasSubstr("SLOW includes the slow calls of scopes around it"));
+    EXPECT_THAT(Text(), ContainsRegex("83.3% +- +0.0% +-  shop/stock.c:31"));
+}
+
+TEST_F(SlowExport, TextGivesEndlessLabelValuesOneRow)
+{
+    for (int id = 0; id < 100; id++)
+        shop_.Sample({"main"}, 1,
+                     {"worker", NO_INDEX, 0, NO_INDEX, 0, {{"id", std::to_string(id)}}});
+    EXPECT_THAT(Text(), ContainsRegex("SHARE\nid +\\(100 values\\) +1.00 s 100.0%\n\n"));
+}
+
+TEST_F(SlowExport, UsersTextStaysTextAndKeepsToItsColumns)
+{
+    for (const std::string piece : {"x", "漢", "\033[2J\n\xff", "word "}) {
+        Sketch hostile;
+        std::string name;
+
+        for (int i = 0; i < 200; i++)
+            name += piece;
+        hostile.NameEverything(name.c_str());
+        hostile.events.push_back({"wall", UNIT_NS, UINT64_C(1) << 62, {}, 0, true});
+        hostile.SampleSlow({name, name + "2"}, 1, {name, 0, 1, NO_INDEX, 0, {{name, name}}});
+        const auto render = [&](renderer *format) {
+            return Rendered(
+                [&](arena *scratch, buffer *out) { format(hostile.Finish(), scratch, out); });
+        };
+
+        EXPECT_THAT(render(pmcsdk_render_text), Not(HasSubstr("\033")));
+        for (const std::string &line : Split(render(pmcsdk_render_text), '\n'))
+            ASSERT_LE(pmcsdk_columns_of(line.c_str()), 100U) << line;
+        EXPECT_TRUE(nlohmann::json::accept(render(pmcsdk_render_json)));
+        EXPECT_TRUE(nlohmann::json::accept(render(pmcsdk_render_trace)));
+    }
+}
+
+TEST_F(SlowExport, JsonHasEachCallAndTheTotals)
+{
+    EXPECT_EQ(Json().at("slow_calls"), nlohmann::json::array());
+    shop_.ServeSlowly();
+    const nlohmann::json json = Json(), &call = json.at("slow_calls").at(0);
+
+    EXPECT_EQ(call.at("path").dump(), R"(["request"])");
+    EXPECT_EQ(call.at("total_ns"), 80 * kMs);
+    EXPECT_EQ(call.at("cpu_ns"), 10 * kMs);
+    EXPECT_EQ(call.at("labels").dump(), R"({"route":"/order","tenant":"kiosk"})");
+    EXPECT_EQ(call.at("scopes").dump(),
+              R"([{"calls":1,"path":["request","stock"],"total_ns":70000000}])");
+    EXPECT_EQ(call.at("stacks").at(0).at("sampled_ns"), 70 * kMs);
+    EXPECT_EQ(call.at("stacks").at(0).at("frames").at(2).dump(),
+              R"({"file":"/src/shop/stock.c","function":"reserve","line":31,)"
+              R"("module":"/opt/shop","own":true})");
+    EXPECT_EQ(json.at("scopes").at(0).at("slow_calls"), 4);
+    EXPECT_TRUE(json.at("scopes").at(1).at("slow_calls").is_null());
+    EXPECT_EQ(json.at("slow_lines").at(0).at("slow_ns"), 200 * kMs);
+    EXPECT_EQ(json.at("wall_lines").at(0).at("thread"), "listener");
+    EXPECT_EQ(json.at("labels").at(1).dump(),
+              R"({"key":"route","sampled":{"cpu":100000000,"wall":300000000},)"
+              R"("slow":{"cpu":40000000,"wall":240000000},"value":"/order"})");
+    EXPECT_TRUE(json.at("labels").at(2).at("value").is_null());
+}
+
+TEST_F(SlowExport, FoldedMergesStacksThatDifferByLabels)
+{
+    shop_.ServeSlowly();
+    EXPECT_EQ(Render(pmcsdk_render_folded), "main 10\nmain;search 40\n");
+}
+
+TEST_F(SlowExport, GooglesPprofFocusesOnLabelsAndOnTheSlowPart)
+{
+    shop_.ServeSlowly();
+    shop_.Sample({"main", "tidy"}, 5,
+                 {"worker", NO_INDEX, 1, NO_INDEX, 0, {{"slow", "a"}, {"user_slow", ""}}});
+    stack_totals &partly_slow = shop_.Finish()->stacks[shop_.data.stack_count - 1].totals;
+    partly_slow.slow_samples = 2;
+    partly_slow.slow_weight = 20 * kMs;
+    const std::string tags = Pprof("-tags"), slow = Pprof("-top", "-tagfocus=slow=true");
+
+    EXPECT_THAT(tags, ContainsRegex(" tenant: Total 600.0ms\n"));
+    EXPECT_THAT(tags, ContainsRegex(" slow: Total 260.0ms\n[^\n]*: true\n"));
+    EXPECT_THAT(tags, ContainsRegex(" user_slow: Total 50.0ms\n[^\n]*: a\n"));
+    EXPECT_THAT(tags, ContainsRegex(" user_user_slow: Total 50.0ms\n[^\n]*: \\(empty\\)\n"));
+    EXPECT_THAT(slow, ContainsRegex("\n +200ms [^\n]* futex_wait\n +40ms [^\n]* search\n"
+                                    " +20ms [^\n]* tidy\n"));
+    EXPECT_THAT(Pprof("-top", "-tagfocus=tenant=school"), HasSubstr("accounting for 300ms"));
+}
+
+TEST_F(SlowExport, TheTimelineCutsAHeavyWallSampleAroundASlowCall)
+{
+    const uint32_t scope = shop_.Scope("request", NO_INDEX, {});
+
+    shop_.events.push_back({"wall", UNIT_NS, 10 * kMs, {}, 0, true});
+    shop_.Sample({"main", "wait"}, 100, {"worker", NO_INDEX, 1});
+    const uint32_t tid = shop_.KeepSlowCall(scope, 200, 300, 1, {{"tenant", "kiosk"}}).tid;
+    shop_.KeepSlowCall(scope, 400, 200, 1).was_suspended = true;
+    shop_.moments = {
+        {shop_.data.start_unix_ns + NS_PER_S, "shop", 42, tid, 0, NS_PER_S, 0, {}, {}}};
+
+    EXPECT_THAT(Timeline("X"),
+                ElementsAre("slow request 200 500", "main 0 200", "wait 0 200", "main 200 500",
+                            "wait 200 500", "main 500 1000", "wait 500 1000"));
+    EXPECT_THAT(Timeline("b"), ElementsAre("slow request 400 400"));
+    EXPECT_THAT(Timeline("e"), ElementsAre("slow request 600 600"));
+    EXPECT_THAT(Render(pmcsdk_render_trace), HasSubstr(R"("labels":{"tenant":"kiosk"})"));
+}
+
+TEST_F(SlowExport, AThreadOfCounterReadingsHasNoCpuTime)
+{
+    shop_.Sample({"main"}, 1);
+    shop_.threads.push_back({"counted", 0, 1, 0, {}, nullptr});
+    EXPECT_THAT(Text(), ContainsRegex("\ncounted +1 ended +- +- +- +-  -\n"));
+    EXPECT_TRUE(Json().at("threads").at(1).at("cpu_ns").is_null());
+    EXPECT_TRUE(Json().at("threads").at(1).at("samples").is_null());
+}
+
+TEST_F(SlowExport, ThreadsSayWhenAFilterHasPassedThemBy)
+{
+    shop_.Sample({"main"}, 5);
+    shop_.data.filter = "scope parse";
+    EXPECT_THAT(Text(), Not(HasSubstr("whole figures")));
+    shop_.events[0].counts.perf_samples = 2;
+    EXPECT_THAT(Text(), HasSubstr("the threads' whole figures"));
+    EXPECT_EQ(Json().at("threads_unfiltered"), true);
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 /* The report for programs. docs/outputs.md describes each key. */
 #include "src/export/formats.h"
-#include "src/export/json_writer.h"
+#include "src/export/json_parts.h"
+#include "src/profile/slow_summary.h"
 #include "src/profile/summary.h"
 
 struct report {
@@ -80,7 +81,7 @@ static void write_counts(const struct report *report, const struct counter_total
 static void write_thread(const struct report *report, const struct profile_thread *thread)
 {
     const struct sample_counts *counts = &thread->counts[0];
-    const bool was_sampled = report->profile->event_count != 0;
+    const bool was_sampled = pmcsdk_thread_was_timed(report->profile, thread);
     struct json *json = report->json;
 
     pmcsdk_json_begin(json, NULL, "{");
@@ -90,13 +91,14 @@ static void write_thread(const struct report *report, const struct profile_threa
     pmcsdk_json_text(json, "source", main_source_of(counts));
     pmcsdk_json_number_if(json, "cpu_ns", was_sampled, thread->cpu_ns);
     pmcsdk_json_number_if(json, "samples", was_sampled, samples_in(counts));
-    if (was_sampled && report->profile->events[0].unit == UNIT_NS) {
-        pmcsdk_json_number(json, "sampled_ns", counts->sampled);
-        pmcsdk_json_number(json, "unsampled_ns", unsampled_in(counts));
+    if (report->profile->event_count != 0 && report->profile->events[0].unit == UNIT_NS) {
+        pmcsdk_json_number_if(json, "sampled_ns", was_sampled, counts->sampled);
+        pmcsdk_json_number_if(json, "unsampled_ns", was_sampled, unsampled_in(counts));
     }
     pmcsdk_json_begin(json, "sampled", "{");
     for (uint32_t i = 0; i < report->profile->event_count; i++)
-        pmcsdk_json_number(json, report->profile->events[i].name, thread->counts[i].sampled);
+        pmcsdk_json_number_if(json, report->profile->events[i].name, was_sampled,
+                              thread->counts[i].sampled);
     pmcsdk_json_end(json, "}");
     write_counts(report, thread->counters, 0);
     pmcsdk_json_end(json, "}");
@@ -115,6 +117,22 @@ static void write_latencies(struct json *json, const struct profile_scope *scope
     pmcsdk_json_number_if(json, "p90_ns", timed, pmcsdk_percentile_ns(scope, 90));
     pmcsdk_json_number_if(json, "p99_ns", timed, pmcsdk_percentile_ns(scope, 99));
     pmcsdk_json_number_if(json, "max_ns", scope->max_ns != 0 || timed, scope->max_ns);
+    pmcsdk_json_number_if(json, "slow_threshold_ns", has_threshold(scope),
+                          scope->slow_threshold_ns);
+    pmcsdk_json_number_if(json, "slow_calls", has_threshold(scope) && is_counted,
+                          scope->slow_calls);
+}
+
+void pmcsdk_json_scope_path(struct json *json, const char *key, const struct profile *profile,
+                            uint32_t scope)
+{
+    uint32_t lineage[MAX_SCOPE_LINEAGE];
+    const size_t depth = pmcsdk_scope_lineage(profile, scope, lineage);
+
+    pmcsdk_json_begin(json, key, "[");
+    for (size_t i = 0; i < depth; i++)
+        pmcsdk_json_text(json, NULL, profile->scopes[lineage[i]].name);
+    pmcsdk_json_end(json, "]");
 }
 
 static void write_scope(const struct report *report, uint32_t index)
@@ -123,14 +141,9 @@ static void write_scope(const struct report *report, uint32_t index)
     const struct profile_scope *scope = &profile->scopes[index];
     const struct scope_heat *heat = &report->summaries[0].scopes[index];
     struct json *json = report->json;
-    uint32_t lineage[MAX_SCOPE_LINEAGE];
-    const size_t depth = pmcsdk_scope_lineage(profile, index, lineage);
 
     pmcsdk_json_begin(json, NULL, "{");
-    pmcsdk_json_begin(json, "path", "[");
-    for (size_t i = 0; i < depth; i++)
-        pmcsdk_json_text(json, NULL, profile->scopes[lineage[i]].name);
-    pmcsdk_json_end(json, "]");
+    pmcsdk_json_scope_path(json, "path", profile, index);
     write_latencies(json, scope, !profile->scopes_uncounted);
     if (profile->event_count != 0 && profile->events[0].unit == UNIT_NS)
         pmcsdk_json_number(json, "sampled_ns", heat->sampled);
@@ -153,8 +166,7 @@ typedef void row_writer(const struct report *report, uint32_t event);
 static void write_weight(const struct report *report, uint32_t event, const char *key,
                          const char *key_for_time, uint64_t weight)
 {
-    pmcsdk_json_number(report->json,
-                       report->profile->events[event].unit == UNIT_NS ? key_for_time : key, weight);
+    json_weight(report->json, &report->profile->events[event], key, key_for_time, weight);
 }
 
 static void end_row(const struct report *report, uint32_t event)
@@ -248,6 +260,7 @@ static void write_heading(struct json *json, const struct profile *profile)
     pmcsdk_json_number_if(json, "profiler_cpu_ns", profile->event_count != 0,
                           profile->profiler_cpu_ns);
     pmcsdk_json_text(json, "filter", profile->filter);
+    pmcsdk_json_flag(json, "threads_unfiltered", pmcsdk_threads_are_unfiltered(profile));
     pmcsdk_json_begin(json, "warnings", "[");
     for (uint32_t i = 0; i < profile->warning_count; i++)
         pmcsdk_json_text(json, NULL, profile->warnings[i]);
@@ -281,7 +294,9 @@ void pmcsdk_render_json(const struct profile *profile, struct arena *scratch, st
     for (uint32_t i = 0; i < profile->scope_count; i++)
         write_scope(&report, i);
     pmcsdk_json_end(&json, "]");
-    pmcsdk_json_raw(&json, "slow_calls", "[]");
+    pmcsdk_json_slow_calls(&json, profile, scratch);
+    pmcsdk_json_label_totals(&json, profile, scratch);
+    pmcsdk_json_wall_lines(&json, profile, scratch);
     write_for_each_event(&report, "functions", write_functions);
     write_for_each_event(&report, "lines", write_lines);
     write_for_each_event(&report, "variables", write_variables);

@@ -91,6 +91,11 @@ void pmcsdk_json_number_if(struct json *json, const char *key, bool measured, ui
         pmcsdk_json_raw(json, key, "null");
 }
 
+void pmcsdk_json_flag(struct json *json, const char *key, bool value)
+{
+    pmcsdk_json_raw(json, key, value ? "true" : "false");
+}
+
 static void add_fixed(struct buffer *out, uint64_t value, unsigned decimals)
 {
     uint64_t one = 1;
@@ -134,4 +139,25 @@ void pmcsdk_json_text(struct json *json, const char *key, const char *value)
         add_string(json->out, value);
     else
         pmcsdk_buffer_text(json->out, "null");
+}
+
+void pmcsdk_json_labels(struct json *json, const char *key, struct label_set labels)
+{
+    pmcsdk_json_begin(json, key, "{");
+    for (uint32_t i = 0; i < labels.count; i++)
+        pmcsdk_json_text(json, labels.labels[i].key, labels.labels[i].value);
+    pmcsdk_json_end(json, "}");
+}
+
+void pmcsdk_json_call_facts(struct json *json, const struct slow_call *call)
+{
+    pmcsdk_json_number(json, "total_ns", call->total_ns);
+    pmcsdk_json_number(json, "cpu_ns", call->cpu_ns);
+    pmcsdk_json_text(json, "program", call->program);
+    pmcsdk_json_number(json, "pid", call->pid);
+    pmcsdk_json_text(json, "thread", call->thread);
+    pmcsdk_json_number(json, "tid", call->tid);
+    pmcsdk_json_flag(json, "suspended", call->was_suspended);
+    pmcsdk_json_flag(json, "lacks_scopes", call->lacks_parts);
+    pmcsdk_json_flag(json, "lacks_stacks", call->lacks_samples);
 }

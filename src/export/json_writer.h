@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/base/buffer.h"
+#include "src/profile/profile.h"
 
 /* Begin with `out`, and zeros. A key is NULL inside an array, and for the outermost value. */
 struct json {
@@ -18,6 +19,8 @@ void pmcsdk_json_end(struct json *json, const char *bracket);
 void pmcsdk_json_number(struct json *json, const char *key, uint64_t value);
 void pmcsdk_json_number_if(struct json *json, const char *key, bool measured, uint64_t value);
 
+void pmcsdk_json_flag(struct json *json, const char *key, bool value);
+
 /* `value` / 10^`decimals`, exactly. */
 void pmcsdk_json_fixed(struct json *json, const char *key, uint64_t value, unsigned decimals);
 
@@ -26,6 +29,12 @@ void pmcsdk_json_real(struct json *json, const char *key, double value);
 
 /* NULL is null. */
 void pmcsdk_json_text(struct json *json, const char *key, const char *value);
+
+/* An object with a member for each. */
+void pmcsdk_json_labels(struct json *json, const char *key, struct label_set labels);
+
+/* Members for its times, its thread and what it lacks. */
+void pmcsdk_json_call_facts(struct json *json, const struct slow_call *call);
 
 /* Begins a member, whose value the caller then appends to `out`. */
 void pmcsdk_json_member(struct json *json, const char *key);

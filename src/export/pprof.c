@@ -120,13 +120,34 @@ static uint32_t event_id(struct encoder *encoder, uint32_t event)
     return take_string(encoder);
 }
 
-static void put_label(struct encoder *encoder, const char *key, uint32_t text)
+static void put_pair(struct encoder *encoder, uint32_t key, uint32_t text)
 {
-    if (text == 0)
-        return;
-    put_number(&encoder->part, LABEL_KEY, string_id(encoder, key));
+    put_number(&encoder->part, LABEL_KEY, key);
     put_number(&encoder->part, LABEL_TEXT, text);
     put_inner(&encoder->message, SAMPLE_LABEL, &encoder->part);
+}
+
+static void put_label(struct encoder *encoder, const char *key, uint32_t text)
+{
+    if (text != 0)
+        put_pair(encoder, string_id(encoder, key), text);
+}
+
+/* A user's key that is ours or pprof's gets a prefix. So does one that looks as if it had got it,
+ * which keeps all keys apart. */
+static uint32_t user_key_id(struct encoder *encoder, const char *key)
+{
+    static const char *const taken[] = {"thread",  "scope",       "slow", "variable",
+                                        "mapping", "pprof::base", ""};
+    static const char prefix[] = "user_";
+    const char *stem = key;
+
+    while (strncmp(stem, prefix, strlen(prefix)) == 0)
+        stem += strlen(prefix);
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        if (strcmp(stem, taken[i]) == 0)
+            pmcsdk_buffer_text(&encoder->text, prefix);
+    return string_id(encoder, key);
 }
 
 static uint32_t scope_path_id(struct encoder *encoder, uint32_t scope)
@@ -149,25 +170,38 @@ static void put_labels(struct encoder *encoder, const struct profile_stack *stac
         put_label(encoder, "variable", string_id(encoder, datum->variable));
         put_label(encoder, "mapping", string_id(encoder, profile->modules[datum->module].path));
     }
+    for (uint32_t i = 0; i < stack->labels.count; i++) {
+        const struct label *label = &stack->labels.labels[i];
+        const uint32_t key = user_key_id(encoder, label->key);
+
+        /* pprof takes an empty text for no label at all. */
+        put_pair(encoder, key,
+                 string_id(encoder, label->value[0] != '\0' ? label->value : "(empty)"));
+    }
 }
 
-/* "samples" are those of the first event. */
-static void put_samples(struct encoder *encoder)
+/* The slow part of a stack, or the rest of it. "samples" are those of the first event. */
+static void put_sample(struct encoder *encoder, const struct profile_stack *stack, bool is_slow)
 {
-    const struct profile *profile = encoder->profile;
+    const struct stack_totals *totals = &stack->totals;
+    const uint64_t slow_samples = slow_samples_of(totals);
+    const uint64_t samples = is_slow ? slow_samples : totals->samples - slow_samples;
+    const uint64_t weight =
+        is_slow ? slow_weight_of(totals) : totals->weight - slow_weight_of(totals);
 
-    for (const struct profile_stack *stack = profile->stacks;
-         stack < profile->stacks + profile->stack_count; stack++) {
-        for (uint32_t i = 0; i < stack->depth; i++)
-            put_varint(&encoder->part, stack->locations[i] + 1);
-        put_inner(&encoder->message, SAMPLE_LOCATIONS, &encoder->part);
-        put_varint(&encoder->part, stack->event == 0 ? stack->totals.samples : 0);
-        for (uint32_t event = 0; event < profile->event_count; event++)
-            put_varint(&encoder->part, stack->event == event ? stack->totals.weight : 0);
-        put_inner(&encoder->message, SAMPLE_VALUES, &encoder->part);
-        put_labels(encoder, stack);
-        put_inner(&encoder->top, PROFILE_SAMPLE, &encoder->message);
-    }
+    if (samples == 0 && weight == 0)
+        return;
+    for (uint32_t i = 0; i < stack->depth; i++)
+        put_varint(&encoder->part, stack->locations[i] + 1);
+    put_inner(&encoder->message, SAMPLE_LOCATIONS, &encoder->part);
+    put_varint(&encoder->part, stack->event == 0 ? samples : 0);
+    for (uint32_t event = 0; event < encoder->profile->event_count; event++)
+        put_varint(&encoder->part, stack->event == event ? weight : 0);
+    put_inner(&encoder->message, SAMPLE_VALUES, &encoder->part);
+    put_labels(encoder, stack);
+    if (is_slow)
+        put_label(encoder, "slow", string_id(encoder, "true"));
+    put_inner(&encoder->top, PROFILE_SAMPLE, &encoder->message);
 }
 
 /* Where we claim less, pprof looks for the names itself. */
@@ -264,7 +298,10 @@ static void put_profile(struct encoder *encoder)
     put_type(encoder, PROFILE_SAMPLE_TYPE, string_id(encoder, "samples"), UNIT_COUNT);
     for (uint32_t i = 0; i < profile->event_count; i++)
         put_type(encoder, PROFILE_SAMPLE_TYPE, event_id(encoder, i), profile->events[i].unit);
-    put_samples(encoder);
+    for (uint32_t i = 0; i < profile->stack_count; i++) {
+        put_sample(encoder, &profile->stacks[i], false);
+        put_sample(encoder, &profile->stacks[i], true);
+    }
     for (uint32_t i = 0; i < profile->module_count; i++)
         put_mapping(encoder, i);
     for (uint32_t i = 0; i < profile->location_count; i++)

@@ -1,4 +1,4 @@
-/* The report for people: one screen, 100 columns wide. The JSON report has every row. */
+/* The report for people: compact, 100 columns wide. The JSON report has every row. */
 #include "src/export/formats.h"
 #include "src/export/text_page.h"
 
@@ -17,15 +17,19 @@ static void write_coverage(const struct page *page, const struct profile_event *
 {
     const struct sample_counts *counts = &event->counts;
 
-    pmcsdk_buffer_text(page->out, is_cpu_time(event) ? "cpu      " : "event    ");
-    if (!is_cpu_time(event)) {
+    if (is_cpu_time(event) || is_wall_time(event)) {
+        pmcsdk_buffer_printf(page->out, "%-9s", event->name);
+    } else {
+        pmcsdk_buffer_text(page->out, "event    ");
         pmcsdk_add_fitted(page->out, event->name, 40);
         pmcsdk_buffer_text(page->out, ": ");
     }
     if (event->has_total)
         pmcsdk_buffer_printf(page->out, "%s %s, %s of it sampled",
                              AMOUNT(event->unit, counts->total),
-                             is_cpu_time(event) ? "used" : "counted",
+                             is_cpu_time(event)    ? "used"
+                             : is_wall_time(event) ? "of all threads together"
+                                                   : "counted",
                              PERCENT(min_u64(counts->sampled, counts->total), counts->total));
     else
         pmcsdk_buffer_printf(page->out, "%s sampled", AMOUNT(event->unit, counts->sampled));
@@ -142,6 +146,17 @@ static void write_heading(const struct page *page)
         pmcsdk_add_wrapped(page->out, "warning  ", profile->warnings[i], COLUMNS);
 }
 
+/* The hottest functions of `wall` are libc's waits, so they are shown only for want of others. */
+static void write_samples(const struct page *page, uint32_t event)
+{
+    const bool is_wall = is_wall_time(&page->profile->events[event]);
+
+    if (is_wall)
+        pmcsdk_write_waits(page, event);
+    if (!is_wall || pmcsdk_find_event(page->profile, is_cpu_time) == NO_INDEX)
+        pmcsdk_write_hot_spots(page);
+}
+
 void pmcsdk_render_text(const struct profile *profile, struct arena *scratch, struct buffer *out)
 {
     struct page first = {.profile = profile, .scratch = scratch, .out = out}, page = first;
@@ -150,16 +165,18 @@ void pmcsdk_render_text(const struct profile *profile, struct arena *scratch, st
         return;
     write_heading(&first);
     if (first.summary.total != 0)
-        pmcsdk_write_hot_spots(&first);
+        write_samples(&first, 0);
     for (uint32_t i = 1; i < profile->event_count; i++) {
         if (!pmcsdk_summarize(profile, i, scratch, &page.summary))
             return;
         pmcsdk_buffer_text(out, "\n");
         write_health(&page, i);
         if (page.summary.total != 0)
-            pmcsdk_write_hot_spots(&page);
+            write_samples(&page, i);
     }
     if (profile->scope_count != 0)
         pmcsdk_write_scopes(&first);
+    pmcsdk_write_labels(&first);
     pmcsdk_write_threads(&first);
+    pmcsdk_write_slow_calls(&first);
 }

@@ -71,6 +71,18 @@ static const char *short_path(const char *path)
     return strncmp(start, "./", 2) == 0 ? start + 2 : start;
 }
 
+size_t pmcsdk_add_place(const struct page *page, const struct profile_frame *frame, size_t columns)
+{
+    const char *file = short_path(frame->file);
+    const struct word number = pmcsdk_count_word(frame->line);
+    const size_t room = columns - 1 - strlen(number.text);
+    const size_t used =
+        pmcsdk_add_fitted(page->out, strlen(file) <= room ? file : base_name(file), room);
+
+    pmcsdk_buffer_printf(page->out, ":%s", number.text);
+    return used + columns - room;
+}
+
 static void write_lines(const struct page *page)
 {
     pmcsdk_buffer_printf(page->out, "\n  SELF  %-46sFUNCTION\n", "HOTTEST LINES");
@@ -79,43 +91,39 @@ static void write_lines(const struct page *page)
                            "        unknown: build with -g, or install the debug files\n");
     for (uint32_t i = 0; i < min_u64(page->summary.line_count, LINE_ROWS); i++) {
         const struct hot_line *line = &page->summary.lines[i];
-        const char *file = short_path(line->frame.file);
-        const struct word number = pmcsdk_count_word(line->frame.line);
 
         pmcsdk_buffer_printf(page->out, "%6s  ", SHARE(page, line->self));
-        const size_t used =
-            pmcsdk_add_fitted(page->out, strlen(file) <= 36 ? file : base_name(file), 36);
-        pmcsdk_buffer_printf(page->out, ":%s", number.text);
-        pmcsdk_add_padding(page->out, used + 1 + strlen(number.text), 46);
+        pmcsdk_add_padding(page->out, pmcsdk_add_place(page, &line->frame, 44), 46);
         add_function(page, line->frame.function, COLUMNS - 54);
         pmcsdk_buffer_text(page->out, "\n");
     }
 }
 
-static void write_path(const struct page *page, const struct hot_path *path)
+void pmcsdk_add_path(const struct page *page, const struct hot_path *path, size_t columns)
 {
     enum { NAME_COLUMNS = 32, LEAST_NAME_COLUMNS = 16 };
-    size_t used = 8;
+    size_t used = 0;
 
-    pmcsdk_buffer_printf(page->out, "%6s  ", SHARE(page, path->weight));
     for (uint32_t i = 0; i < path->depth; i++) {
         const struct profile_function *function = &page->profile->functions[path->functions[i]];
-        const size_t room = excess(COLUMNS, used + (i > 0 ? 3 : 0));
+        const size_t room = excess(columns, used + (i > 0 ? 3 : 0));
 
         if (i > 0 && (pmcsdk_is_start_up_code(function->name) ||
                       room < min_u64(strlen(function->name), LEAST_NAME_COLUMNS)))
             break;
         pmcsdk_buffer_text(page->out, i > 0 ? " < " : "");
-        used = COLUMNS - room + add_function(page, path->functions[i], min_u64(room, NAME_COLUMNS));
+        used = columns - room + add_function(page, path->functions[i], min_u64(room, NAME_COLUMNS));
     }
-    pmcsdk_buffer_text(page->out, "\n");
 }
 
 static void write_paths(const struct page *page)
 {
     pmcsdk_buffer_text(page->out, "\n  SELF  HOTTEST CALL PATHS (function < its caller)\n");
-    for (uint32_t i = 0; i < min_u64(page->summary.path_count, PATH_ROWS); i++)
-        write_path(page, &page->summary.paths[i]);
+    for (uint32_t i = 0; i < min_u64(page->summary.path_count, PATH_ROWS); i++) {
+        pmcsdk_buffer_printf(page->out, "%6s  ", SHARE(page, page->summary.paths[i].weight));
+        pmcsdk_add_path(page, &page->summary.paths[i], COLUMNS - 8);
+        pmcsdk_buffer_text(page->out, "\n");
+    }
 }
 
 static void write_data(const struct page *page, const char *title, const struct hot_datum *data,

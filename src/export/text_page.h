@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/export/words.h"
+#include "src/profile/site_summary.h"
 #include "src/profile/summary.h"
 
 enum { COLUMNS = 100 };
@@ -26,9 +27,31 @@ static inline size_t add_function(const struct page *page, uint32_t function, si
 /* What every stack begins with says nothing about the program. */
 bool pmcsdk_is_start_up_code(const char *function);
 
+/* Eight columns: a space, and a time or "-". */
+void pmcsdk_add_time(const struct page *page, bool measured, uint64_t ns);
+
+/* "folder/file.c:12" in at most `columns`. Returns how many it took. */
+size_t pmcsdk_add_place(const struct page *page, const struct profile_frame *frame, size_t columns);
+
+/* "function < its caller < ...", as far as it fits. */
+void pmcsdk_add_path(const struct page *page, const struct hot_path *path, size_t columns);
+
+/* Its place and its path, which end the line. */
+void pmcsdk_add_site(const struct page *page, const struct site *site, size_t columns);
+
+/* The line under a table that has left out so many rows. */
+void pmcsdk_write_more(const struct page *page, uint64_t rows);
+
 /* Functions, lines, call paths and data. */
 void pmcsdk_write_hot_spots(const struct page *page);
 
 /* With their counters, if there are any. */
 void pmcsdk_write_scopes(const struct page *page);
 void pmcsdk_write_threads(const struct page *page);
+
+/* Where the event `wall` found the threads. */
+void pmcsdk_write_waits(const struct page *page, uint32_t event);
+
+/* These write nothing if there are none. */
+void pmcsdk_write_labels(const struct page *page);
+void pmcsdk_write_slow_calls(const struct page *page);

@@ -14,7 +14,7 @@ struct row {
 };
 
 /* Without the space before its unit, so that eight columns of figures leave room for two names. */
-static void add_time(const struct page *page, bool measured, uint64_t ns)
+void pmcsdk_add_time(const struct page *page, bool measured, uint64_t ns)
 {
     struct word word = measured ? pmcsdk_duration_word(ns) : (struct word){"-"};
     char *space = strchr(word.text, ' ');
@@ -22,6 +22,11 @@ static void add_time(const struct page *page, bool measured, uint64_t ns)
     if (space != NULL)
         memmove(space, space + 1, strlen(space));
     pmcsdk_buffer_printf(page->out, " %7s", word.text);
+}
+
+void pmcsdk_write_more(const struct page *page, uint64_t rows)
+{
+    pmcsdk_buffer_printf(page->out, "and %s more, which a .json report lists\n", COUNT(rows));
 }
 
 static void add_name(const struct page *page, const struct row *row, size_t columns)
@@ -97,7 +102,8 @@ static size_t write_counter_table(const struct page *page, const struct counter_
         pmcsdk_buffer_text(page->out, "\n");
         add_name(page, row, name_columns);
         if (row->scope != NULL)
-            add_time(page, row->scope->bucket_count != 0, pmcsdk_percentile_ns(row->scope, 50));
+            pmcsdk_add_time(page, row->scope->bucket_count != 0,
+                            pmcsdk_percentile_ns(row->scope, 50));
         for (size_t i = first; i < end; i++)
             pmcsdk_buffer_printf(page->out, "  %*s", (int)width_of(title_of(page, columns, i)),
                                  cell_of(page, columns, i, row).text);
@@ -120,7 +126,7 @@ static void write_counters(const struct page *page, const struct row *rows, size
             is_known |= strcmp(cell_of(page, &columns, columns.count, &rows[row]).text, "-") != 0;
         columns.count += is_known;
     }
-    for (size_t next = 0; next < columns.count;)
+    for (size_t next = 0; next < columns.count && count != 0;)
         next = write_counter_table(page, &columns, next, rows, count, name_columns);
 }
 
@@ -136,13 +142,13 @@ static void write_scope(const struct page *page, const struct row *row, size_t n
     add_name(page, row, name_columns);
     pmcsdk_buffer_printf(page->out, " %7s",
                          page->profile->scopes_uncounted ? "-" : COUNT(scope->times.calls));
-    add_time(page, timed, scope->times.total_ns);
-    add_time(page, timed, scope->times.self_ns);
-    add_time(page, timed, scope->times.cpu_ns);
-    add_time(page, has_buckets, pmcsdk_percentile_ns(scope, 50));
-    add_time(page, has_buckets, pmcsdk_percentile_ns(scope, 90));
-    add_time(page, has_buckets, pmcsdk_percentile_ns(scope, 99));
-    add_time(page, has_buckets, scope->max_ns);
+    pmcsdk_add_time(page, timed, scope->times.total_ns);
+    pmcsdk_add_time(page, timed, scope->times.self_ns);
+    pmcsdk_add_time(page, timed, scope->times.cpu_ns);
+    pmcsdk_add_time(page, has_buckets, pmcsdk_percentile_ns(scope, 50));
+    pmcsdk_add_time(page, has_buckets, pmcsdk_percentile_ns(scope, 90));
+    pmcsdk_add_time(page, has_buckets, pmcsdk_percentile_ns(scope, 99));
+    pmcsdk_add_time(page, has_buckets, scope->max_ns);
     if (heat->top_function != NO_INDEX) {
         pmcsdk_buffer_text(page->out, "  ");
         add_function(page, heat->top_function,
@@ -231,27 +237,40 @@ void pmcsdk_write_scopes(const struct page *page)
     for (size_t i = 0; i < count; i++)
         write_scope(page, &rows[i], name_columns);
     if (profile->scope_count > count)
-        pmcsdk_buffer_printf(page->out, "and %s more, which a .json report lists\n",
-                             COUNT(profile->scope_count - count));
+        pmcsdk_write_more(page, profile->scope_count - count);
     write_counters(page, rows, count, name_columns);
     write_scope_notes(page);
 }
 
 /* ---- Threads ---- */
 
-static void write_thread(const struct page *page, const struct profile_thread *thread)
+/* How long it lived, and the part of that for which it did not run. */
+static void add_wall(const struct page *page, const struct profile_thread *thread, uint32_t wall)
+{
+    const uint64_t wall_ns = max_u64(thread->counts[wall].total, thread->counts[wall].sampled);
+
+    pmcsdk_buffer_printf(page->out, " %9s %8s", wall_ns != 0 ? DURATION(wall_ns) : "-",
+                         PERCENT(excess(wall_ns, thread->cpu_ns), wall_ns));
+}
+
+static void write_thread(const struct page *page, const struct profile_thread *thread,
+                         uint32_t wall)
 {
     const struct sample_counts *counts = &thread->counts[0];
+    const bool was_timed = pmcsdk_thread_was_timed(page->profile, thread);
 
     pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, thread->name, 16), 16);
     if (thread->tid != 0)
         pmcsdk_buffer_printf(page->out, "%13u", thread->tid);
     else
         pmcsdk_buffer_printf(page->out, "%7s ended", COUNT(thread->count));
-    pmcsdk_buffer_printf(page->out, " %9s %7s %8s %8s  %s\n", DURATION(thread->cpu_ns),
-                         PERCENT(thread->cpu_ns, page->profile->cpu_ns),
+    pmcsdk_buffer_printf(page->out, " %9s %7s", was_timed ? DURATION(thread->cpu_ns) : "-",
+                         PERCENT(thread->cpu_ns, was_timed ? page->profile->cpu_ns : 0));
+    if (wall != NO_INDEX)
+        add_wall(page, thread, wall);
+    pmcsdk_buffer_printf(page->out, " %8s %8s  %s\n",
                          PERCENT(min_u64(counts->sampled, counts->total), counts->total),
-                         COUNT(samples_in(counts)),
+                         was_timed ? COUNT(samples_in(counts)) : "-",
                          samples_in(counts) != 0 ? main_source_of(counts) : "-");
 }
 
@@ -259,6 +278,7 @@ void pmcsdk_write_threads(const struct page *page)
 {
     const struct profile *profile = page->profile;
     const uint32_t shown = (uint32_t)min_u64(profile->thread_count, THREAD_ROWS);
+    const uint32_t wall = pmcsdk_find_event(profile, is_wall_time);
     struct row rows[THREAD_ROWS];
     uint64_t more = 0, more_ns = 0;
 
@@ -271,15 +291,21 @@ void pmcsdk_write_threads(const struct page *page)
     if (profile->event_count == 0) {
         write_counters(page, rows, shown, 16);
         if (more != 0)
-            pmcsdk_buffer_printf(page->out, "and %s more, which a .json report lists\n",
-                                 COUNT(more));
+            pmcsdk_write_more(page, more);
         return;
     }
-    pmcsdk_buffer_text(
-        page->out, "\nTHREADS                   TID       CPU   SHARE  SAMPLED  SAMPLES  SOURCE\n");
+    pmcsdk_buffer_printf(
+        page->out,
+        "\nTHREADS                   TID       CPU   SHARE%s  SAMPLED  SAMPLES  SOURCE\n",
+        wall != NO_INDEX ? "      WALL  OFF CPU" : "");
     for (uint32_t i = 0; i < shown; i++)
-        write_thread(page, &profile->threads[i]);
-    if (more != 0)
+        write_thread(page, &profile->threads[i], wall);
+    if (more != 0 && more_ns == 0)
+        pmcsdk_write_more(page, more);
+    else if (more != 0)
         pmcsdk_buffer_printf(page->out, "and %s more, with %s of CPU\n", COUNT(more),
                              DURATION(more_ns));
+    if (pmcsdk_threads_are_unfiltered(profile))
+        pmcsdk_buffer_text(page->out,
+                           "these are the threads' whole figures, with what the filter left out\n");
 }

@@ -1,11 +1,16 @@
 /* A sample of time stands for the stretch before it. The frames that neighbouring samples share
- * become one slice, which makes a flame chart. Any other sample, and a mark, is an instant. */
+ * become one slice, which makes a flame chart. Any other sample, and a mark, is an instant.
+ *
+ * A slow call is a span with exact times. A thread's slices must nest, so those of samples are cut
+ * where one begins and ends. */
 #include "src/export/trace.h"
 
 #include "src/export/formats.h"
 #include "src/profile/summary.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* Threads whose slices are open. One that loses its lane only has them closed early. */
 enum { LANES = 1024, LANE_DEPTH = 512 };
@@ -18,6 +23,8 @@ struct track {
     const char *name;
     uint64_t end_ns; /* of its last slice */
     struct lane *lane;
+    uint64_t *cuts_ns; /* ascending; those that no slice has passed yet */
+    size_t cut_count;
 };
 
 struct lane {
@@ -61,7 +68,7 @@ static struct track *track_of(struct trace *trace, const struct moment *moment, 
     }
     if (trace->processes.count != processes)
         write_name(trace, "process_name", track, base_name(moment->program));
-    if (track->name != name)
+    if (track->name == NULL || strcmp(track->name, name) != 0)
         write_name(trace, "thread_name", track, track->name = name);
     return track;
 }
@@ -124,6 +131,18 @@ static uint32_t spell_stack(const struct profile *profile, const struct profile_
     return depth;
 }
 
+/* Keeps `shared` slices open, and makes the lane hold `what` up to `end_ns`. */
+static void extend_slices(struct trace *trace, struct lane *lane, uint32_t shared,
+                          const uint32_t *what, uint32_t depth, uint64_t start_ns, uint64_t end_ns)
+{
+    close_slices(trace, lane, shared);
+    for (; lane->depth < depth; lane->depth++) {
+        lane->what[lane->depth] = what[lane->depth];
+        lane->start_ns[lane->depth] = max_u64(start_ns, lane->track->end_ns);
+    }
+    lane->track->end_ns = max_u64(lane->track->end_ns, end_ns);
+}
+
 static void add_to_slices(struct trace *trace, struct track *track, uint64_t end_ns,
                           const struct moment *moment)
 {
@@ -139,12 +158,15 @@ static void add_to_slices(struct trace *trace, struct track *track, uint64_t end
             shared++;
         start_ns = track->end_ns;
     }
-    close_slices(trace, lane, shared);
-    for (; lane->depth < depth; lane->depth++) {
-        lane->what[lane->depth] = what[lane->depth];
-        lane->start_ns[lane->depth] = max_u64(start_ns, track->end_ns);
+    for (; track->cut_count != 0 && *track->cuts_ns < end_ns;
+         track->cuts_ns++, track->cut_count--) {
+        if (*track->cuts_ns > start_ns) {
+            extend_slices(trace, lane, shared, what, depth, start_ns, *track->cuts_ns);
+            start_ns = *track->cuts_ns;
+        }
+        shared = 0;
     }
-    track->end_ns = max_u64(track->end_ns, end_ns);
+    extend_slices(trace, lane, shared, what, depth, start_ns, end_ns);
 }
 
 static void begin_instant(struct trace *trace, const char *name, const char *category,
@@ -170,6 +192,8 @@ static void write_instant_sample(struct trace *trace, const struct track *track,
     pmcsdk_json_number(&trace->json, "weight", moment->weight);
     if (stack->scope != NO_INDEX)
         pmcsdk_json_text(&trace->json, "scope", path_of(trace, stack->scope));
+    if (stack->labels.count != 0)
+        pmcsdk_json_labels(&trace->json, "labels", stack->labels);
     if (moment->address != 0) {
         (void)snprintf(address, sizeof address, "0x%llx", (unsigned long long)moment->address);
         pmcsdk_json_text(&trace->json, "address", address);
@@ -182,6 +206,121 @@ static void write_instant_sample(struct trace *trace, const struct track *track,
     pmcsdk_json_end(&trace->json, "}");
 }
 
+/* ---- Slow calls ---- */
+
+struct span {
+    const struct slow_call *call;
+    uint64_t start_ns, end_ns;
+};
+
+static int compare_threads(const struct slow_call *a, const struct slow_call *b)
+{
+    return a->pid != b->pid ? compare_u64(a->pid, b->pid) : compare_u64(a->tid, b->tid);
+}
+
+static int by_thread_and_outer_first(const void *a, const void *b)
+{
+    const struct span *x = a, *y = b;
+
+    if (compare_threads(x->call, y->call) != 0)
+        return compare_threads(x->call, y->call);
+    return x->start_ns != y->start_ns ? compare_u64(x->start_ns, y->start_ns)
+                                      : compare_u64(y->end_ns, x->end_ns);
+}
+
+static void begin_span_event(struct trace *trace, const char *phase, const struct track *track,
+                             const struct span *span, uint64_t time_ns)
+{
+    trace->path.size = 0;
+    pmcsdk_buffer_text(&trace->path, "slow ");
+    pmcsdk_scope_path(&trace->path, trace->profile, span->call->scope);
+    begin_event(trace, phase, pmcsdk_buffer_string(&trace->path), track);
+    pmcsdk_json_text(&trace->json, "cat", "slow");
+    pmcsdk_json_number(&trace->json, "ts", time_ns / NS_PER_US);
+}
+
+/* One that does not nest is a pair of asynchronous events, which viewers put on a track apart. */
+static void write_span(struct trace *trace, const struct track *track, const struct span *span,
+                       bool nests)
+{
+    const uint64_t id = (uint64_t)(span->call - trace->profile->slow_calls);
+    struct json *json = &trace->json;
+
+    begin_span_event(trace, nests ? "X" : "b", track, span, span->start_ns);
+    if (nests)
+        pmcsdk_json_number(json, "dur", span->end_ns / NS_PER_US - span->start_ns / NS_PER_US);
+    else
+        pmcsdk_json_number(json, "id", id);
+    pmcsdk_json_begin(json, "args", "{");
+    pmcsdk_json_number(json, "total_ns", span->call->total_ns);
+    pmcsdk_json_number(json, "cpu_ns", span->call->cpu_ns);
+    pmcsdk_json_labels(json, "labels", span->call->labels);
+    pmcsdk_json_end(json, "}");
+    pmcsdk_json_end(json, "}");
+    if (!nests) {
+        begin_span_event(trace, "e", track, span, span->end_ns);
+        pmcsdk_json_number(json, "id", id);
+        pmcsdk_json_end(json, "}");
+    }
+}
+
+/* Those of one thread, in order. */
+static void write_spans(struct trace *trace, const struct span *spans, size_t count,
+                        struct arena *scratch)
+{
+    const struct slow_call *first = spans->call;
+    struct track *track = track_of(
+        trace, &(struct moment){.program = first->program, .pid = first->pid, .tid = first->tid},
+        first->thread);
+    uint64_t *cuts_ns = ARENA_NEW(scratch, uint64_t, 2 * count);
+    uint64_t *open_until_ns = ARENA_NEW(scratch, uint64_t, count);
+    size_t open = 0;
+
+    if (track == NULL || cuts_ns == NULL || open_until_ns == NULL)
+        return;
+    track->cuts_ns = cuts_ns;
+    for (const struct span *span = spans; span < spans + count; span++) {
+        while (open != 0 && open_until_ns[open - 1] <= span->start_ns)
+            cuts_ns[track->cut_count++] = open_until_ns[--open];
+        const bool nests =
+            !span->call->was_suspended && (open == 0 || span->end_ns <= open_until_ns[open - 1]);
+
+        write_span(trace, track, span, nests);
+        if (nests) {
+            cuts_ns[track->cut_count++] = span->start_ns;
+            open_until_ns[open++] = span->end_ns;
+        }
+    }
+    while (open != 0)
+        cuts_ns[track->cut_count++] = open_until_ns[--open];
+}
+
+static void write_slow_calls(struct trace *trace, struct arena *scratch)
+{
+    const struct profile *profile = trace->profile;
+    const size_t count = profile->slow_call_count;
+    struct span *spans = count != 0 ? ARENA_NEW(scratch, struct span, count) : NULL;
+
+    if (spans == NULL)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        const struct slow_call *call = &profile->slow_calls[i];
+        const uint64_t start_ns = excess(call->start_unix_ns, profile->start_unix_ns);
+        const uint64_t end_ns =
+            excess(call->start_unix_ns + call->total_ns, profile->start_unix_ns);
+
+        spans[i] = (struct span){call, start_ns, max_u64(start_ns, end_ns)};
+    }
+    qsort(spans, count, sizeof *spans, by_thread_and_outer_first);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && compare_threads(spans[end].call, spans[first].call) == 0)
+            end++;
+        write_spans(trace, &spans[first], end - first, scratch);
+    }
+}
+
+/* ---- The whole ---- */
+
 void pmcsdk_trace_begin(struct trace *trace, const struct profile *profile, struct arena *scratch,
                         struct buffer *out)
 {
@@ -189,12 +328,14 @@ void pmcsdk_trace_begin(struct trace *trace, const struct profile *profile, stru
                             .json = {.out = out},
                             .processes = table_in(scratch, 0),
                             .threads = table_in(scratch, sizeof(struct track)),
+                            .sliced_event = pmcsdk_time_event(profile),
                             .lanes = ARENA_NEW(scratch, struct lane, LANES)};
     while (trace->sliced_event < profile->event_count &&
            profile->events[trace->sliced_event].unit != UNIT_NS)
         trace->sliced_event++;
     pmcsdk_json_begin(&trace->json, NULL, "{");
     pmcsdk_json_begin(&trace->json, "traceEvents", "[");
+    write_slow_calls(trace, scratch);
 }
 
 void pmcsdk_trace_add(struct trace *trace, const struct moment *moment)

@@ -235,3 +235,13 @@ struct word pmcsdk_utc_word(uint64_t unix_ns, bool compact)
                    year % 10000, month + 1, day + 1, second / 3600, second / 60 % 60, second % 60);
     return word;
 }
+
+struct word pmcsdk_utc_ms_word(uint64_t unix_ns)
+{
+    struct word word = pmcsdk_utc_word(unix_ns, false);
+    const size_t length = strlen(word.text);
+
+    (void)snprintf(word.text + length, sizeof word.text - length, ".%03u",
+                   (unsigned)(unix_ns / NS_PER_MS % 1000));
+    return word;
+}

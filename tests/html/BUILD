@@ -33,6 +33,7 @@ cc_test(
         "page.cc",
         "page.h",
         "report_test.cc",
+        "slow_test.cc",
     ],
     copts = CXX_FLAGS + [
         "-O0",

@@ -221,6 +221,10 @@ TEST_F(ReportPage, UsersTextStaysText)
     EXPECT_THAT(Column("Threads", "Thread"), ElementsAre(expected));
     EXPECT_THAT(Column("Variables", "Variable"), ElementsAre(expected));
     EXPECT_THAT(TextsOf(".notice"), Contains("Warning " + expected));
+    Click(Card("Slow calls") + ".link");
+    EXPECT_THAT(Column("Slow calls", "Labels"), ElementsAre(expected + "=" + expected));
+    Click(".call .link");
+    EXPECT_THAT(TextsOf(Card("Labels") + ".name"), ElementsAre(expected, expected));
     EXPECT_EQ(browser().Evaluate("document.querySelectorAll('body script, img').length"), "0");
 
     Open(shop_.DiffTo(shop_));

@@ -1,14 +1,10 @@
 #include "tests/html/sketch.h"
 
-#include <functional>
 #include <gtest/gtest.h>
 
 extern "C" {
 #include "src/export/html/html.h"
 }
-
-namespace
-{
 
 std::string Rendered(const std::function<void(arena *, buffer *)> &render)
 {
@@ -22,6 +18,9 @@ std::string Rendered(const std::function<void(arena *, buffer *)> &render)
     pmcsdk_arena_clear(&scratch);
     return text;
 }
+
+namespace
+{
 
 template <typename Item>
 void Lend(std::vector<Item> &items, Item *&array, uint32_t &count)
@@ -78,6 +77,16 @@ profile_thread &Sketch::Thread(const std::string &name)
     return thread;
 }
 
+label_set Sketch::KeepLabels(const Labels &labels)
+{
+    std::vector<label> &kept = label_sets_[labels];
+
+    if (kept.empty())
+        for (const auto &[key, value] : labels)
+            kept.push_back({Keep(key), Keep(value)});
+    return {kept.data(), static_cast<uint32_t>(kept.size())};
+}
+
 void Sketch::Sample(const std::vector<std::string> &functions, uint64_t samples, const Place &place)
 {
     const uint64_t weight = samples * events.at(place.event).period;
@@ -89,7 +98,7 @@ void Sketch::Sample(const std::vector<std::string> &functions, uint64_t samples,
         path.push_back(indices_.at(*function));
     }
     stacks_.push_back({thread.name, place.event, place.scope, place.datum,
-                       static_cast<uint32_t>(path.size()), path.data(), label_set{},
+                       static_cast<uint32_t>(path.size()), path.data(), KeepLabels(place.labels),
                        stack_totals{samples, samples, 0, weight, samples * place.latency, 0, 0}});
     for (sample_counts *counts : {&events[place.event].counts, &thread.counts[place.event]}) {
         counts->perf_samples += samples;
@@ -98,6 +107,81 @@ void Sketch::Sample(const std::vector<std::string> &functions, uint64_t samples,
     }
     thread.cpu_ns = thread.counts[0].total;
     data.cpu_ns = events[0].counts.total;
+}
+
+void Sketch::SampleSlow(const std::vector<std::string> &functions, uint64_t samples,
+                        const Place &place)
+{
+    Sample(functions, samples, place);
+    stack_totals &totals = stacks_.back().totals;
+    totals.slow_samples = totals.samples;
+    totals.slow_weight = totals.weight;
+    if (slow_calls.empty())
+        return;
+    call_stacks_.back().push_back(stacks_.back());
+    Lend(call_stacks_.back(), slow_calls.back().stacks, slow_calls.back().stack_count);
+}
+
+slow_call &Sketch::KeepSlowCall(uint32_t scope, uint64_t start_ms, uint64_t total_ms,
+                                uint64_t cpu_ms, const Labels &labels,
+                                const std::vector<slow_part> &parts)
+{
+    slow_call &call = slow_calls.emplace_back();
+
+    call.scope = scope;
+    call.start_unix_ns = data.start_unix_ns + start_ms * NS_PER_MS;
+    call.total_ns = total_ms * NS_PER_MS;
+    call.cpu_ns = cpu_ms * NS_PER_MS;
+    call.program = data.program;
+    call.pid = data.pid;
+    call.thread = Thread("worker").name;
+    call.tid = Thread("worker").tid;
+    call.labels = KeepLabels(labels);
+    Lend(parts_.emplace_back(parts), call.parts, call.part_count);
+    call_stacks_.emplace_back();
+    scopes.at(scope).slow_calls++;
+    return call;
+}
+
+void Sketch::ServeSlowly(bool with_wall)
+{
+    const uint32_t request = Scope("request", NO_INDEX, {{NS_PER_MS, 396}, {60 * NS_PER_MS, 4}});
+    const uint32_t stock = Scope("stock", request, {{NS_PER_US, 396}, {50 * NS_PER_MS, 4}});
+    const uint32_t kCpu = 0, kWall = 1;
+    const auto at = [](uint32_t scope, uint32_t event, const Labels &labels) {
+        return Place{"worker", scope, event, NO_INDEX, 0, labels};
+    };
+    const Labels school = {{"route", "/search"}, {"tenant", "school"}};
+    const Labels kiosk = {{"route", "/order"}, {"tenant", "kiosk"}};
+
+    scopes[request].slow_threshold_ns = 20 * NS_PER_MS;
+    Define("main", kProgram, "/src/shop/main.c", 9);
+    Define("search", kProgram, "/src/shop/search.c", 12);
+    Define("reserve", kProgram, "/src/shop/stock.c", 31);
+    Define("std::mutex::lock()", kProgram, "/usr/include/c++/12/bits/std_mutex.h", 100);
+    Define("futex_wait", kLibc, "nptl/futex-internal.h", 146);
+    Define("epoll_wait", kLibc, "linux/epoll_wait.c", 30);
+    Sample({"main", "search"}, 30, at(request, kCpu, school));
+    Sample({"main", "search"}, 6, at(request, kCpu, kiosk));
+    Sample({"main"}, 10);
+    if (with_wall) {
+        events.push_back({"wall", UNIT_NS, 10 * NS_PER_MS, {}, 0, true});
+        Sample({"main", "search"}, 30, at(request, kWall, school));
+        Sample({"main", "search"}, 6, at(request, kWall, kiosk));
+        Sample({"main"}, 140, at(NO_INDEX, kWall, {}));
+        Sample({"epoll_wait"}, 200, {"listener", NO_INDEX, kWall});
+    }
+    for (const auto &[start_ms, waits] :
+         {std::pair<uint64_t, uint64_t>{300, 7}, {100, 6}, {700, 4}, {1500, 3}}) {
+        KeepSlowCall(request, start_ms, 10 * (waits + 1), 10, kiosk,
+                     {{stock, 1, 10 * waits * NS_PER_MS}});
+        if (with_wall) {
+            SampleSlow({"main", "reserve", "std::mutex::lock()", "futex_wait"}, waits,
+                       at(stock, kWall, kiosk));
+            SampleSlow({"main", "search"}, 1, at(request, kWall, kiosk));
+        }
+        SampleSlow({"main", "search"}, 1, at(request, kCpu, kiosk));
+    }
 }
 
 void Sketch::SampleMany(uint32_t count)
@@ -157,7 +241,11 @@ void Sketch::NameEverything(const char *name)
     warnings = {name};
     touched = {{8, kProgram, name}};
     Define(name, kProgram, name, 1);
-    Sample({name}, 1, {name, Scope(name, NO_INDEX, {{NS_PER_MS, 1}}), 0, 0});
+    const uint32_t scope = Scope(name, NO_INDEX, {{NS_PER_MS, 1}});
+    scopes[scope].slow_threshold_ns = 1;
+    KeepSlowCall(scope, 0, 1, 1, {{name, name}}, {{scope, 1, 1}}).thread = name;
+    threads.clear();
+    SampleSlow({name}, 1, {name, scope, 0, 0, 0, {{name, name}}});
     Count(name, {1, 1, 1, 0});
 }
 
@@ -177,6 +265,8 @@ const profile *Sketch::Finish()
     Lend(stacks_, data.stacks, data.stack_count);
     Lend(scopes, data.scopes, data.scope_count);
     Lend(threads, data.threads, data.thread_count);
+    Lend(slow_calls, data.slow_calls, data.slow_call_count);
+    Lend(moments, data.moments, data.moment_count);
     return &data;
 }
 

@@ -15,8 +15,3 @@ static inline void json_index(struct json *json, const char *key, uint32_t index
 {
     pmcsdk_json_number_if(json, key, index != NO_INDEX, index);
 }
-
-static inline void json_flag(struct json *json, const char *key, bool value)
-{
-    pmcsdk_json_raw(json, key, value ? "true" : "false");
-}

@@ -3,16 +3,19 @@
  * A number is base64 digits with five bits each, the lowest first, and a sixth that says that more
  * follow. A list begins with its length. An index that may be missing is one higher, or 0. Stacks
  * are sorted from the root, and each leaves out the locations that it shares with the one before.
+ * A set of labels is a number, followed by the set itself the first time.
  */
 #include "src/base/table.h"
 #include "src/export/html/data.h"
+#include "src/profile/site_summary.h"
+#include "src/profile/summary.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 struct packer {
     struct buffer *out;
-    struct table texts;
+    struct table texts, label_sets;
 };
 
 enum { MAX_DIGITS = 13 };
@@ -75,6 +78,7 @@ static void pack_code_and_data(struct packer *packer, const struct profile *prof
             pack(packer, location->frames[f].function);
             pack_optional(packer, index_of(packer, location->frames[f].file));
             pack(packer, location->frames[f].line);
+            pack(packer, pmcsdk_is_own_code(profile, &location->frames[f]));
         }
     }
     pack(packer, profile->datum_count);
@@ -110,6 +114,23 @@ static int by_path_from_root(const void *left, const void *right)
     return a->depth != b->depth ? compare_u64(a->depth, b->depth) : compare_u64(a->index, b->index);
 }
 
+/* Equal sets are the same pointer. */
+static void pack_labels(struct packer *packer, struct label_set set)
+{
+    const uintptr_t key = set.count != 0 ? (uintptr_t)set.labels : 0;
+    const uint32_t known = packer->label_sets.count;
+    const struct table_entry *entry = pmcsdk_table_intern(&packer->label_sets, &key, sizeof key);
+
+    pack(packer, entry != NULL ? entry->index : 0);
+    if (packer->label_sets.count == known)
+        return;
+    pack(packer, set.count);
+    for (uint32_t i = 0; i < set.count; i++) {
+        pack(packer, index_of(packer, set.labels[i].key));
+        pack(packer, index_of(packer, set.labels[i].value));
+    }
+}
+
 static void pack_stack(struct packer *packer, const struct profile_stack *stack, uint32_t shared)
 {
     pack(packer, shared);
@@ -119,6 +140,7 @@ static void pack_stack(struct packer *packer, const struct profile_stack *stack,
     pack(packer, index_of(packer, stack->thread));
     pack_optional(packer, stack->scope);
     pack_optional(packer, stack->datum);
+    pack_labels(packer, stack->labels);
     pack(packer, stack->totals.samples);
     pack(packer, stack->totals.weight);
     pack(packer, stack->totals.latency);
@@ -136,19 +158,37 @@ static void pack_stacks(struct packer *packer, const struct profile *profile, st
     }
     qsort(keys, profile->stack_count, sizeof *keys, by_path_from_root);
     pack(packer, profile->stack_count);
-    for (uint32_t i = 0; i < profile->stack_count; i++)
-        pack_stack(packer, &profile->stacks[keys[i].index],
-                   i > 0 ? shared_depth(&keys[i - 1], &keys[i]) : 0);
+    for (uint32_t i = 0; i < profile->stack_count; i++) {
+        const struct profile_stack *stack = &profile->stacks[keys[i].index];
+
+        pack_stack(packer, stack, i > 0 ? shared_depth(&keys[i - 1], &keys[i]) : 0);
+        pack(packer, slow_samples_of(&stack->totals));
+        pack(packer, slow_weight_of(&stack->totals));
+    }
+}
+
+/* Only their labels and stacks: profile_data.c writes the rest. */
+static void pack_slow_calls(struct packer *packer, const struct profile *profile)
+{
+    for (uint32_t i = 0; i < profile->slow_call_count; i++) {
+        const struct slow_call *call = &profile->slow_calls[i];
+
+        pack_labels(packer, call->labels);
+        pack(packer, call->stack_count);
+        for (uint32_t s = 0; s < call->stack_count; s++)
+            pack_stack(packer, &call->stacks[s], 0);
+    }
 }
 
 void pmcsdk_html_packed_data(struct json *json, const struct profile *profile,
                              struct arena *scratch)
 {
-    struct packer packer = {json->out, table_in(scratch, 0)};
+    struct packer packer = {json->out, table_in(scratch, 0), table_in(scratch, 0)};
 
     pmcsdk_json_raw(json, "packed", "\"");
     pack_code_and_data(&packer, profile);
     pack_stacks(&packer, profile, scratch);
+    pack_slow_calls(&packer, profile);
     pmcsdk_buffer_text(json->out, "\"");
 
     pmcsdk_json_begin(json, "texts", "[");

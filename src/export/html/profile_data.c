@@ -98,7 +98,7 @@ static void write_counters(const struct writer *writer, struct arena *scratch)
     for (size_t i = 0; i < writer->ratio_count; i++) {
         pmcsdk_json_begin(json, NULL, "{");
         pmcsdk_json_text(json, "name", writer->ratios[i].name);
-        json_flag(json, "is_percentage", writer->ratios[i].is_percentage);
+        pmcsdk_json_flag(json, "is_percentage", writer->ratios[i].is_percentage);
         pmcsdk_json_end(json, "}");
     }
     pmcsdk_json_end(json, "]");
@@ -120,8 +120,8 @@ static void write_modules(struct json *json, const struct profile *profile)
         pmcsdk_json_text(json, "path", module->path);
         pmcsdk_json_text(json, "kind", kinds[module->kind]);
         pmcsdk_json_text(json, "build_id", module->build_id);
-        json_flag(json, "all_named", module->all_named);
-        json_flag(json, "has_lines", module->has_lines);
+        pmcsdk_json_flag(json, "all_named", module->all_named);
+        pmcsdk_json_flag(json, "has_lines", module->has_lines);
         pmcsdk_json_end(json, "}");
     }
     pmcsdk_json_end(json, "]");
@@ -169,6 +169,9 @@ static void write_scope(const struct writer *writer, const struct profile_scope 
     pmcsdk_json_number(json, "abandoned", scope->abandoned);
     pmcsdk_json_number_if(json, "max_ns", scope->max_ns != 0, scope->max_ns);
     write_latency(json, scope);
+    pmcsdk_json_number_if(json, "slow_threshold_ns", scope->slow_threshold_ns != 0,
+                          scope->slow_threshold_ns);
+    pmcsdk_json_number(json, "slow_calls", scope->slow_calls);
     pmcsdk_json_begin(json, "shares", "[");
     for (uint32_t i = 0; i < scope->share_count; i++) {
         pmcsdk_json_begin(json, NULL, "{");
@@ -189,12 +192,31 @@ static void write_thread(const struct writer *writer, const struct profile_threa
     pmcsdk_json_text(json, "name", thread->name);
     pmcsdk_json_number(json, "tid", thread->tid);
     pmcsdk_json_number(json, "count", thread->count);
-    pmcsdk_json_number(json, "cpu_ns", thread->cpu_ns);
+    pmcsdk_json_number_if(json, "cpu_ns", pmcsdk_thread_was_timed(writer->profile, thread),
+                          thread->cpu_ns);
     pmcsdk_json_begin(json, "counts", "[");
     for (uint32_t i = 0; i < writer->profile->event_count; i++)
         write_counts(json, NULL, &thread->counts[i], writer->profile->events[i].has_total);
     pmcsdk_json_end(json, "]");
     write_readings(writer, thread->counters, 0);
+    pmcsdk_json_end(json, "}");
+}
+
+static void write_slow_call(struct json *json, const struct slow_call *call)
+{
+    pmcsdk_json_begin(json, NULL, "{");
+    pmcsdk_json_number(json, "scope", call->scope);
+    pmcsdk_json_text(json, "start_utc", pmcsdk_utc_ms_word(call->start_unix_ns).text);
+    pmcsdk_json_call_facts(json, call);
+    pmcsdk_json_begin(json, "parts", "[");
+    for (uint32_t i = 0; i < call->part_count; i++) {
+        pmcsdk_json_begin(json, NULL, "{");
+        pmcsdk_json_number(json, "scope", call->parts[i].scope);
+        pmcsdk_json_number(json, "calls", call->parts[i].calls);
+        pmcsdk_json_number(json, "total_ns", call->parts[i].total_ns);
+        pmcsdk_json_end(json, "}");
+    }
+    pmcsdk_json_end(json, "]");
     pmcsdk_json_end(json, "}");
 }
 
@@ -208,7 +230,8 @@ static void write_origin(struct json *json, const struct profile *profile)
     pmcsdk_json_number(json, "cpu_ns", profile->cpu_ns);
     pmcsdk_json_number(json, "profiler_cpu_ns", profile->profiler_cpu_ns);
     pmcsdk_json_text(json, "filter", profile->filter);
-    json_flag(json, "scopes_uncounted", profile->scopes_uncounted);
+    pmcsdk_json_flag(json, "scopes_uncounted", profile->scopes_uncounted);
+    pmcsdk_json_flag(json, "threads_unfiltered", pmcsdk_threads_are_unfiltered(profile));
     pmcsdk_json_begin(json, "warnings", "[");
     for (uint32_t i = 0; i < profile->warning_count; i++)
         pmcsdk_json_text(json, NULL, profile->warnings[i]);
@@ -232,5 +255,9 @@ void pmcsdk_html_profile_data(struct json *json, const struct profile *profile,
     pmcsdk_json_begin(json, "threads", "[");
     for (uint32_t i = 0; i < profile->thread_count; i++)
         write_thread(&writer, &profile->threads[i]);
+    pmcsdk_json_end(json, "]");
+    pmcsdk_json_begin(json, "slow_calls", "[");
+    for (uint32_t i = 0; i < profile->slow_call_count; i++)
+        write_slow_call(json, &profile->slow_calls[i]);
     pmcsdk_json_end(json, "]");
 }

@@ -79,6 +79,39 @@ function frameReader(input, locations) {
 }
 
 /**
+ * Each call of the result reads a set of labels, which is spelled out only the first time.
+ * @param {Unpacker} input
+ * @param {string[]} texts
+ */
+function labelReader(input, texts) {
+    /** @type {Labels[]} */
+    const sets = [];
+    /** @returns {[string, string]} */
+    const readLabel = () => [texts[input.number()], texts[input.number()]];
+    return () => {
+        const index = input.number();
+        sets[index] ??= new Map(input.list(readLabel));
+        return sets[index];
+    };
+}
+
+/**
+ * The part of a stack that was sampled in slow calls, and the rest; whichever there are.
+ * @param {Stack} stack
+ * @param {number} samples
+ * @param {number} weight
+ */
+function splitSlow(stack, samples, weight) {
+    if (weight === 0) return [stack];
+    if (weight === stack.weight) return [{ ...stack, slow: true }];
+    const latency = (stack.latency * samples) / Math.max(stack.samples, 1);
+    stack.samples -= samples;
+    stack.weight -= weight;
+    stack.latency -= latency;
+    return [stack, { ...stack, samples, weight, latency, slow: true }];
+}
+
+/**
  * @param {ProfileData} data
  * @returns {Profile}
  */
@@ -97,6 +130,7 @@ export function decodeProfile(data) {
             func: functions[input.number()],
             file: input.optional(texts),
             line: input.number(),
+            own: input.number() === 1,
             inlined: index > 0,
         })),
     );
@@ -104,18 +138,29 @@ export function decodeProfile(data) {
         module: input.optional(modules),
         variable: input.optional(texts),
     }));
+    const readLabels = labelReader(input, texts);
     const readFrames = frameReader(input, locations);
-    const stacks = input.list(() => ({
+    const readStack = () => ({
         frames: readFrames(),
         event: events[input.number()],
         thread: texts[input.number()],
         scope: input.optional(scopes),
         datum: input.optional(touched),
+        labels: readLabels(),
         samples: input.number(),
         weight: input.number(),
         latency: input.number(),
+        slow: false,
+    });
+    const stacks = input.list(() => splitSlow(readStack(), input.number(), input.number())).flat();
+    const slowCalls = data.slow_calls.map((call) => ({
+        data: call,
+        scope: scopes[call.scope],
+        parts: call.parts.map((part) => ({ ...part, scope: scopes[part.scope] })),
+        labels: readLabels(),
+        stacks: input.list(readStack),
     }));
-    return { data, modules, functions, frames: locations.flat(), scopes, stacks };
+    return { data, modules, functions, frames: locations.flat(), scopes, stacks, slowCalls };
 }
 
 /**

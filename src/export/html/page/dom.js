@@ -109,7 +109,7 @@ export function card(title, tools, ...content) {
     return html("section", { class: "card", "aria-label": title }, heading, ...content);
 }
 
-/** @param {Fact[]} facts */
+/** @param {[label: string, value: Content][]} facts */
 export function factList(facts) {
     const pairs = facts.map(([label, value]) =>
         html("div", "", html("dt", "", label), html("dd", "", value)),

@@ -1,12 +1,28 @@
-// The choice of an event, a thread and a scope.
+// The choice of an event, a thread, a scope and a label.
 
 import { button, html } from "./dom.js";
-import { isWithin } from "./sums.js";
+import { entryOf, isWithin } from "./sums.js";
+import { labelValue } from "./words.js";
 
 /** @typedef {{path: string, scopes: (Scope | null)[]}} ScopeChoice One for each profile. */
 
 /** @type {ScopeChoice} */
 const OUTSIDE_SCOPES = { path: "Outside all scopes", scopes: [null] };
+
+/**
+ * Each key's values in order, and then the lack of the key.
+ * @param {{labels: Labels}[]} labelled
+ * @returns {LabelChoice[]}
+ */
+function labelChoices(labelled) {
+    /** @type {Map<string, Set<string>>} */
+    const keys = new Map();
+    for (const labels of new Set(labelled.map((each) => each.labels)))
+        for (const [key, value] of labels) entryOf(keys, key, () => new Set()).add(value);
+    return [...keys]
+        .sort(([a], [b]) => (a < b ? -1 : 1))
+        .flatMap(([key, values]) => [...[...values].sort(), null].map((value) => ({ key, value })));
+}
 
 /** @template T */
 class Picker {
@@ -42,20 +58,28 @@ export class Filters {
     #event;
     #thread;
     #scope;
+    #label;
     #clear = button("Clear", "", () => {
         this.#thread.choose((thread) => thread === null);
+        this.#label.choose((label) => label === null);
         this.chooseScope(null);
     });
     /** @type {(() => void)[]} */
     #listeners = [];
+    /**
+     * Asking the pickers for each of many stacks would be slow.
+     * @type {{thread: string | null, scopes?: (Scope | null)[], label: LabelChoice | null}}
+     */
+    #chosen = { thread: null, label: null };
 
     /**
      * @param {SampledEvent[]} events
      * @param {Stack[]} stacks
      * @param {ScopeChoice[]} scopes
      * @param {string[]} moreThreads The names of those that may have no stack.
+     * @param {SlowCall[]} slowCalls They may have labels that no stack has.
      */
-    constructor(events, stacks, scopes, moreThreads) {
+    constructor(events, stacks, scopes, moreThreads, slowCalls = []) {
         const changed = () => this.#changed();
         const threads = [
             ...new Set([...stacks.map(({ thread }) => thread), ...moreThreads]),
@@ -65,8 +89,16 @@ export class Filters {
         this.#event = new Picker("Event", events, ({ name }) => name, changed);
         this.#thread = new Picker("Thread", [null, ...threads], (name) => name ?? "All", changed);
         this.#scope = new Picker("Scope", places, (scope) => scope?.path ?? "All", changed);
+        this.#label = new Picker(
+            "Label",
+            [null, ...labelChoices([...stacks, ...slowCalls])],
+            (label) => (label ? `${label.key}: ${labelValue(label.value)}` : "All"),
+            changed,
+        );
         this.#clear.hidden = true;
-        const pickers = [this.#event, this.#thread, this.#scope].map(({ element }) => element);
+        const pickers = [this.#event, this.#thread, this.#scope, this.#label].map(
+            ({ element }) => element,
+        );
         this.element = html("div", "filters", ...pickers, this.#clear);
     }
 
@@ -77,6 +109,20 @@ export class Filters {
 
     get thread() {
         return this.#thread.value;
+    }
+
+    get label() {
+        return this.#label.value;
+    }
+
+    get isNarrowed() {
+        return this.thread !== null || this.#scope.value !== null || this.label !== null;
+    }
+
+    /** @param {LabelChoice} label */
+    chooseLabel({ key, value }) {
+        this.#label.choose((label) => label?.key === key && label.value === value);
+        this.#changed();
     }
 
     /** @param {string} name */
@@ -101,27 +147,48 @@ export class Filters {
     }
 
     #changed() {
-        this.#clear.hidden = this.thread === null && this.#scope.value === null;
+        this.#clear.hidden = !this.isNarrowed;
+        this.#chosen = {
+            thread: this.thread,
+            scopes: this.#scope.value?.scopes,
+            label: this.label,
+        };
         for (const listener of this.#listeners) listener();
     }
 
+    /** @param {{thread: string, labels: Labels}} item */
+    #keepsInAnyScope(item) {
+        const { thread, label } = this.#chosen;
+        return (
+            (thread === null || thread === item.thread) &&
+            (label === null || (item.labels.get(label.key) ?? null) === label.value)
+        );
+    }
+
     /**
-     * Those of the chosen event and thread.
+     * Whatever its event.
+     * @param {{thread: string, labels: Labels, scope: Scope | null}} item
+     */
+    keeps(item) {
+        const isIn = (/** @type {Scope | null} */ outer) =>
+            outer ? isWithin(item.scope, outer) : item.scope === null;
+        return this.#keepsInAnyScope(item) && (this.#chosen.scopes?.some(isIn) ?? true);
+    }
+
+    /**
+     * Those of the chosen event, thread and label.
      * @param {Stack[]} stacks
      */
     inAnyScope(stacks) {
-        const { event, thread } = this;
+        const { event } = this;
         return stacks.filter(
-            (stack) =>
-                (!event || stack.event === event) && (thread ?? stack.thread) === stack.thread,
+            (stack) => (!event || stack.event === event) && this.#keepsInAnyScope(stack),
         );
     }
 
     /** @param {Stack[]} stacks */
     apply(stacks) {
-        const chosen = this.#scope.value?.scopes;
-        const isKept = (/** @type {Stack} */ { scope }) =>
-            !chosen || chosen.some((outer) => (outer ? isWithin(scope, outer) : scope === null));
-        return this.inAnyScope(stacks).filter(isKept);
+        const { event } = this;
+        return stacks.filter((stack) => (!event || stack.event === event) && this.keeps(stack));
     }
 }

@@ -1,14 +1,15 @@
 // The tables of hot functions, lines and data, for the stacks that the filters keep.
 
 import { button, card, html, searchBox, swatch } from "./dom.js";
-import { leafOf, ranked, sumOf, weightOf } from "./sums.js";
+import { isWall, leafOf, ranked, siteOf, sumOf, weightOf } from "./sums.js";
 import { numberColumn, shareColumn, Table } from "./table.js";
-import { brief, count, digits, placeOf, quotient } from "./words.js";
+import { brief, count, digits, placeOf, quotient, siteName } from "./words.js";
 
 /**
  * @typedef {import("./colors.js").Palette} Palette
  * @typedef {{func: Func, self: number, total: number}} HotFunction
  * @typedef {{frame: Frame, weight: number}} HotLine
+ * @typedef {HotLine & {callee: Frame | undefined, slow: number}} HotSite
  * @typedef {{key: Datum, items: Stack[], weight: number}} HotDatum
  */
 
@@ -60,6 +61,21 @@ export function hotLines(frames) {
     const known = ranked(frames, ({ frame }) => (frame.file && frame.line ? frame : null));
     const lines = ranked(known, ({ key }) => `${key.line}\0${key.file}\0${key.func.name}`);
     return lines.map(({ items, weight }) => ({ frame: items[0].key, weight }));
+}
+
+/**
+ * By the innermost line of the program's own code, as in site_summary.c.
+ * @param {Stack[]} stacks
+ * @returns {HotSite[]}
+ */
+export function hotSites(stacks) {
+    const keyOf = (/** @type {Frame} */ { func, file, line }) => `${func.index} ${line} ${file}`;
+    return ranked(ranked(stacks, siteOf), ({ key }) => keyOf(key)).map(({ items, weight }) => {
+        const frame = items[0].key;
+        const { frames } = items[0].items.reduce((a, b) => (b.weight > a.weight ? b : a));
+        const slow = sumOf(items, (group) => weightOf(group.items.filter((stack) => stack.slow)));
+        return { frame, weight, slow, callee: frames[frames.lastIndexOf(frame) + 1] };
+    });
 }
 
 /**
@@ -115,26 +131,32 @@ export function functionsCard(functions, palette, onPick) {
     };
 }
 
-/** @param {(func: Func) => void} onPick */
+/**
+ * The leaf of every wait is in libc, so for `wall` it shows the program's lines that led there.
+ * @param {(func: Func) => void} onPick
+ */
 export function linesCard(onPick) {
     const empty = "No line is known here: build with -g, or install the debug files.";
     /** @type {Table<HotLine>} */
     const table = new Table({ sortBy: 0, empty });
+    const note = html("span", "note", "The program's own, with the libraries that they call");
     return {
-        element: card("Lines", [], table.element),
+        element: card("Lines", [note], table.element),
         /** @param {Stack[]} stacks */
         show(stacks) {
             const whole = weightOf(stacks);
+            const bySite = stacks.length > 0 && isWall(stacks[0].event);
+            const nameOf = bySite ? siteName : placeOf;
             const leaves = stacks.map((stack) => ({ frame: leafOf(stack), weight: stack.weight }));
             /** @type {Column<HotLine>[]} */
             const columns = [
-                shareColumn("Self", (row) => quotient(row.weight, whole)),
+                shareColumn(bySite ? "Share" : "Self", (row) => quotient(row.weight, whole)),
                 {
                     title: "Line",
                     kind: "name",
-                    key: ({ frame }) => placeOf(frame),
+                    key: ({ frame }) => nameOf(frame),
                     cell: ({ frame }) =>
-                        html("span", { title: `${frame.file}:${frame.line}` }, placeOf(frame)),
+                        html("span", { title: `${frame.file ?? ""}:${frame.line}` }, nameOf(frame)),
                 },
                 {
                     title: "Function",
@@ -144,7 +166,8 @@ export function linesCard(onPick) {
                 },
             ];
             this.element.hidden = stacks.length === 0;
-            table.show(columns, hotLines(leaves));
+            note.hidden = !bySite;
+            table.show(columns, bySite ? hotSites(stacks) : hotLines(leaves));
         },
     };
 }

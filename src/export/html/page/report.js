@@ -8,8 +8,10 @@ import { Filters } from "./filters.js";
 import { FlameGraph } from "./flame_graph.js";
 import { healthCard, notices, originOf, summaryTiles } from "./health.js";
 import { dataCard, functionsCard, hotLines, linesCard, meanLatency } from "./hot_spots.js";
+import { labelsCard } from "./labels.js";
 import { showPage } from "./layout.js";
 import { ScopesCard } from "./scopes.js";
+import { SlowCards } from "./slow.js";
 import { leafOf, ranked, sumOf, weightOf } from "./sums.js";
 import { threadsCard } from "./threads.js";
 import { amount, baseName, count, digits, percent, placeOf, quotient } from "./words.js";
@@ -77,22 +79,30 @@ function pair(first, second) {
  * The cards that show samples, following the filters.
  * @param {Profile} profile
  * @param {Filters} filters
+ * @param {Palette} palette
  */
-function sampleCards(profile, filters) {
-    const palette = paletteFor(profile);
+function sampleCards(profile, filters, palette) {
     const flame = new FlameGraph("Flame graph", profile.functions, weightLens(palette, []));
     const functions = functionsCard(profile.functions, palette, (func) => flame.merge(func));
     const lines = linesCard((func) => flame.merge(func));
     const variables = dataCard("Variables");
     const mappings = dataCard("Mappings");
+    const labels = labelsCard(profile.stacks, (label) => filters.chooseLabel(label));
 
     filters.follow(() => {
         const stacks = filters.apply(profile.stacks);
         flame.show(stacks, weightLens(palette, stacks));
-        for (const table of [functions, lines, variables, mappings]) table.show(stacks);
+        for (const table of [functions, lines, variables, mappings, labels]) table.show(stacks);
     });
     variables.element.dataset.minor = "";
-    return { flame, tables: [pair(functions, lines), pair(variables, mappings)] };
+    return {
+        flame,
+        tables: [
+            labels.keys.length > 0 && labels.element,
+            pair(functions, lines),
+            pair(variables, mappings),
+        ],
+    };
 }
 
 /** @param {Profile} profile */
@@ -106,8 +116,13 @@ export function showReport(profile) {
             ...data.threads.map(({ name }) => name),
             ...scopes.flatMap((scope) => scope.data.shares.map(({ thread }) => thread)),
         ],
+        profile.slowCalls,
     );
-    const samples = stacks.length > 0 ? sampleCards(profile, filters) : null;
+    const palette = paletteFor(profile);
+    const samples = stacks.length > 0 ? sampleCards(profile, filters, palette) : null;
+    const slow = scopes.some((scope) => scope.data.slow_threshold_ns !== null)
+        ? new SlowCards(profile, filters, (shown) => weightLens(palette, shown))
+        : null;
     const flame = samples?.flame ?? null;
     const summary = html("dl", "tiles summary");
     const threads = threadsCard(data, (name) => {
@@ -125,6 +140,7 @@ export function showReport(profile) {
     filters.follow(() => {
         fill(summary, ...summaryTiles(data, filters.event));
         scopeTree.refresh();
+        slow?.refresh();
         threads.show(filters);
     });
     showPage({
@@ -137,6 +153,7 @@ export function showReport(profile) {
             ...notices(data),
             flame?.element ?? null,
             scopes.length > 0 && scopeTree.element,
+            ...(slow?.elements ?? []),
             ...(samples?.tables ?? []),
             data.counters.length > 0 && countersCard(data),
             data.threads.length > 0 && threads.element,

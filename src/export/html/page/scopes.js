@@ -213,6 +213,8 @@ export class ScopesCard {
         const abandoned = sumOf(scopes, (scope) => scope.abandoned);
         if (scopes_uncounted)
             return "The profile's filter kept their samples, but not their calls.";
+        if (this.#filters.label !== null)
+            return "A label filters the samples; calls, times and counters are those of all labels.";
         if (this.#filters.thread !== null)
             return "Latencies and counters are shown where this thread alone ran the scope.";
         return (

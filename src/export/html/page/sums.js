@@ -6,6 +6,21 @@ export function leafOf(stack) {
 }
 
 /**
+ * Its innermost frame of the program's own code; its leaf, if it has none.
+ * @param {Stack} stack
+ */
+export function siteOf(stack) {
+    const { frames } = stack;
+    for (let i = frames.length - 1; i >= 0; i--) if (frames[i].own) return frames[i];
+    return leafOf(stack);
+}
+
+/** @param {SampledEvent} event */
+export function isWall({ name, unit }) {
+    return name === "wall" && unit === "ns";
+}
+
+/**
  * @template T
  * @param {T[]} items
  * @param {(item: T) => number} measure

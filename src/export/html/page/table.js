@@ -1,4 +1,4 @@
-// A table that sorts by any column, and may be a tree whose rows open to show more.
+// A table that sorts by any column, may be a tree, and may have rows that open to show more.
 
 import { button, fill, html } from "./dom.js";
 import { count, percent, UNMEASURED } from "./words.js";
@@ -179,16 +179,19 @@ export class Table {
                 return html("td", kind, typeof content === "number" ? `${content}` : content);
             return html("td", { class: kind, title: content }, content);
         });
+        if (detailOf) {
+            const name = this.#toggle(cells[0].textContent, "link", this.#opened, row);
+            name.title = name.textContent ?? "";
+            name.setAttribute("aria-expanded", `${this.#opened.has(row)}`);
+            fill(cells[0], name);
+        }
         if (childrenOf) {
             const fold = this.#toggle(null, "fold", this.#folded, row);
-            const name = this.#toggle(cells[0].textContent, "link", this.#opened, row);
-            fold.setAttribute("aria-label", `What is inside ${name.textContent}`);
+            fold.setAttribute("aria-label", `What is inside ${cells[0].textContent}`);
             fold.setAttribute("aria-expanded", `${!this.#folded.has(row)}`);
-            name.title = name.textContent ?? "";
             fold.disabled = childrenOf(row).length === 0;
-            name.setAttribute("aria-expanded", `${this.#opened.has(row)}`);
             cells[0].style.setProperty("--depth", `${Math.min(depth, 12)}`);
-            fill(cells[0], fold, name);
+            cells[0].prepend(fold);
         }
         this.#body.append(html("tr", this.#opened.has(row) ? "opened" : "", ...cells));
         if (detailOf && this.#opened.has(row))

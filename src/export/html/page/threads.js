@@ -1,10 +1,11 @@
 // The table of threads.
 
 import { counterColumns, ratioColumns } from "./counters.js";
-import { button, card } from "./dom.js";
+import { button, card, html } from "./dom.js";
 import { sampledShare, samplesIn } from "./health.js";
+import { isWall } from "./sums.js";
 import { numberColumn, shareColumn, Table } from "./table.js";
-import { count, duration, percent } from "./words.js";
+import { count, duration, percent, quotient } from "./words.js";
 
 /** @typedef {import("./table.js").Column<Thread>} ThreadColumn */
 
@@ -13,16 +14,41 @@ import { count, duration, percent } from "./words.js";
  * @returns {ThreadColumn[]}
  */
 function samplingColumns(event) {
+    const ifTimed =
+        (/** @type {(counts: Counts) => number} */ pick) =>
+        (/** @type {Thread} */ { cpu_ns, counts }) =>
+            cpu_ns === null ? null : pick(counts[event]);
     return [
-        numberColumn("Samples", ({ counts }) => samplesIn(counts[event]), count),
+        numberColumn("Samples", ifTimed(samplesIn), count),
         numberColumn(
             "Sampled",
             ({ counts }) => sampledShare(counts[event]),
             percent,
             "How much of the event the samples stand for",
         ),
-        numberColumn("Dropped", ({ counts }) => counts[event].dropped, count),
+        numberColumn(
+            "Dropped",
+            ifTimed(({ dropped }) => dropped),
+            count,
+        ),
         { title: "Source", kind: "text", key: ({ counts }) => counts[event].source },
+    ];
+}
+
+/**
+ * @param {number} wall The index of that event.
+ * @returns {ThreadColumn[]}
+ */
+function wallColumns(wall) {
+    const wallOf = (/** @type {Thread} */ { counts }) =>
+        Math.max(counts[wall].total ?? 0, counts[wall].sampled) || null;
+    const offCpu = (/** @type {Thread} */ thread) => {
+        const onCpu = quotient(thread.cpu_ns, wallOf(thread));
+        return onCpu === null ? null : Math.max(1 - onCpu, 0);
+    };
+    return [
+        numberColumn("Wall", wallOf, duration, "The time for which it was watched"),
+        shareColumn("Off CPU", offCpu, "Waiting, or ready to run"),
     ];
 }
 
@@ -53,12 +79,16 @@ export function threadsCard(profile, onPick) {
     if (profile.cpu_ns > 0)
         columns.push(
             numberColumn("CPU", ({ cpu_ns }) => cpu_ns, duration),
-            shareColumn("Share", ({ cpu_ns }) => cpu_ns / profile.cpu_ns),
+            shareColumn("Share", ({ cpu_ns }) => quotient(cpu_ns, profile.cpu_ns)),
         );
+    if (profile.events.some(isWall)) columns.push(...wallColumns(profile.events.findIndex(isWall)));
+    const caveat =
+        profile.threads_unfiltered &&
+        html("span", "note", "These are their whole figures, with what the filter left out.");
     const readingsOf = (/** @type {Thread} */ thread) => thread.readings;
     const counters = [...ratioColumns(profile, readingsOf), ...counterColumns(profile, readingsOf)];
     return {
-        element: card("Threads", [], table.element),
+        element: card("Threads", [caveat], table.element),
         /** @param {import("./filters.js").Filters} filters */
         show({ event, thread }) {
             const sampling = event ? samplingColumns(profile.events.indexOf(event)) : [];

@@ -44,6 +44,8 @@
  * @property {number} abandoned
  * @property {number | null} max_ns
  * @property {Latency | null} latency
+ * @property {number | null} slow_threshold_ns
+ * @property {number} slow_calls
  * @property {{thread: string, times: Times}[]} shares
  * @property {Readings} readings
  *
@@ -51,9 +53,23 @@
  * @property {string} name
  * @property {number} tid
  * @property {number} count
- * @property {number} cpu_ns
+ * @property {number | null} cpu_ns
  * @property {Counts[]} counts One for each event.
  * @property {Readings} readings
+ *
+ * @typedef {object} SlowCallData
+ * @property {number} scope
+ * @property {string} start_utc To the millisecond.
+ * @property {number} total_ns
+ * @property {number} cpu_ns
+ * @property {string} program
+ * @property {number} pid
+ * @property {string} thread
+ * @property {number} tid
+ * @property {boolean} suspended
+ * @property {boolean} lacks_scopes
+ * @property {boolean} lacks_stacks
+ * @property {{scope: number, calls: number, total_ns: number}[]} parts
  *
  * @typedef {object} ModuleData
  * @property {string} path
@@ -72,6 +88,7 @@
  * @property {number} profiler_cpu_ns
  * @property {string | null} filter
  * @property {boolean} scopes_uncounted
+ * @property {boolean} threads_unfiltered
  * @property {string[]} warnings
  * @property {SampledEvent[]} events
  * @property {{name: string, unit: Unit}[]} counters
@@ -80,7 +97,8 @@
  * @property {ModuleData[]} modules
  * @property {ScopeData[]} scopes
  * @property {Thread[]} threads
- * @property {string} packed Functions, locations, data and stacks: see packing.c.
+ * @property {SlowCallData[]} slow_calls
+ * @property {string} packed Functions, locations, data, labels and stacks: see packing.c.
  * @property {string[]} texts What `packed` refers to.
  *
  * @typedef {"within noise" | "grew" | "shrank" | "too few"} Verdict
@@ -117,7 +135,8 @@
 /**
  * @typedef {ModuleData & {name: string}} Module
  * @typedef {{index: number, name: string, module: Module | null}} Func
- * @typedef {{func: Func, file: string | null, line: number, inlined: boolean}} Frame
+ * @typedef {{func: Func, file: string | null, line: number, inlined: boolean, own: boolean}} Frame
+ * @typedef {Map<string, string>} Labels
  * @typedef {{module: Module | null, variable: string | null}} Datum
  *
  * @typedef {object} Scope
@@ -126,7 +145,7 @@
  * @property {Scope | null} parent
  * @property {Scope[]} children
  *
- * @typedef {object} Stack
+ * @typedef {object} Stack Its samples are all in slow calls, or none is.
  * @property {Frame[]} frames Root first; at least one.
  * @property {SampledEvent} event
  * @property {string} thread
@@ -135,6 +154,17 @@
  * @property {number} samples
  * @property {number} weight
  * @property {number} latency Of all its samples, in cycles; 0 if unknown.
+ * @property {Labels} labels
+ * @property {boolean} slow
+ *
+ * @typedef {{scope: Scope, calls: number, total_ns: number}} SlowPart
+ *
+ * @typedef {object} SlowCall
+ * @property {SlowCallData} data
+ * @property {Scope} scope
+ * @property {Labels} labels
+ * @property {SlowPart[]} parts
+ * @property {Stack[]} stacks
  *
  * @typedef {object} Profile
  * @property {ProfileData} data
@@ -143,6 +173,7 @@
  * @property {Frame[]} frames
  * @property {Scope[]} scopes
  * @property {Stack[]} stacks
+ * @property {SlowCall[]} slowCalls
  */
 
 // ---- Between the parts of the page ----
@@ -151,6 +182,7 @@
  * @typedef {Node | string | null | false} Content
  * @typedef {[light: string, dark: string]} Color
  * @typedef {[label: string, value: string]} Fact
+ * @typedef {{key: string, value: string | null}} LabelChoice Null is for those without the key.
  * @typedef {import("./call_tree.js").CallNode} CallNode
  *
  * @typedef {object} Lens What a flame graph's widths, colours and words stand for.

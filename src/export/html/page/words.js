@@ -109,6 +109,20 @@ export function placeOf({ file, line }) {
 }
 
 /**
+ * Its place, if it is the program's own code; otherwise its module, since a line of libc would pass
+ * for the program's.
+ * @param {Frame} frame
+ */
+export function siteName(frame) {
+    return frame.own && frame.file ? placeOf(frame) : (frame.func.module?.name ?? frame.func.name);
+}
+
+/** @param {string | null} value */
+export function labelValue(value) {
+    return value === null ? "(not labelled)" : value || "(empty)";
+}
+
+/**
  * Writes the bytes of what is invisible, or reorders the text around it, as \xNN.
  * @param {string} text
  */

@@ -1,0 +1,62 @@
+/* The lines of the program's own code, in the text report, and where `wall` found the threads. */
+#include "src/export/text_page.h"
+
+#include <string.h>
+
+enum { WALL_ROWS = 6, SCOPED_WALL_ROWS = 4, THREAD_COLUMNS = 15 };
+
+void pmcsdk_add_site(const struct page *page, const struct site *site, size_t columns)
+{
+    enum { PLACE_COLUMNS = 24 };
+    const struct profile_frame *frame = site->frame;
+    const uint32_t module = page->profile->functions[frame->function].module;
+    struct frame_walk callers = site->callers;
+    struct hot_path path = {.depth = 0};
+    size_t used = 0;
+
+    /* A line of libc would pass for the program's. */
+    if (frame->file != NULL && frame->line != 0 && pmcsdk_is_own_code(page->profile, frame))
+        used = pmcsdk_add_place(page, frame, PLACE_COLUMNS);
+    else if (module != NO_INDEX)
+        used = pmcsdk_add_fitted(page->out, base_name(page->profile->modules[module].path),
+                                 PLACE_COLUMNS);
+    pmcsdk_add_padding(page->out, used, PLACE_COLUMNS + 2);
+    if (site->callee != NULL)
+        path.functions[path.depth++] = site->callee->function;
+    for (; frame != NULL && path.depth < PATH_FUNCTIONS; frame = pmcsdk_next_frame(&callers))
+        extend_path(&path, frame->function);
+    pmcsdk_add_path(page, &path, columns - PLACE_COLUMNS - 2);
+    pmcsdk_buffer_text(page->out, "\n");
+}
+
+static void write_sites(const struct page *page, const struct site_summary *where, size_t rows,
+                        const char *title)
+{
+    pmcsdk_buffer_printf(page->out, "\n SHARE    WALL     CPU  %-*s  %s\n", THREAD_COLUMNS,
+                         "THREAD", title);
+    for (size_t i = 0; i < min_u64(where->count, rows); i++) {
+        const struct hot_site *hot = &where->sites[i];
+        const char *thread = hot->thread != NULL ? hot->thread : "(several)";
+
+        pmcsdk_buffer_printf(page->out, "%6s", PERCENT(hot->weight, where->weight));
+        pmcsdk_add_time(page, true, hot->weight);
+        pmcsdk_add_time(page, hot->cpu_ns != 0, hot->cpu_ns);
+        pmcsdk_buffer_text(page->out, "  ");
+        pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, thread, THREAD_COLUMNS),
+                           THREAD_COLUMNS + 2);
+        pmcsdk_add_site(page, &hot->site, COLUMNS - 26 - THREAD_COLUMNS);
+    }
+}
+
+/* Idle threads fill the first table, so the time inside scopes gets one of its own. */
+void pmcsdk_write_waits(const struct page *page, uint32_t event)
+{
+    struct site_query query = sites_of_event(page->profile, event);
+    const struct site_summary all = pmcsdk_rank_sites(page->profile, query, page->scratch);
+
+    write_sites(page, &all, WALL_ROWS, "WHERE THREADS WAIT OR WORK (function < its caller)");
+    query.scope = ANY_SCOPE;
+    const struct site_summary scoped = pmcsdk_rank_sites(page->profile, query, page->scratch);
+    if (scoped.weight != 0 && scoped.weight != all.weight)
+        write_sites(page, &scoped, SCOPED_WALL_ROWS, "THE SAME INSIDE SCOPES");
+}
