@@ -51,6 +51,8 @@ DISTINCT static void *many(void *unused)
 SCENARIO(faults_in_two_threads)
 {
     start_profiler();
+    few(); /* a burst in code that is new to the unwinder is mostly cut short */
+    REQUIRE(pmcsdk_dump("first.folded") == 0 && pmcsdk_reset() == 0);
     const pthread_t thread = launch(many, NULL);
     few();
     work(100);
