@@ -9,6 +9,8 @@ int use_everything(int levels)
 {
     struct pmcsdk_options options = PMCSDK_OPTIONS_INIT;
     struct pmcsdk_scope region;
+    struct pmcsdk_label label;
+    struct pmcsdk_task *task;
     struct pmcsdk_counter_info info = PMCSDK_COUNTER_INFO_INIT;
     struct pmcsdk_counters *set;
     struct pmcsdk_count count;
@@ -19,12 +21,20 @@ int use_everything(int levels)
     PMC_SCOPE();
     PMC_SCOPE("two");
     PMCSDK_SCOPE("in one block");
+    PMC_LABEL("literal", "value");
+    PMCSDK_LABEL("chosen", levels ? "some" : PMCSDK_VERSION);
     options.hz = levels;
     options.backend = PMCSDK_BACKEND_TIMER;
     options.dump_signal = PMCSDK_SIGNAL_NONE;
     pmcsdk_start(&options);
     pmcsdk_scope_enter(&region, PMCSDK_VERSION, &cache);
     pmcsdk_scope_leave(&region);
+    pmcsdk_task_create(&task, PMCSDK_TASK_INHERIT);
+    pmcsdk_task_resume(task);
+    pmcsdk_label_enter(&label, "key", "value");
+    pmcsdk_label_leave(&label);
+    pmcsdk_task_suspend(task);
+    pmcsdk_task_destroy(task);
     pmcsdk_mark("started");
     pmcsdk_watch("cache", &cache, sizeof cache);
     pmcsdk_counters_open(&set, "cs", levels ? PMCSDK_COUNTERS_THREAD : PMCSDK_COUNTERS_PROCESS);
