@@ -11,12 +11,16 @@
 #include <microhttpd.h>
 #include <pmcsdk/pmcsdk.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { WORKER_THREADS = 4 };
+
+static const char books[] = "/books/";
+static atomic_ulong requests;
 
 static const char *tenant_of(struct MHD_Connection *connection)
 {
@@ -25,10 +29,16 @@ static const char *tenant_of(struct MHD_Connection *connection)
     return tenant != NULL ? tenant : "guest";
 }
 
-static char *route(struct MHD_Connection *connection, const char *url)
+/* The URL without what differs from one request to the next. */
+static const char *route_of(const char *url)
 {
-    static const char books[] = "/books/";
+    if (strncmp(url, books, strlen(books)) == 0)
+        return "/books/ID";
+    return strcmp(url, "/bestsellers") == 0 || strcmp(url, "/search") == 0 ? url : "unknown";
+}
 
+static char *answer(struct MHD_Connection *connection, const char *url)
+{
     if (strncmp(url, books, strlen(books)) == 0) {
         PMC_SCOPE("/books");
         return catalog_book(strtol(url + strlen(books), NULL, 10));
@@ -59,6 +69,24 @@ static enum MHD_Result respond(struct MHD_Connection *connection, const char *js
     return result;
 }
 
+static enum MHD_Result serve(struct MHD_Connection *connection, const char *url)
+{
+    const char *tenant = tenant_of(connection);
+    char id[24];
+
+    (void)snprintf(id, sizeof id, "%lu", ++requests);
+    PMC_LABEL("id", id); /* endless values are fine: each slow call keeps its own */
+    PMC_LABEL("route", route_of(url));
+    PMC_LABEL("tenant", tenant);
+    PMC_SCOPE("request");
+
+    audit_record(tenant, url);
+    char *json = answer(connection, url);
+    const enum MHD_Result result = respond(connection, json);
+    free(json);
+    return result;
+}
+
 /* Called for the headers, for each piece of a body, and once more at the end. Answering only then
  * keeps the connection open. */
 static enum MHD_Result handle_request(void *unused, struct MHD_Connection *connection,
@@ -72,13 +100,7 @@ static enum MHD_Result handle_request(void *unused, struct MHD_Connection *conne
         return MHD_YES;
     }
 
-    const char *tenant = tenant_of(connection);
-    PMC_SCOPE("request");
-    audit_record(tenant, url);
-    char *json = route(connection, url);
-    const enum MHD_Result result = respond(connection, json);
-    free(json);
-    return result;
+    return serve(connection, url);
 }
 
 int main(int count, char **arguments)
