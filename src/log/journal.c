@@ -111,11 +111,15 @@ static struct stack_totals *written_totals(const struct journal *journal,
 
 static void write_new_stacks(struct journal *journal, const struct store *store, struct buffer *out)
 {
+    static const struct stack_key blank_key = {.scope_path = NO_PATH};
+    static const struct stored_stack blank = {.key = &blank_key};
     const size_t known = journal->stacks.size / sizeof(struct stack_totals);
 
     for (const struct stored_stack *stack = store->first; stack != NULL; stack = stack->next)
         if (stack->number >= known)
-            write_stack(journal, store, stack, out);
+            write_stack(
+                journal, store,
+                journal->is_idle != NULL && journal->is_idle[stack->number] ? &blank : stack, out);
 }
 
 /* ---- Moments ---- */

@@ -18,6 +18,7 @@ struct journal {
     struct buffer locations;             /* struct location */
     uint32_t named_count, final_count;   /* of those, the first so many */
     struct buffer stacks;                /* struct stack_totals, as far as they were written */
+    const bool *is_idle; /* or NULL: by number, the stacks that only need hold their places */
     uint64_t next_sample, next_slow_call;
     struct mark_cursor marks;
     uint64_t lost_marks; /* since the last stretch */
