@@ -9,11 +9,15 @@ c_library(
         name: glob(
             [name + "/*.c"],
             exclude = ["*/testing.c"],
-        ) + (["x86_64/x86.c"] if name == "i386" else [])
+        ) + ([
+            "x86_64/x86.c",
+            "x86_64/x86_calls.c",
+        ] if name == "i386" else [])
         for name in PORTS
     }),
     hdrs = [
         "arch.h",
+        "calls.h",
         "machine.h",
     ] + glob(["*/port.h"]),
     deps = [

@@ -1,6 +1,6 @@
 /* What a port provides, in the `port.h` and `port.c` of its folder. Everything here is signal-safe.
  *
- * Besides the functions that machine.h and this file declare, its header defines:
+ * Besides the functions that machine.h, calls.h and this file declare, its header defines:
  *
  *   ARCH_REGISTERS, ARCH_PC, ARCH_SP, ARCH_FP   how many registers there are, and three of them
  *   ARCH_RED_ZONE_BYTES                         how much below the stack pointer is still live
@@ -65,10 +65,12 @@ typedef bool readable_test(uintptr_t address);
 #endif
 
 /* 2 if bit 0 of a code address chooses between two instruction sets. An mcontext_t then has it in
- * the word after the program counter, and ARCH_MODE_IN() picks it out. */
+ * the word after the program counter, and ARCH_MODE_IN() picks it out. ARCH_MODE_AFTER() guesses it
+ * from the four bytes before the program counter of a thread that is in the kernel. */
 #ifndef ARCH_MODES
 #define ARCH_MODES 1
 #define ARCH_MODE_IN(status) ((status)&0)
+#define ARCH_MODE_AFTER(code) ((code)&0)
 #endif
 
 /* A return address without its signature. */

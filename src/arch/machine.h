@@ -70,10 +70,15 @@ static inline bool pmcsdk_arch_apply_table(struct machine *machine, uintptr_t pc
 #endif
 
 /* Up to 8 bytes of the module, as a little-endian number; 0 if they are not there. */
-static inline uint64_t machine_fetch(const struct machine *machine, uintptr_t address, size_t bytes)
+static inline uint64_t code_fetch(const struct machine_code *code, uintptr_t address, size_t bytes)
 {
     uint64_t value = 0;
-    return machine->code->read(machine->code->object, address, &value, bytes) ? value : 0;
+    return code->read(code->object, address, &value, bytes) ? value : 0;
+}
+
+static inline uint64_t machine_fetch(const struct machine *machine, uintptr_t address, size_t bytes)
+{
+    return code_fetch(machine->code, address, bytes);
 }
 
 static inline uint32_t bit_field(uint32_t word, unsigned lowest, unsigned count)

@@ -26,10 +26,12 @@ c_library(
         "libunwind.c",
         "read_ahead.c",
         "read_ahead.h",
+        "stopped.c",
     ],
     hdrs = [
         "learn.h",
         "libunwind.h",
+        "stopped.h",
     ],
     deps = [
         ":signal_safe",
