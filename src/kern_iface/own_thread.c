@@ -7,7 +7,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
-enum { SLOTS = 8, SLOT_FREE = 0, SLOT_STARTING = -1 };
+enum { SLOTS = 16, SLOT_FREE = 0, SLOT_STARTING = -1 };
 
 /* libdw and the demangler recurse. */
 #define STACK_BYTES (4 * MIB)

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 enum { PROC_PATH_BYTES = 64 };
 
@@ -16,10 +17,8 @@ static long open_for_reading(const char *path)
     return SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 }
 
-bool pmcsdk_read_file(const char *path, char *text, size_t size)
+static bool read_and_close(long fd, char *text, size_t size)
 {
-    const long fd = open_for_reading(path);
-
     if (fd < 0)
         return false;
     const long length = SYS(read, fd, text, size - 1);
@@ -28,12 +27,22 @@ bool pmcsdk_read_file(const char *path, char *text, size_t size)
     return length > 0;
 }
 
-static bool read_thread_file(pid_t tid, const char *name, char *text, size_t size)
+bool pmcsdk_read_file(const char *path, char *text, size_t size)
+{
+    return read_and_close(open_for_reading(path), text, size);
+}
+
+int pmcsdk_proc_open_thread_file(pid_t tid, const char *name)
 {
     char path[PROC_PATH_BYTES];
 
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, name);
-    return pmcsdk_read_file(path, text, size);
+    return (int)open_for_reading(path);
+}
+
+static bool read_thread_file(pid_t tid, const char *name, char *text, size_t size)
+{
+    return read_and_close(pmcsdk_proc_open_thread_file(tid, name), text, size);
 }
 
 /* Field `number`, from 3 up, of a `stat` file. The name before them may hold spaces and ')'. */
@@ -93,6 +102,56 @@ signal_set pmcsdk_proc_blocked_signals(pid_t tid)
         read_thread_file(tid, "status", text, sizeof text) ? strstr(text, label) : NULL;
 
     return line != NULL ? strtoull(line + strlen(label), NULL, 16) : 0;
+}
+
+bool pmcsdk_proc_is_runnable(pid_t tid)
+{
+    char text[64];
+    const char *name_end =
+        read_thread_file(tid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+
+    return name_end != NULL && strncmp(name_end, ") R", 3) == 0;
+}
+
+/* The file has the time on a CPU, the wait for one, and the turns. Where the kernel does not count
+ * them, all are 0. */
+uint64_t pmcsdk_proc_queued_ns(pid_t tid)
+{
+    char text[80], *rest;
+
+    if (!read_thread_file(tid, "schedstat", text, sizeof text) || strchr(text, ' ') == NULL)
+        return QUEUED_UNKNOWN;
+    const uint64_t ns = strtoull(strchr(text, ' '), &rest, 10);
+    return strtoull(rest, NULL, 10) != 0 ? ns : QUEUED_UNKNOWN;
+}
+
+/* Unlike pread64(), this takes its offset in the same way on every CPU. */
+static long read_at(int fd, void *out, size_t bytes, uintptr_t offset)
+{
+    const struct iovec to = {out, bytes};
+    return SYS(preadv, fd, &to, 1, offset, 0);
+}
+
+/* The line is "running", or ends with the stack pointer and the program counter. */
+int pmcsdk_proc_read_wait(int fd, struct thread_wait *wait)
+{
+    char text[256] = {0};
+    const long length = read_at(fd, text, sizeof text - 1, 0);
+    char *pc = strrchr(text, ' ');
+
+    if (pc == NULL)
+        return length < 0 ? (int)length : text[0] == 'r' ? -EAGAIN : -EIO;
+    *pc = '\0';
+    const char *sp = strrchr(text, ' ');
+    *wait = (struct thread_wait){sp != NULL ? (uintptr_t)strtoull(sp, NULL, 16) : 0,
+                                 (uintptr_t)strtoull(pc + 1, NULL, 16)};
+    return wait->sp != 0 ? 0 : -ESRCH;
+}
+
+size_t pmcsdk_proc_read_memory(int fd, void *out, uintptr_t address, size_t bytes)
+{
+    const long length = read_at(fd, out, bytes, address);
+    return length > 0 ? (size_t)length : 0;
 }
 
 bool pmcsdk_proc_main_has_ended(void)

@@ -20,6 +20,28 @@ bool pmcsdk_proc_thread_name(pid_t tid, char name[THREAD_NAME_BYTES]);
 /* The signals that a thread blocks; none on failure. */
 signal_set pmcsdk_proc_blocked_signals(pid_t tid);
 
+bool pmcsdk_proc_is_runnable(pid_t tid);
+
+/* How long a thread has waited for a CPU, without a wait that is not over yet. */
+#define QUEUED_UNKNOWN UINT64_MAX
+uint64_t pmcsdk_proc_queued_ns(pid_t tid);
+
+/* Opens /proc/self/task/TID/NAME for reading. Returns the descriptor or -errno. */
+int pmcsdk_proc_open_thread_file(pid_t tid, const char *name);
+
+/* Where a thread entered the kernel, by a system call or a fault. */
+struct thread_wait {
+    uintptr_t sp, pc;
+};
+
+/* Reads a thread's `syscall` file. Returns 0; -EAGAIN if it is running or runnable; -ESRCH if it
+ * has ended; or another -errno. The kernel may wait a tick for a thread that is just going to
+ * sleep. */
+int pmcsdk_proc_read_wait(int fd, struct thread_wait *wait);
+
+/* Reads through a `mem` file, and returns how many bytes were there. */
+size_t pmcsdk_proc_read_memory(int fd, void *out, uintptr_t address, size_t bytes);
+
 /* Whether main() has called pthread_exit(). Its thread is then still counted and listed. */
 bool pmcsdk_proc_main_has_ended(void);
 
