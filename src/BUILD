@@ -7,6 +7,7 @@ LAYERS = [
     "modules",
     "unwind",
     "capture",
+    "wall",
     "profile",
     "log",
     "export",

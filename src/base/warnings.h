@@ -22,6 +22,8 @@ enum warning {
     WARN_SLEEPS_CUT,
     WARN_LABELS,
     WARN_SLOW_CALLS,
+    WARN_NO_WAIT_STACKS,
+    WARN_WALL_SLOWED,
     WARN_KINDS
 };
 

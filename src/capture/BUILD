@@ -22,6 +22,7 @@ c_library(
         "deferred.h",
         "event_samples.h",
         "labels.h",
+        "lifetimes.h",
         "live_stack.h",
         "masks.h",
         "overflow.h",

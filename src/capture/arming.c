@@ -143,7 +143,7 @@ void pmcsdk_arm(struct thread_state *thread)
     if (!LOAD(pmcsdk_capture.running, RELAXED) || thread->signo == 0)
         return;
     STORE(thread->wants_counter, false, RELAXED);
-    if (pmcsdk_capture.plan.cpu_event >= 0)
+    if (plan_time_event(&pmcsdk_capture.plan) >= 0)
         arm_for_cpu(thread);
     pmcsdk_open_samplers(thread);
     release_handler(thread);

@@ -1,6 +1,7 @@
 #include "src/capture/overflow.h"
 
 #include "src/capture/event_samples.h"
+#include "src/capture/lifetimes.h"
 #include "src/capture/sample_taking.h"
 #include "src/capture/scope_counts.h"
 #include "src/kern_iface/peek.h"
@@ -20,6 +21,8 @@ enum { COUNTER_SILENCE = 16 };
 /* Setting a period reprograms the hardware's timer, which in a virtual machine is a large part of a
  * sample's cost. A random period that lasts for a few samples is as fair as a new one for each. */
 enum { SIGNALS_PER_PERIOD = 4 };
+
+struct lifetime pmcsdk_lifetimes[MAX_THREADS];
 
 /* ---- Which signals count ---- */
 
@@ -94,6 +97,24 @@ static uint64_t weigh(struct thread_state *self, const siginfo_t *info, const uc
 
 /* ---- The handler ---- */
 
+static void sample_time(struct thread_state *self, uint64_t weight_ns, enum sample_source source,
+                        const ucontext_t *context)
+{
+    const struct plan *plan = &pmcsdk_capture.plan;
+    struct lifetime *lifetime = &pmcsdk_lifetimes[self->index];
+    struct sample sample = {
+        .weight = weight_ns, .event = (uint8_t)plan_time_event(plan), .source = (uint8_t)source};
+
+    pmcsdk_take_sample(self, &sample, context);
+    if (plan->wall_event < 0)
+        return;
+    STORE(lifetime->sample_ticks, sample.ticks, RELAXED);
+    STORE(lifetime->sample_path, sample.scope_path, RELAXED);
+    /* The samples of other events would put their frames in its place. */
+    STORE(lifetime->has_whole_stack, sample.stop == UNWIND_ROOT && !plan_needs_samplers(plan),
+          RELAXED);
+}
+
 static void take_samples(struct thread_state *self, const siginfo_t *info,
                          const ucontext_t *context)
 {
@@ -105,12 +126,8 @@ static void take_samples(struct thread_state *self, const siginfo_t *info,
         pmcsdk_event_samples_begin(self);
     pmcsdk_own_work_begin(&self->counters, &work);
     const uint64_t weight_ns = weigh(self, info, context, &source);
-    if (weight_ns != 0 && pmcsdk_capture.plan.cpu_event >= 0)
-        pmcsdk_take_sample(self,
-                           &(struct sample){.weight = weight_ns,
-                                            .event = (uint8_t)pmcsdk_capture.plan.cpu_event,
-                                            .source = (uint8_t)source},
-                           context);
+    if (weight_ns != 0 && plan_time_event(&pmcsdk_capture.plan) >= 0)
+        sample_time(self, weight_ns, source, context);
     if (has_samplers)
         pmcsdk_event_samples_take(self, context);
     pmcsdk_own_work_end(&self->counters, &work);

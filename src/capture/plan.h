@@ -6,8 +6,8 @@
 enum { MAX_SCOPE_COUNTERS = MAX_GROUP_EVENTS };
 
 struct plan {
-    uint64_t period_ns; /* of `cpu` */
-    int cpu_event;      /* its index, or -1 */
+    uint64_t period_ns;        /* of `cpu` and `wall` */
+    int cpu_event, wall_event; /* their indices, or -1 */
 
     /* A watch is added or moved while threads run, under the registry's lock. An event that has a
      * refusal is a watch that was taken off. */
@@ -19,9 +19,16 @@ struct plan {
     uint32_t counters_every;                   /* one call in so many is measured */
 };
 
+/* The event that the samples of CPU time are taken for, or -1. With both, they count for both. */
+static inline int plan_time_event(const struct plan *plan)
+{
+    return plan->cpu_event >= 0 ? plan->cpu_event : plan->wall_event;
+}
+
 static inline bool plan_needs_samplers(const struct plan *plan)
 {
-    return LOAD(plan->event_count, RELAXED) > (plan->cpu_event >= 0 ? 1U : 0U);
+    return LOAD(plan->event_count, RELAXED) >
+           (unsigned)(plan->cpu_event >= 0) + (plan->wall_event >= 0);
 }
 
 static inline bool plan_counts_scopes(const struct plan *plan)

@@ -4,6 +4,7 @@
 #include "src/capture/arming.h"
 #include "src/capture/deferred.h"
 #include "src/capture/event_arming.h"
+#include "src/capture/lifetimes.h"
 #include "src/capture/masks.h"
 #include "src/capture/registry_parts.h"
 #include "src/capture/thread_pool.h"
@@ -85,12 +86,25 @@ uint64_t pmcsdk_thread_cpu_ns(const struct thread_state *thread)
 
 /* ---- Beginnings and ends; the lock is held ---- */
 
-static struct thread_state *new_thread(void)
+static bool samples_wall(void)
+{
+    return pmcsdk_capture.plan.wall_event >= 0;
+}
+
+/* `cpu_ns` is what it has used already. */
+static struct thread_state *new_thread(uint64_t cpu_ns)
 {
     struct thread_state *thread = pmcsdk_thread_pool_take();
 
-    if (thread != NULL)
-        FETCH_ADD(pmcsdk_registry.expected, 1, RELAXED);
+    if (thread == NULL)
+        return NULL;
+    FETCH_ADD(pmcsdk_registry.expected, 1, RELAXED);
+    thread->cpu_ns = thread->tally.cpu_base_ns = cpu_ns;
+    pmcsdk_lifetimes[thread->index] =
+        (struct lifetime){.from_ns = samples_wall() ? sys_clock_ns(CLOCK_MONOTONIC) : 0,
+                          .from_cpu_ns = cpu_ns,
+                          .is_from_birth = cpu_ns == 0,
+                          .end_queued_ns = QUEUED_UNKNOWN};
     return thread;
 }
 
@@ -104,12 +118,10 @@ static void bring_to_life(struct thread_state *thread, pid_t tid)
 
 struct thread_state *pmcsdk_registry_add(pid_t tid)
 {
-    struct thread_state *thread = new_thread();
+    struct thread_state *thread = new_thread(sys_clock_ns(thread_cpu_clock(tid)));
 
-    if (thread != NULL) {
-        thread->cpu_ns = thread->tally.cpu_base_ns = sys_clock_ns(thread_cpu_clock(tid));
+    if (thread != NULL)
         bring_to_life(thread, tid);
-    }
     return thread;
 }
 
@@ -139,10 +151,15 @@ static void on_thread_exit(void *state)
 {
     static const stack_t none = {.ss_flags = SS_DISABLE};
     struct thread_state *self = state;
+    struct lifetime *lifetime = &pmcsdk_lifetimes[self->index];
     stack_t altstack = {0};
 
     pmcsdk_scope_tree_abandon(&self->scopes);
+    if (LOAD(lifetime->is_watched, RELAXED))
+        lifetime->end_queued_ns = pmcsdk_proc_queued_ns(self->tid);
     pmcsdk_lock(&pmcsdk_registry.lock);
+    if (samples_wall())
+        lifetime->end_ns = sys_clock_ns(CLOCK_MONOTONIC);
     note_own_name(self);
     STORE(self->cpu_ns, sys_clock_ns(CLOCK_THREAD_CPUTIME_ID), RELAXED);
     if (SYS(sigaltstack, NULL, &altstack) == 0 && altstack.ss_sp == self->own_altstack.ss_sp)
@@ -165,7 +182,7 @@ struct thread_state *pmcsdk_threads_reserve(void *(*routine)(void *), void *argu
                                             size_t stack_bytes)
 {
     pmcsdk_lock(&pmcsdk_registry.lock);
-    struct thread_state *thread = new_thread();
+    struct thread_state *thread = new_thread(0);
     if (thread != NULL) {
         thread->start_routine = routine;
         thread->start_argument = argument;

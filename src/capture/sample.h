@@ -5,6 +5,9 @@
 
 enum sample_source { FROM_TIMER, FROM_COUNTER, SAMPLE_SOURCES };
 
+/* Only `wall` has samples of a thread that is off the CPU. */
+enum sample_state { SAMPLE_RUNNING, SAMPLE_RUNNABLE, SAMPLE_WAITING };
+
 enum { MAX_KERNEL_FRAMES = 127 };
 
 struct thread_name {
@@ -27,5 +30,6 @@ struct sample {
     uint8_t event;
     uint8_t stop;   /* enum unwind_stop */
     uint8_t source; /* enum sample_source */
-    uint16_t padding[3];
+    uint8_t state;  /* enum sample_state */
+    uint8_t padding[5];
 };

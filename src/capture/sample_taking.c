@@ -31,7 +31,7 @@ static void copy_labels(char *to, const struct thread_state *self, const struct 
 /* Other events come in bursts. A thread that has none keeps to the first pages of its ring. */
 static bool queue(struct thread_state *self, const struct sample *sample)
 {
-    if (sample->event != pmcsdk_capture.plan.cpu_event)
+    if (sample->event != plan_time_event(&pmcsdk_capture.plan))
         ring_grow_if_empty(&self->ring, self->ring_words);
     struct sample *record =
         ring_reserve(&self->ring, sizeof *sample + sample->kernel_depth * sizeof(uint64_t) +
@@ -101,7 +101,7 @@ static bool defer(struct thread_state *self, const struct sample *sample, const 
 
 static void refresh_name(struct thread_state *self, const struct sample *sample)
 {
-    const bool is_time = sample->event == pmcsdk_capture.plan.cpu_event;
+    const bool is_time = sample->event == plan_time_event(&pmcsdk_capture.plan);
 
     self->ns_to_name = excess(self->ns_to_name, is_time ? sample->weight : NAME_INTERVAL_NS);
     if (self->ns_to_name == 0) {

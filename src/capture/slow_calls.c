@@ -172,6 +172,7 @@ void pmcsdk_slow_begin(struct scope_tree *tree, const struct scope_node *node)
     }
     if (tree->slow.id == 0) {
         tree->slow.path = node->path;
+        STORE(tree->slow_since_ticks, pmcsdk_inline_ticks(), RELAXED);
         STORE(tree->slow.id, new_id(tree), RELAXED);
     }
 }
@@ -206,6 +207,16 @@ static void describe(const struct scope_tree *tree, struct followed_call *call,
     finished->lacks_parts = call == NULL || call->lacks_parts;
 }
 
+/* Each store pairs with a load in pmcsdk_watched_end_call(). */
+static void remember(struct last_slow_call *last, const struct finished_call *finished)
+{
+    STORE(last->id, 0, RELAXED);
+    STORE(last->end_ticks, finished->end_ticks, RELEASE);
+    STORE(last->ticks, finished->end_ticks - finished->start_ticks, RELEASE);
+    STORE(last->off_cpu_ticks, finished->off_cpu_ticks, RELEASE);
+    STORE(last->id, finished->id, RELEASE);
+}
+
 /* A call that is not open has outlived its parent, as on fibers that are not tasks. What is open
  * now is another's. */
 void pmcsdk_slow_judge(struct scope_tree *tree, struct scope_node *node,
@@ -231,6 +242,8 @@ void pmcsdk_slow_judge(struct scope_tree *tree, struct scope_node *node,
     finished->end_ticks = scope->end_ticks;
     finished->off_cpu_ticks = min_u64(node->open_off_cpu_ticks, ticks);
     describe(tree, is_open ? followed_call_of(tree, node) : NULL, finished);
+    if (id != 0 && tree->slow.path == node->path)
+        remember(&tree->last_slow, finished);
     pmcsdk_slow_queue_publish(finished);
     pmcsdk_own_work_end(tree->counters, &work);
 }
@@ -274,6 +287,8 @@ void pmcsdk_slow_swap(struct scope_tree *tree, struct slow_mark *mark, struct fo
     calls->count = own;
 
     tree->slow.path = mark->path;
+    if (mark->id != 0)
+        STORE(tree->slow_since_ticks, pmcsdk_inline_ticks(), RELAXED);
     STORE(tree->slow.id, mark->id, RELAXED);
     STORE(tree->slow.sampled_id, mark->sampled_id, RELAXED);
     *mark = own_mark;

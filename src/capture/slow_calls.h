@@ -40,6 +40,13 @@ struct slow_mark {
     uint32_t sampled_id;
 };
 
+/* The last outermost call that was slow, so that `wall` can give it the end of its last wait. The
+ * id is 0 while the rest is written. */
+struct last_slow_call {
+    uint32_t id;
+    shared_u64 end_ticks, ticks, off_cpu_ticks;
+};
+
 /* Call it while the profiler is stopped. Trees take it up with the next generation. */
 void pmcsdk_slow_configure(const struct slow_rules *rules);
 const struct slow_rules *pmcsdk_slow_rules(void);

@@ -82,7 +82,7 @@ static int prepare_sampling(struct event *event, unsigned default_hz, struct err
                            "sample 'context-switches:k', which cuts waits short");
     if (event->period == 0 && event->hz == 0)
         *(is_breakpoint ? &event->period : &event->hz) = is_breakpoint ? 1 : default_hz;
-    if (event->kind == EVENT_CPU)
+    if (event->kind != EVENT_PERF)
         return 0;
     if (strcmp(event->generic, "context-switches") == 0 && event->period == 1)
         return pmcsdk_fail(why, EINVAL,
@@ -108,6 +108,8 @@ static int prepare_sampling(struct event *event, unsigned default_hz, struct err
 
 static int prepare_counting(const struct event *event, struct error *why)
 {
+    if (event->kind == EVENT_WALL)
+        return pmcsdk_fail(why, EINVAL, "it is only for sampling, as in PMCSDK_EVENTS=wall");
     if (event->code_range.end == 0 && event->data_range.end == 0)
         return 0;
     return pmcsdk_fail(why, EINVAL, "a range applies to samples, not to counts; sample it instead");

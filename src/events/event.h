@@ -11,6 +11,7 @@ enum { MAX_EVENTS = 32, MAX_SAMPLED_EVENTS = 4, EVENT_NAME_BYTES = 128 };
 
 enum event_kind {
     EVENT_CPU,    /* our bare `cpu` */
+    EVENT_WALL,   /* our `wall`, which is sampled and never counted */
     EVENT_PERF,   /* counted by perf */
     EVENT_RUSAGE, /* counted by getrusage(), and so never sampled */
 };

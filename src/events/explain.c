@@ -83,7 +83,10 @@ void pmcsdk_event_encoding(const struct event *event, char *text, size_t size)
 {
     text[0] = '\0';
     if (event->kind != EVENT_PERF)
-        pmcsdk_append(text, size, "", event->kind == EVENT_CPU ? "CPU clock" : "getrusage");
+        pmcsdk_append(text, size, "",
+                      event->kind == EVENT_CPU    ? "CPU clock"
+                      : event->kind == EVENT_WALL ? "CPU clock and /proc"
+                                                  : "getrusage");
     for (unsigned i = 0; i < event->code.pmus; i++)
         describe_attr(&event->code.attrs[i], text, size);
     if (event->code.pmus != 0 && !event->code.attrs[0].exclude_kernel)

@@ -12,6 +12,8 @@
 static const struct generic_event plain_events[] = {
     {"cpu", NULL, "CPU time, in user mode and the kernel; needs no permission",
      NOT_PERF(TALLY_CPU_NS), NULL},
+    {"wall", NULL, "all of each thread's time, running or waiting; only for sampling",
+     NOT_PERF(TALLY_NONE), NULL},
     {"task-clock", NULL, "CPU time, by perf's clock", SOFTWARE(TASK_CLOCK), NULL},
     {"cpu-clock", NULL, "CPU time, by perf's timer for each CPU", SOFTWARE(CPU_CLOCK), NULL},
     {"page-faults", "faults", "page faults", SOFTWARE(PAGE_FAULTS), NULL},

@@ -176,13 +176,20 @@ static int classify(const char *modifiers, struct event *event, struct error *er
         stpcpy(event->generic, generic.name);
     event->kind = code->tally == TALLY_PERF     ? EVENT_PERF
                   : code->tally == TALLY_CPU_NS ? EVENT_CPU
+                  : code->tally == TALLY_NONE   ? EVENT_WALL
                                                 : EVENT_RUSAGE;
-    if (event->kind == EVENT_CPU || strstr(event->generic, "-clock") != NULL)
+    if (event->kind == EVENT_CPU || event->kind == EVENT_WALL ||
+        strstr(event->generic, "-clock") != NULL)
         stpcpy(event->unit, "ns");
     if (event->kind == EVENT_CPU && modifiers[0] != '\0')
         return pmcsdk_fail(error, EINVAL,
                            "it covers user mode and the kernel, and takes no modifier; "
                            "'task-clock' does");
+    if (event->kind == EVENT_WALL &&
+        (modifiers[0] != '\0' || event->name[0] != '\0' || event->period != 0 || event->hz != 0 ||
+         event->keeps_address || event->code_range.end != 0 || event->data_range.end != 0))
+        return pmcsdk_fail(error, EINVAL,
+                           "it takes no modifier and no term; PMCSDK_HZ sets its rate");
     return 0;
 }
 

@@ -73,5 +73,6 @@ c_library(
         "//src/capture",
         "//src/events",
         "//src/modules:symbols",
+        "//src/wall",
     ],
 )

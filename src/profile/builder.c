@@ -143,7 +143,7 @@ uint32_t pmcsdk_builder_module(struct builder *builder, const struct profile_mod
 
 uint32_t pmcsdk_builder_location(struct builder *builder, struct place place)
 {
-    if (place.module == NO_INDEX && place.address > MARK_TRUNCATED)
+    if (place.module == NO_INDEX && place.address > MARK_WAITING)
         place.address = MARK_UNKNOWN;
     return index_of(intern(&builder->locations, &place, sizeof place));
 }

@@ -7,6 +7,7 @@
 #include "src/modules/mappings.h"
 #include "src/profile/marks.h"
 #include "src/unwind/learn.h"
+#include "src/wall/wall.h"
 
 #include <string.h>
 
@@ -63,6 +64,10 @@ static void add_sample(struct thread_state *thread, const struct sample *sample,
     pmcsdk_label_list_read(&labels, label_text, sample->label_bytes);
     for (; depth < sample->kernel_depth; depth++) /* a caller's address is moved into its call */
         frames[depth] = (struct location){kernel_frames[depth] - (depth != 0), KERNEL_MODULE};
+    if (sample->state == SAMPLE_RUNNABLE)
+        frames[depth++] = (struct location){.address = MARK_RUNNABLE};
+    else if (sample->state == SAMPLE_WAITING && sample->depth == 0)
+        frames[depth++] = (struct location){.address = MARK_WAITING};
     pmcsdk_address_map_locate(addresses, sample->depth, sample->ticks, &frames[depth]);
     if (leaf != 0 && sample->depth != 0)
         pmcsdk_address_map_locate(&leaf, 1, sample->ticks, &frames[depth]);
@@ -86,6 +91,14 @@ static void add_sample(struct thread_state *thread, const struct sample *sample,
                               .truncated = sample->stop != UNWIND_ROOT});
     thread->tally.events[sample->event].samples[sample->source]++;
     thread->tally.events[sample->event].sampled += sample->weight;
+
+    /* Running time is wall time too. */
+    if (sample->event == pmcsdk_capture.plan.cpu_event && pmcsdk_capture.plan.wall_event >= 0) {
+        struct sample twin = *sample;
+
+        twin.event = (uint8_t)pmcsdk_capture.plan.wall_event;
+        add_sample(thread, &twin, kernel_frames, addresses, label_text);
+    }
 }
 
 static void finish_unwinding(void *argument)
@@ -176,20 +189,19 @@ static void drain_slow_calls(struct slow_batch *batch, bool keep)
 /* Without this, a server that makes a thread for each request would all but vanish. A thread that
  * did get a sample has more weight than it used, so the remainders are added with their signs. */
 static void charge_remainder(const struct thread_state *thread, const struct thread_totals *totals,
-                             uint64_t ticks)
+                             int event, uint64_t ticks)
 {
-    const int event = pmcsdk_capture.plan.cpu_event;
     const uintptr_t routine = (uintptr_t)thread->start_routine;
     struct location frames[2] = {{.address = MARK_UNSAMPLED}};
 
     if (event < 0 || routine == 0 ||
-        totals->cpu_ns >= SHORT_THREAD_PERIODS * pmcsdk_capture.plan.period_ns)
+        totals->counts[event].total >= SHORT_THREAD_PERIODS * pmcsdk_capture.plan.period_ns)
         return;
     pmcsdk_address_map_locate(&routine, 1, ticks, &frames[1]);
     pmcsdk_store_add_remainder(
         &collected.store,
         (struct stack_key){pmcsdk_thread_last_name(thread), NO_PATH, (uint32_t)event, 0, 0}, frames,
-        2, totals->cpu_ns - totals->counts[event].sampled);
+        2, totals->counts[event].total - totals->counts[event].sampled);
 }
 
 static void add_thread(struct totals *sums, const struct thread_state *thread,
@@ -203,8 +215,9 @@ static void add_thread(struct totals *sums, const struct thread_state *thread,
     pmcsdk_totals_add_scopes(sums, &thread->scopes, key.name);
 }
 
-/* A thread or a call that had ended before we began has queued its last sample. */
-static void drain(bool keep)
+/* A thread or a call that had ended before we began has queued its last sample. Without
+ * `thorough`, the time of a wait that goes on may come later. */
+static void drain(bool keep, bool thorough)
 {
     struct thread_state *ended = pmcsdk_threads_take_ended();
     struct slow_batch slow_calls = pmcsdk_slow_queue_take();
@@ -212,6 +225,10 @@ static void drain(bool keep)
 
     drain_deferred(keep);
     drain_rings(keep);
+    if (keep)
+        pmcsdk_wall_drain(ended, thorough, add_sample);
+    else
+        pmcsdk_wall_discard();
     drain_slow_calls(&slow_calls, keep);
     for (struct thread_state *next; ended != NULL; ended = next) {
         next = ended->next_ended;
@@ -220,7 +237,8 @@ static void drain(bool keep)
 
             add_thread(&collected.ended, ended,
                        (struct thread_key){pmcsdk_thread_last_name(ended), 0}, &totals);
-            charge_remainder(ended, &totals, ticks);
+            charge_remainder(ended, &totals, pmcsdk_capture.plan.cpu_event, ticks);
+            charge_remainder(ended, &totals, pmcsdk_capture.plan.wall_event, ticks);
         }
         pmcsdk_threads_free(ended);
     }
@@ -273,7 +291,7 @@ static void describe_event(unsigned index, const struct event *event)
     collected.events[index] = (struct profile_event){
         .name = memcpy(names[index], event->name, EVENT_NAME_BYTES),
         .unit = unit_of(event),
-        .period = event->kind == EVENT_CPU ? pmcsdk_capture.plan.period_ns : event->period};
+        .period = event->kind != EVENT_PERF ? pmcsdk_capture.plan.period_ns : event->period};
     collected.event_count = (uint32_t)max_u64(collected.event_count, index + 1);
 }
 
@@ -303,7 +321,7 @@ void pmcsdk_collector_reset(bool start)
     if (collected.origin.ns == 0)
         collected.origin = pmcsdk_now();
     pmcsdk_scope_trees_calibrate(pmcsdk_ns_per_tick(collected.origin));
-    drain(false);
+    drain(false, false);
     pmcsdk_store_reset(&collected.store, &pmcsdk_capture.memory);
     collected.slow = (struct slow_store){.count = 0};
     for (uint32_t rule = 0; rule < MAX_SLOW_RULES; rule++)
@@ -331,7 +349,7 @@ void pmcsdk_collector_reset(bool start)
 void pmcsdk_collector_drain(void)
 {
     pthread_mutex_lock(&lock);
-    drain(collected.running);
+    drain(collected.running, false);
     pmcsdk_scope_trees_calibrate(pmcsdk_ns_per_tick(collected.origin));
     pthread_mutex_unlock(&lock);
 }
@@ -341,7 +359,8 @@ void pmcsdk_collector_stop(void)
     pthread_mutex_lock(&lock);
     if (collected.running) {
         collected.final = times_since_reset();
-        drain(true);
+        drain(true, true);
+        pmcsdk_wall_discard();
         add_live_threads(&collected.ended, true);
         collected.running = false;
     }
@@ -355,7 +374,7 @@ void pmcsdk_collector_read(struct arena *arena, bool thorough, collection_reader
 
     pthread_mutex_lock(&lock);
     collection.times = collected.running ? times_since_reset() : collected.final;
-    drain(collected.running);
+    drain(collected.running, thorough);
     collection.ns_per_tick = pmcsdk_ns_per_tick(collected.origin);
     pmcsdk_totals_add(&collection.all, &collected.ended);
     if (collected.running)

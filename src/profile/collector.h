@@ -47,7 +47,7 @@ void pmcsdk_collector_drain(void);
 void pmcsdk_collector_stop(void);
 
 /* Drains, then calls `read` with the lock held, unless `arena` fails. Without `thorough`, a thread
- * that has not run is taken to have the name that it had. */
+ * that has not run is taken to have the name that it had, and `wall` may lag. */
 void pmcsdk_collector_read(struct arena *arena, bool thorough, collection_reader *read,
                            void *argument);
 

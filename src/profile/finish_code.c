@@ -75,12 +75,12 @@ static uint32_t function_index(struct finisher *finisher, uint32_t module, const
 static struct profile_location location_of(struct finisher *finisher, const struct place *place,
                                            const struct place_name *name)
 {
-    static const struct source_frame nameless, marks[] = {
-                                                   [MARK_UNKNOWN] = {.name = "[unknown]"},
-                                                   [MARK_OTHER] = {.name = "[other]"},
-                                                   [MARK_UNSAMPLED] = {.name = "[unsampled]"},
-                                                   [MARK_TRUNCATED] = {.name = "[truncated]"},
-                                               };
+    static const struct source_frame nameless,
+        marks[] = {
+            [MARK_UNKNOWN] = {.name = "[unknown]"},     [MARK_OTHER] = {.name = "[other]"},
+            [MARK_UNSAMPLED] = {.name = "[unsampled]"}, [MARK_TRUNCATED] = {.name = "[truncated]"},
+            [MARK_RUNNABLE] = {.name = "[runnable]"},   [MARK_WAITING] = {.name = "[waiting]"},
+        };
     const struct source_frame *innermost = name->innermost != NULL ? name->innermost : &nameless;
     const uint64_t start = name->function_start != 0 ? name->function_start : place->address;
     struct profile_location location = {place->address, module_index(finisher, place->module), 0,

@@ -44,6 +44,8 @@ enum profile_mark {
     MARK_OTHER,     /* stacks past the memory cap */
     MARK_UNSAMPLED, /* the time of short threads that no sample caught */
     MARK_TRUNCATED, /* the missing root of a stack */
+    MARK_RUNNABLE,  /* in `wall`: the thread could have run, and was waiting for a CPU */
+    MARK_WAITING,   /* in `wall`: a wait whose stack could not be read */
 };
 
 struct profile_location {

@@ -50,13 +50,15 @@ static void let_the_host_advance(struct event *event)
 void pmcsdk_plan_from(const struct settings *settings, struct plan *plan)
 {
     plan->period_ns = NS_PER_S / (uint64_t)settings->hz;
-    plan->cpu_event = -1;
+    plan->cpu_event = plan->wall_event = -1;
     plan->event_count = 0;
     for (unsigned i = 0; i < settings->events.count; i++) {
         const struct event *event = &settings->events.events[i];
 
         if (event->kind == EVENT_CPU)
             plan->cpu_event = (int)plan->event_count;
+        if (event->kind == EVENT_WALL)
+            plan->wall_event = (int)plan->event_count;
         if (event->refusal == 0) {
             plan->events[plan->event_count] = *event;
             let_the_host_advance(&plan->events[plan->event_count++]);
@@ -74,7 +76,7 @@ void pmcsdk_plan_from(const struct settings *settings, struct plan *plan)
            plan->counter_count * sizeof(struct event));
     note_events(&settings->events, " not sampled", WARN_EVENT_NOTES);
     note_events(&settings->scope_counters, " not counted", WARN_COUNTER_NOTES);
-    if (ARCH_TIMERS_CUT_SLEEPS && plan->cpu_event >= 0)
+    if (ARCH_TIMERS_CUT_SLEEPS && plan_time_event(plan) >= 0)
         pmcsdk_warn_in_reports(WARN_SLEEPS_CUT,
                                "a CPU timer's sample can make a sleep fail with EINTR, because "
                                "Linux has no POSIX_CPU_TIMERS_TASK_WORK on this CPU; retry such "
@@ -96,8 +98,9 @@ static int find_place(const char *name, unsigned *index, struct error *error)
                    : pmcsdk_fail(error, EEXIST,
                                  "'%s' is an event already; give the watch another name", name);
     }
-    return strcmp(name, "cpu") == 0
-               ? pmcsdk_fail(error, EEXIST, "'cpu' is the name of an event; give the watch another")
+    return strcmp(name, "cpu") == 0 || strcmp(name, "wall") == 0
+               ? pmcsdk_fail(error, EEXIST, "'%s' is the name of an event; give the watch another",
+                             name)
                : 0;
 }
 

@@ -11,6 +11,7 @@
 #include "src/runtime/listening.h"
 #include "src/runtime/logging.h"
 #include "src/runtime/signals.h"
+#include "src/wall/wall.h"
 
 #include <limits.h>
 
@@ -96,6 +97,7 @@ static void serve_log(void)
 static void outlive_log(void)
 {
     pmcsdk_listening_stop();
+    pmcsdk_wall_pause();
     dump_or_complain(DUMP_END_OF_LOG);
     pmcsdk_logging_stop();
 }
@@ -159,8 +161,10 @@ int pmcsdk_service_start(struct error *error)
 
     const int result = pmcsdk_own_thread_start(&service.thread);
     service.joinable = result == 0;
-    if (result == 0)
+    if (result == 0) {
+        pmcsdk_wall_resume();
         return 0;
+    }
     STORE(service.serving, 0, RELAXED);
     return pmcsdk_fail(error, -result,
                        "cannot start the profiler's thread: %s; raise the limit on "
@@ -172,6 +176,7 @@ void pmcsdk_service_stop(bool for_good)
 {
     const bool was_serving = pmcsdk_service_tid() != 0;
 
+    pmcsdk_wall_pause();
     STORE(service.order, for_good ? ORDER_STOP : ORDER_PAUSE, RELEASE);
     pmcsdk_doorbell_ring();
     if (service.joinable && !pthread_equal(service.thread.handle, pthread_self()))
@@ -213,5 +218,6 @@ void pmcsdk_service_forget(void)
 {
     service.joinable = service.writing = service.written = false;
     service.serving = 0;
+    pmcsdk_wall_forget();
     pmcsdk_own_threads_forget();
 }

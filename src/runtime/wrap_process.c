@@ -1,20 +1,19 @@
 /* Wrappers for calls that change the whole process. */
 #include "src/kern_iface/libc.h"
 #include "src/kern_iface/own_thread.h"
+#include "src/kern_iface/privileges.h"
 #include "src/kern_iface/proc.h"
 #include "src/modules/address_map.h"
 #include "src/runtime/life_cycle.h"
 #include "src/runtime/loading.h"
 #include "src/runtime/service.h"
+#include "src/wall/wall.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <grp.h>
-#include <linux/capability.h>
 #include <pthread.h>
 #include <sched.h>
-#include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 static bool is_active(void)
@@ -89,43 +88,56 @@ static int resume(struct pause pause, int result)
     return result;
 }
 
-#define PAUSING_WRAPPER(needed, name, parameters, arguments)                                       \
-    PMCSDK_API int name parameters                                                                 \
-    {                                                                                              \
-        const struct pause pause = pause_if(is_active() && (needed));                              \
-        return resume(pause, NEXT(name) arguments);                                                \
-    }
-
 /* The kernel refuses some namespaces to a process that has more than one thread. */
-PAUSING_WRAPPER(true, unshare, (int flags), (flags))
-PAUSING_WRAPPER(true, setns, (int fd, int type), (fd, type))
+PMCSDK_API int unshare(int flags)
+{
+    const struct pause pause = pause_if(is_active());
+    return resume(pause, NEXT(unshare)(flags));
+}
+
+PMCSDK_API int setns(int fd, int type)
+{
+    const struct pause pause = pause_if(is_active());
+    return resume(pause, NEXT(setns)(fd, type));
+}
 
 /* glibc repeats a change of ids on every thread, and aborts if they fare differently. They do if
  * the host has changed the capabilities of its own thread alone, as setpriv and libcap-ng do. */
 static bool credentials_differ(void)
 {
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct hosts[2] = {{0}}, ours[2] = {{0}};
+    struct privileges hosts, ours;
 
-    SYS(capget, &header, hosts);
-    header.pid = pmcsdk_service_tid();
-    return SYS(prctl, PR_GET_SECUREBITS) != 0 || SYS(capget, &header, ours) != 0 ||
-           memcmp(hosts, ours, sizeof hosts) != 0;
+    return !pmcsdk_privileges_of(0, &hosts) || !pmcsdk_privileges_of(pmcsdk_service_tid(), &ours) ||
+           !pmcsdk_privileges_are_equal(&hosts, &ours);
 }
 
-PAUSING_WRAPPER(credentials_differ(), setuid, (uid_t id), (id))
-PAUSING_WRAPPER(credentials_differ(), setgid, (gid_t id), (id))
-PAUSING_WRAPPER(credentials_differ(), seteuid, (uid_t id), (id))
-PAUSING_WRAPPER(credentials_differ(), setegid, (gid_t id), (id))
-PAUSING_WRAPPER(credentials_differ(), setreuid, (uid_t real, uid_t effective), (real, effective))
-PAUSING_WRAPPER(credentials_differ(), setregid, (gid_t real, gid_t effective), (real, effective))
-PAUSING_WRAPPER(credentials_differ(), setresuid, (uid_t real, uid_t effective, uid_t saved),
-                (real, effective, saved))
-PAUSING_WRAPPER(credentials_differ(), setresgid, (gid_t real, gid_t effective, gid_t saved),
-                (real, effective, saved))
-PAUSING_WRAPPER(credentials_differ(), setgroups, (size_t count, const gid_t *groups),
-                (count, groups))
-PAUSING_WRAPPER(credentials_differ(), initgroups, (const char *user, gid_t group), (user, group))
+static struct pause pause_for_new_ids(void)
+{
+    if (!is_active())
+        return pause_if(false);
+    pmcsdk_wall_before_new_ids();
+    const struct pause pause = pause_if(credentials_differ());
+    pmcsdk_wall_after_new_ids();
+    return pause;
+}
+
+#define ID_WRAPPER(name, parameters, arguments)                                                    \
+    PMCSDK_API int name parameters                                                                 \
+    {                                                                                              \
+        const struct pause pause = pause_for_new_ids();                                            \
+        return resume(pause, NEXT(name) arguments);                                                \
+    }
+
+ID_WRAPPER(setuid, (uid_t id), (id))
+ID_WRAPPER(setgid, (gid_t id), (id))
+ID_WRAPPER(seteuid, (uid_t id), (id))
+ID_WRAPPER(setegid, (gid_t id), (id))
+ID_WRAPPER(setreuid, (uid_t real, uid_t effective), (real, effective))
+ID_WRAPPER(setregid, (gid_t real, gid_t effective), (real, effective))
+ID_WRAPPER(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved))
+ID_WRAPPER(setresgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved))
+ID_WRAPPER(setgroups, (size_t count, const gid_t *groups), (count, groups))
+ID_WRAPPER(initgroups, (const char *user, gid_t group), (user, group))
 
 /* _Fork() skips the fork handlers, so that it can be called from a signal handler; and the child of
  * a process with threads may only make signal-safe calls, which creating our thread is not. So the

@@ -1,0 +1,157 @@
+/* The watcher's work: looking at the threads, and settling their ledgers. */
+#include "src/base/warnings.h"
+#include "src/capture/lifetimes.h"
+#include "src/capture/registry.h"
+#include "src/kern_iface/sync.h"
+#include "src/wall/watched.h"
+
+/* Enough votes to share the time fairly. A thread that does not run has only the one. */
+#define BUSY_SETTLING_NS NS_PER_S
+#define IDLE_SETTLING_NS (10 * NS_PER_S)
+
+/* For so long after it ran, a waiting thread is also asked whether it was woken and has no CPU. */
+#define LIVELY_NS (100 * NS_PER_MS)
+#define NAME_LASTS_NS (100 * NS_PER_MS)
+
+/* The id of the thread at that index, or 0. */
+static pid_t tend_file(uint32_t index)
+{
+    const pid_t tid = LOAD(pmcsdk_capture.tids[index], ACQUIRE); /* pairs with the registry's */
+    struct watched *watched = &pmcsdk_watched.threads[index];
+
+    if (watched->file_tid != tid) {
+        pmcsdk_sight_close(&watched->file);
+        if (tid != 0)
+            pmcsdk_sight_open(&watched->file, tid);
+        watched->file_tid = tid;
+    }
+    return tid;
+}
+
+void pmcsdk_watched_open_files(void)
+{
+    for (uint32_t i = 0; i < LOAD(pmcsdk_capture.slots_used, RELAXED); i++)
+        tend_file(i);
+}
+
+static bool adopt(struct watched *watched, uint32_t index, pid_t tid)
+{
+    struct lifetime *lifetime = &pmcsdk_lifetimes[index];
+
+    watched->account = pmcsdk_account_new();
+    if (watched->account == NULL) {
+        pmcsdk_warn(WARN_THREAD_MEMORY, "some threads' waits are not sampled: there was no memory");
+        return false;
+    }
+    watched->thread = LOAD(pmcsdk_capture.threads[index], RELAXED);
+    watched->rest_ns = NOT_RESTING;
+    watched->account->name = pmcsdk_thread_last_name(watched->thread);
+    watched->account->named_ns = watched->account->ran_ns = watched->account->waited_ticks = 0;
+    pmcsdk_ledger_begin(&watched->account->ledger, pmcsdk_capture.plan.period_ns,
+                        max_u64(lifetime->from_ns, pmcsdk_watched.from_ns), lifetime->from_cpu_ns,
+                        lifetime->is_from_birth ? 0 : pmcsdk_sight_queued_ns(tid));
+    STORE(lifetime->is_watched, true, RELAXED);
+    return true;
+}
+
+static uint64_t call_age_ns(const struct thread_state *thread, const struct look *look)
+{
+    const struct instant origin = pmcsdk_watched.origin;
+    const uint64_t ticks = excess(look->ticks, LOAD(thread->scopes.slow_since_ticks, RELAXED));
+
+    return (uint64_t)((double)ticks * (double)excess(look->now_ns, origin.ns) /
+                      (double)max_u64(excess(look->ticks, origin.ticks), 1));
+}
+
+/* Returns whether the thread has neither run nor been woken. */
+static bool find(struct watched *watched, struct look *look)
+{
+    struct thread_state *thread = watched->thread;
+    struct account *account = watched->account;
+    enum sample_state state = pmcsdk_ledger_state(&account->ledger);
+
+    look->call_age_ns = account->ledger.call != 0 || scope_tree_is_in_slow_scope(&thread->scopes)
+                            ? call_age_ns(thread, look)
+                            : 0;
+    if (state == SAMPLE_RUNNING || look->cpu_ns != account->ledger.cpu_ns) {
+        account->ran_ns = look->now_ns;
+        pmcsdk_ledger_note(
+            &account->ledger, look,
+            pmcsdk_sight_of(thread, &watched->file, look->cpu_ns, account->waited_ticks));
+        return false;
+    }
+    if (state == SAMPLE_WAITING && look->now_ns - account->ran_ns < LIVELY_NS &&
+        pmcsdk_sight_is_woken(&watched->file, thread->tid))
+        state = SAMPLE_RUNNABLE;
+    return pmcsdk_ledger_note_still(&account->ledger, look, state);
+}
+
+static bool settle_if_due(struct watched *watched)
+{
+    struct ledger *ledger = &watched->account->ledger;
+    const bool has_run = ledger->cpu_ns != ledger->settled_cpu_ns;
+
+    if (ledger_is_filling(ledger))
+        pmcsdk_doorbell_ring();
+    else if (ledger->looked_ns - ledger->settled_ns <
+             (has_run ? BUSY_SETTLING_NS : IDLE_SETTLING_NS))
+        return false;
+    pmcsdk_ledger_settle(
+        ledger, has_run ? pmcsdk_sight_queued_ns(watched->thread->tid) : ledger->settled_queued_ns,
+        false);
+    return true;
+}
+
+static void look_at(struct watched *watched, uint64_t reach_ns)
+{
+    struct account *account = watched->account;
+    struct look look = {.reach_ns = reach_ns,
+                        .cpu_ns = sys_clock_ns(thread_cpu_clock(watched->thread->tid))};
+
+    if (look.cpu_ns == 0)
+        return; /* it has ended */
+    look.now_ns = wall_now_ns();
+    watched->looked_ticks = look.ticks = pmcsdk_inline_ticks();
+    pmcsdk_watched_end_call(watched);
+    const bool is_still = find(watched, &look), is_settled = settle_if_due(watched);
+    const bool waits = pmcsdk_ledger_state(&account->ledger) == SAMPLE_WAITING;
+
+    if (waits)
+        account->waited_ticks = look.ticks;
+    if (!waits || account->ledger.call != 0)
+        watched->rest_ns = NOT_RESTING;
+    else if (!is_still || is_settled)
+        watched->rest_ns = look.now_ns;
+    watched->has_samples |= is_settled || account->ledger.call != 0;
+    if (watched->has_samples && look.now_ns - account->named_ns > NAME_LASTS_NS) {
+        pmcsdk_sight_name(watched->thread->tid, &account->name);
+        account->named_ns = look.now_ns;
+    }
+}
+
+/* These signs of life cost no system call. */
+static bool is_astir(const struct watched *watched, uint32_t index, bool has_slow_rules)
+{
+    return LOAD(pmcsdk_lifetimes[index].sample_ticks, RELAXED) > watched->looked_ticks ||
+           (has_slow_rules && scope_tree_is_in_slow_scope(&watched->thread->scopes));
+}
+
+void pmcsdk_watched_look(struct round *round)
+{
+    const bool has_slow_rules = pmcsdk_slow_rules()->count != 0;
+    unsigned resting = 0;
+
+    for (uint32_t i = 0; i < LOAD(pmcsdk_capture.slots_used, RELAXED); i++) {
+        struct watched *watched = &pmcsdk_watched.threads[i];
+        const pid_t tid = tend_file(i);
+
+        if (tid == 0 || (watched->thread == NULL && !adopt(watched, i, tid)))
+            continue;
+        const uint64_t reach_ns = round_reach(
+            round, is_astir(watched, i, has_slow_rules) ? NOT_RESTING : watched->rest_ns);
+        if (reach_ns != 0)
+            look_at(watched, reach_ns);
+        resting += watched->rest_ns != NOT_RESTING;
+    }
+    round->resting = resting;
+}

@@ -1,0 +1,215 @@
+#include "src/wall/sight.h"
+
+#include "src/base/error.h"
+#include "src/base/warnings.h"
+#include "src/capture/lifetimes.h"
+#include "src/unwind/stopped.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#define NO_STACKS "'wall' shows some waits under their scopes, with no stack: "
+
+/* Numbers that are left for files which are open only for a moment. */
+enum { SPARE_DESCRIPTORS = 4 };
+
+/* A copy of the stack, which grows as the unwinder goes up it. */
+struct stack_copy {
+    struct stack_view view;
+    pid_t tid;
+    uint64_t cpu_ns;
+    bool has_run;
+    char bytes[64 * KIB];
+};
+
+static bool has_own_table;
+static struct thread_file memory;
+static struct stack_copy copy;
+static struct sighting sighting;
+
+/* ---- Files ---- */
+
+void pmcsdk_sight_begin(void)
+{
+    /* Not even stderr is kept, or whoever reads it would not see the host close it. */
+    const long result = SYS(close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+
+    has_own_table = result == 0;
+    memory.is_open = false;
+    if (!has_own_table)
+        pmcsdk_warn(WARN_NO_WAIT_STACKS, NO_STACKS "close_range() failed: %s; allow that call",
+                    pmcsdk_errno_text((int)-result));
+}
+
+static void warn_of(int failure)
+{
+    const bool is_dumpable = SYS(prctl, PR_GET_DUMPABLE) == 1;
+
+    if (failure == -EACCES && !is_dumpable)
+        pmcsdk_warn(WARN_NO_WAIT_STACKS,
+                    NO_STACKS "the process is not dumpable, as after a change of its ids, and may "
+                              "not open /proc/self/task/TID/syscall; start the profiler and the "
+                              "threads before that, or call prctl(PR_SET_DUMPABLE, 1) after it");
+    else if (failure == -ENOENT && pmcsdk_proc_thread_count() == 0)
+        pmcsdk_warn(WARN_NO_WAIT_STACKS, NO_STACKS "/proc cannot be read; mount it");
+    else
+        pmcsdk_warn(WARN_NO_WAIT_STACKS, NO_STACKS "cannot read /proc/self/task/TID/syscall: %s",
+                    pmcsdk_errno_text(-failure));
+}
+
+static int open_file(struct thread_file *file, pid_t tid, const char *name)
+{
+    if (!file->is_open) {
+        file->fd = has_own_table ? pmcsdk_proc_open_thread_file(tid, name) : -EBADF;
+        file->is_open = file->fd >= 0;
+    }
+    return file->is_open ? 0 : file->fd;
+}
+
+void pmcsdk_sight_close(struct thread_file *file)
+{
+    if (file->is_open)
+        SYS(close, file->fd);
+    file->is_open = false;
+}
+
+/* process_vm_readv() would do, but a seccomp filter may kill for it. */
+static int open_both(struct thread_file *file, pid_t tid)
+{
+    const int result = memory.is_open ? 0 : open_file(&memory, sys_gettid(), "mem");
+    return result != 0 ? result : open_file(file, tid, "syscall");
+}
+
+/* The limit on descriptors holds for each table. */
+static void close_if_scarce(struct thread_file *file)
+{
+    struct rlimit limit;
+
+    if (file->is_open && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        (rlim_t)file->fd + SPARE_DESCRIPTORS >= limit.rlim_cur)
+        pmcsdk_sight_close(file);
+}
+
+void pmcsdk_sight_open(struct thread_file *file, pid_t tid)
+{
+    if (!file->is_open && open_both(file, tid) == 0)
+        close_if_scarce(file);
+}
+
+/* As pmcsdk_proc_read_wait(). Without that file, a thread still shows whether it is runnable. */
+static int read_wait(struct thread_file *file, pid_t tid, struct thread_wait *wait)
+{
+    const bool was_open = file->is_open;
+    int result = open_both(file, tid);
+
+    if (result == 0)
+        result = pmcsdk_proc_read_wait(file->fd, wait);
+    if (!was_open)
+        close_if_scarce(file);
+    return result != 0 && result != -EAGAIN && has_own_table && pmcsdk_proc_is_runnable(tid)
+               ? -EAGAIN
+               : result;
+}
+
+bool pmcsdk_sight_is_woken(struct thread_file *file, pid_t tid)
+{
+    struct thread_wait wait;
+    return read_wait(file, tid, &wait) == -EAGAIN;
+}
+
+uint64_t pmcsdk_sight_queued_ns(pid_t tid)
+{
+    return has_own_table ? pmcsdk_proc_queued_ns(tid) : QUEUED_UNKNOWN;
+}
+
+void pmcsdk_sight_name(pid_t tid, struct thread_name *name)
+{
+    if (has_own_table)
+        pmcsdk_proc_thread_name(tid, name->text);
+}
+
+/* ---- Stacks ---- */
+
+static bool has_run(void)
+{
+    return copy.has_run |= sys_clock_ns(thread_cpu_clock(copy.tid)) != copy.cpu_ns;
+}
+
+/* The unwinder never sees bytes that were read after the thread had run. */
+static void copy_more(struct stack_view *view, uintptr_t address)
+{
+    const uintptr_t end = round_up(address + MIN_PAGE_BYTES / 2, MIN_PAGE_BYTES);
+
+    if (address < view->start || end - view->start > sizeof copy.bytes)
+        *view = (struct stack_view){address, 0, (uintptr_t)copy.bytes - address, copy_more};
+    const uintptr_t from = view->start + view->bytes;
+    if (copy.has_run || end <= from)
+        return;
+    const size_t bytes =
+        pmcsdk_proc_read_memory(memory.fd, copy.bytes + view->bytes, from, end - from);
+    view->bytes += has_run() ? 0 : bytes;
+}
+
+static void unwind_wait(const struct thread_wait *wait)
+{
+    uint32_t code = 0;
+
+    if (ARCH_MODES > 1)
+        pmcsdk_proc_read_memory(memory.fd, &code, wait->pc - sizeof code, sizeof code);
+    copy.view = (struct stack_view){wait->sp, 0, (uintptr_t)copy.bytes - wait->sp, copy_more};
+    copy_more(&copy.view, wait->sp);
+    if (!copy.has_run)
+        sighting.stop = pmcsdk_unwind_stopped(
+            &pmcsdk_rules, &copy.view, wait->pc | ARCH_MODE_AFTER(code), wait->sp, &sighting.stack);
+}
+
+/* The kernel does not say where a thread was preempted. Its last sample is a fair guess, if it has
+ * neither been seen waiting since, nor changed its scope. */
+READS_HOST_MEMORY static void borrow_last_stack(const struct thread_state *thread,
+                                                uint64_t waited_ticks)
+{
+    const struct lifetime *lifetime = &pmcsdk_lifetimes[thread->index];
+    const volatile struct stack *stack = &thread->stack;
+
+    sighting.stop = UNWIND_ROOT;
+    if (LOAD(thread->in_handler, ACQUIRE) || !LOAD(lifetime->has_whole_stack, RELAXED) ||
+        LOAD(lifetime->sample_ticks, RELAXED) <= waited_ticks ||
+        LOAD(lifetime->sample_path, RELAXED) != sighting.context.scope_path)
+        return;
+    sighting.stack.depth = (uint32_t)min_u64(stack->depth, MAX_FRAMES);
+    for (uint32_t i = 0; i < sighting.stack.depth; i++)
+        sighting.stack.frames[i] = stack->frames[i];
+}
+
+const struct sighting *pmcsdk_sight_of(struct thread_state *thread, struct thread_file *file,
+                                       uint64_t cpu_ns, uint64_t waited_ticks)
+{
+    struct thread_wait wait = {0, 0};
+    const int result = read_wait(file, thread->tid, &wait);
+
+    copy.tid = thread->tid;
+    copy.cpu_ns = cpu_ns;
+    copy.has_run = false;
+    sighting.state = result == -EAGAIN ? SAMPLE_RUNNABLE : SAMPLE_WAITING;
+    sighting.stop = UNWIND_NO_RULE;
+    sighting.stack.depth = 0;
+    /* A thread that is on a CPU is not worth the cache lines that this would take from it. */
+    if (result == -ESRCH || (result == -EAGAIN && has_run()))
+        return NULL;
+    pmcsdk_sample_context_of(thread, wait.sp, &sighting.context);
+    if (result == 0) {
+        unwind_wait(&wait);
+        return copy.has_run ? NULL : &sighting;
+    }
+    if (result == -EAGAIN)
+        borrow_last_stack(thread, waited_ticks);
+    if (has_run())
+        return NULL;
+    if (result != -EAGAIN)
+        warn_of(result);
+    return &sighting;
+}

@@ -1,0 +1,62 @@
+/* The threads that the watcher and the collector share. One lock covers all of it.
+ *
+ * A thread's state may be read under that lock while the registry has an id at its index: the
+ * collector takes the lock between a thread's end and freeing it. */
+#pragma once
+
+#include "src/kern_iface/clock.h"
+#include "src/wall/pace.h"
+#include "src/wall/sight.h"
+
+#include <pthread.h>
+
+struct account {
+    struct thread_name name;
+    uint64_t named_ns;
+    uint64_t ran_ns;       /* when its clock was last found to have moved */
+    uint64_t waited_ticks; /* when it was last seen waiting */
+    struct ledger ledger;
+};
+
+/* What a round reads of every thread. */
+struct watched {
+    struct thread_state *thread; /* NULL until it is first looked at */
+    struct account *account;     /* likewise */
+    uint64_t rest_ns;            /* since when it has rested in an unsettled vote, or NOT_RESTING */
+    uint64_t looked_ticks;
+    struct thread_file file; /* only the watcher can close it */
+    pid_t file_tid;
+    bool has_samples; /* or may have, by the next drain */
+};
+
+struct watch_list {
+    pthread_mutex_t lock;
+    uint64_t from_ns; /* the last reset */
+    struct instant origin;
+    struct watched threads[MAX_THREADS]; /* by their indices */
+};
+
+extern struct watch_list pmcsdk_watched;
+
+/* Not libc's clock, which the host may have replaced. */
+static inline uint64_t wall_now_ns(void)
+{
+    return sys_clock_ns(CLOCK_MONOTONIC);
+}
+
+/* In a forked child. */
+void pmcsdk_accounts_forget(void);
+
+/* NULL if there is no memory. A forked child does not inherit it. */
+struct account *pmcsdk_account_new(void);
+
+/* Finishes the ledger's slow call, if that has ended. */
+void pmcsdk_watched_end_call(const struct watched *watched);
+
+/* ---- On the watcher's thread ---- */
+
+/* Opens the files of new threads, and closes those of ended ones. */
+void pmcsdk_watched_open_files(void);
+
+/* Looks at the threads that are due. `round` lasts from one call to the next. */
+void pmcsdk_watched_look(struct round *round);
