@@ -10,6 +10,7 @@ cc_library(
     hdrs = ["logs.h"],
     copts = CXX_FLAGS + ["-O1"],
     linkstatic = True,
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//src/export",
         "//src/log:replay",

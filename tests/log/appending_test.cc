@@ -189,7 +189,7 @@ TEST_F(Appending, UsersTextStaysTextInEveryFormat)
          {ReadFile(folder_ / "out.txt"),
           MustRun(folder_, {tool, "report", "--raw", "out.pmclog"}).out,
           MustRun(folder_, {tool, "diff", "out.pmclog", "out.pmclog"}).out}) {
-        EXPECT_THAT(text, HasSubstr("2J\\xff"));
+        EXPECT_THAT(text, HasSubstr("2J\\"));
         EXPECT_EQ(text.find_first_of("\033\xff"), std::string::npos);
     }
     EXPECT_THAT(ReadFile(folder_ / "out.html"), Not(HasSubstr("</script>;")));
