@@ -15,7 +15,8 @@ protected:
                            {{"PMCSDK_BACKEND", HasPerf() ? "perf" : "timer"},
                             {"PMCSDK_HZ", "1000"},
                             {"GLIBC_TUNABLES", "glibc.pthread.stack_cache_size=0"},
-                            {"PMCSDK_OUTPUT", "out.folded"}})
+                            {"PMCSDK_SLOW", "work>1us"},
+                            {"PMCSDK_OUTPUT", "out.folded,out.pmclog"}})
                        .Wait(600);
         SKIP_UNLESS(outcome_.status != 77, "ptrace is forbidden here");
         ASSERT_EQ(outcome_.status, 0) << outcome_.out;

@@ -140,6 +140,8 @@ static struct holdings take_stock(void)
 static void *work(void *unused)
 {
     PMC_SCOPE("work");
+    PMC_LABEL("key", "value");
+    pmcsdk_mark("working");
     for (volatile long i = 0; i < 1500000;)
         i = i + 1;
     return unused;
@@ -163,7 +165,7 @@ static int run_cycle(void)
     if (pthread_create(&thread, NULL, work, NULL) == 0)
         pthread_join(thread, NULL);
     work(NULL);
-    errors += checked(pmcsdk_dump("out.txt,out.pb.gz,out.json,out.folded"));
+    errors += checked(pmcsdk_dump("out.txt,out.pb.gz,out.json,out.folded,out.html,out.trace.json"));
     return errors + checked(pmcsdk_stop());
 }
 

@@ -150,6 +150,7 @@ static volatile sig_atomic_t handled;
 static void in_handler(int signo)
 {
     PMC_SCOPE("handler"); /* it is safe there */
+    PMC_LABEL("in", "handler");
     handled = handled + (signo == SIGALRM);
 }
 

@@ -21,8 +21,15 @@ struct churn {
 
 static void *brief_thread(void *rounds)
 {
+    struct pmcsdk_task *task;
+    char id[16];
+
+    (void)snprintf(id, sizeof id, "%d", gettid());
     PMC_SCOPE("brief");
+    PMC_LABEL("id", id);
+    REQUIRE(pmcsdk_task_create(&task, PMCSDK_TASK_INHERIT) == 0 && pmcsdk_task_resume(task) == 0);
     spin((long)(intptr_t)rounds);
+    REQUIRE(pmcsdk_task_destroy(task) == 0);
     return NULL;
 }
 
@@ -65,6 +72,7 @@ static void churn_plugins(unsigned turn)
 static void churn_dumps(unsigned turn)
 {
     REQUIRE(turn % 2 != 0 ? pmcsdk_dump(outputs) == 0 : pthread_kill(pthread_self(), SIGUSR2) == 0);
+    REQUIRE(pmcsdk_mark("dumped") == 0);
     usleep(300000);
 }
 
@@ -75,6 +83,9 @@ static void start(unsigned turn)
     options.ignore_environment = 1;
     options.hz = 10000;
     options.memory = 4 << 20;
+    options.slow = "brief>50us,plugin>1ms";
+    options.events = turn % 5 == 1 ? "cpu,page-faults?" : NULL;
+    options.scope_counters = turn % 5 == 2 ? "cs,page-faults?" : NULL;
     options.output = turn % 8 == 0 ? outputs : NULL;
     options.dump_signal = turn % 8 == 0 ? 0 : PMCSDK_SIGNAL_NONE;
     options.backend = (int)(turn % 3);
@@ -159,7 +170,8 @@ int main(int count, char **arguments)
         return 2;
     }
     REQUIRE(mkdtemp(folder) != NULL && signal(SIGUSR2, SIG_IGN) != SIG_ERR);
-    (void)snprintf(outputs, sizeof outputs, "%s/out.txt,%s/out.pb.gz", folder, folder);
+    (void)snprintf(outputs, sizeof outputs, "%s/out.txt,%s/out.pb.gz,%s/out.pmclog", folder, folder,
+                   folder);
     (void)snprintf(command, sizeof command, "rm -f %s/out.*", folder);
 
     for (int check = 1; check <= CHECKS; check++) {
