@@ -107,7 +107,8 @@ static bool credentials_differ(void)
 {
     struct privileges hosts, ours;
 
-    return !pmcsdk_privileges_of(0, &hosts) || !pmcsdk_privileges_of(pmcsdk_service_tid(), &ours) ||
+    return !pmcsdk_privileges_of(0, &hosts) || hosts.secure_bits != 0 ||
+           !pmcsdk_privileges_of(pmcsdk_service_tid(), &ours) ||
            !pmcsdk_privileges_are_equal(&hosts, &ours);
 }
 

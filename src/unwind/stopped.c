@@ -22,7 +22,8 @@ enum {
 struct walker {
     struct rule_cache *rules;
     struct stack_view *view;
-    bool is_pinned; /* otherwise it gives up with UNWIND_UNLEARNT where it must read code */
+    bool is_pinned;    /* otherwise it gives up with UNWIND_UNLEARNT where it must read code */
+    unsigned searches; /* in progress; each tries whole walks, which may search in turn */
 };
 
 /* What a search found: the link register, or how far the frame pointer is above the stack pointer.
@@ -259,7 +260,6 @@ static bool holds(const struct walker *walker, unwind_rule rule, struct unwind_c
 /* Sets the register that is missing. */
 static bool recover(const struct walker *walker, unwind_rule rule, struct unwind_cursor *cursor)
 {
-    static unsigned searches; /* in progress; each tries whole walks, which may search in turn */
     uintptr_t *missing = missing_register(rule, cursor);
     const bool is_link = missing == &cursor->link;
     struct memo *ways = &memos[mix_bits(cursor->pc) % MEMO_SLOTS];
@@ -269,10 +269,10 @@ static bool recover(const struct walker *walker, unwind_rule rule, struct unwind
     for (int i = 0; i < MEMO_WAYS && !is_found; i++)
         if ((is_found = ways[i].key == memo.key && holds(walker, rule, *cursor, &ways[i])))
             memo = ways[i];
-    if (!is_found && walker->is_pinned && searches < 2) {
-        searches++;
-        is_found = (is_link ? search_for_link : search_for_fp)(walker, rule, cursor, &memo);
-        searches--;
+    if (!is_found && walker->is_pinned && walker->searches < 2) {
+        const struct walker deeper = {walker->rules, walker->view, true, walker->searches + 1};
+
+        is_found = (is_link ? search_for_link : search_for_fp)(&deeper, rule, cursor, &memo);
         if (is_found && memo.key != 0)
             ways[mix_bits(memo.caller) % MEMO_WAYS] = memo;
     }
@@ -330,7 +330,7 @@ static void run(void *argument)
 enum unwind_stop pmcsdk_unwind_stopped(struct rule_cache *rules, struct stack_view *view,
                                        uintptr_t pc, uintptr_t sp, struct stack *stack)
 {
-    struct job job = {{rules, view, false}, {.pc = pc, .sp = sp}, stack, UNWIND_NO_RULE};
+    struct job job = {{rules, view, false, 0}, {.pc = pc, .sp = sp}, stack, UNWIND_NO_RULE};
 
     run(&job);
     job.walker.is_pinned = job.stop == UNWIND_UNLEARNT || job.stop == UNWIND_COMPLEX;

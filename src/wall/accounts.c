@@ -38,7 +38,7 @@ static void let_go(struct watched *watched)
         SYS(munmap, watched->account, sizeof(struct account));
     watched->thread = NULL;
     watched->account = NULL;
-    watched->has_samples = false;
+    watched->has_samples = watched->is_in_call = false;
 }
 
 static void let_all_go(void)
@@ -124,7 +124,14 @@ static void hand_over(struct watched *watched, sample_sink *add)
     FETCH_ADD(event->total, ledger->elapsed_ns, RELAXED);
     FETCH_ADD(event->dropped, ledger->dropped, RELAXED);
     ledger->elapsed_ns = ledger->dropped = 0;
-    watched->has_samples = ledger->call != 0;
+    watched->has_samples = false;
+}
+
+static bool is_due(const struct watched *watched)
+{
+    return watched->has_samples ||
+           (watched->is_in_call && sys_clock_ns(thread_cpu_clock(watched->thread->tid)) !=
+                                       watched->account->ledger.cpu_ns);
 }
 
 /* ---- Up to now ---- */
@@ -186,7 +193,7 @@ void pmcsdk_wall_drain(struct thread_state *ended, bool everything, sample_sink 
     for (struct thread_state *thread = ended; thread != NULL; thread = thread->next_ended)
         bring_up_to_date(thread);
     for (uint32_t i = 0; i < LOAD(pmcsdk_capture.slots_used, RELAXED); i++)
-        if (pmcsdk_watched.threads[i].has_samples)
+        if (is_due(&pmcsdk_watched.threads[i]))
             hand_over(&pmcsdk_watched.threads[i], add);
     for (const struct thread_state *thread = ended; thread != NULL; thread = thread->next_ended)
         let_go(&pmcsdk_watched.threads[thread->index]);

@@ -6,6 +6,10 @@
  */
 enum { UNLUCKY_LOOKS = 8 };
 
+/* Enough votes to share the time fairly. A thread that does not run has only the one. */
+#define BUSY_SETTLING_NS NS_PER_S
+#define IDLE_SETTLING_NS (10 * NS_PER_S)
+
 /* Consecutive looks at one place. Its frames follow it, and then the text of its labels. */
 struct vote {
     uint64_t ns; /* since the last settlement */
@@ -76,13 +80,15 @@ enum sample_state pmcsdk_ledger_state(const struct ledger *ledger)
 
 /* ---- Looks ---- */
 
+/* In a slow call, two waits at one place may be those of two calls within it. */
 static bool is_same_place(struct vote *vote, const struct sighting *seen)
 {
     const struct sample_context *context = &seen->context;
 
     return vote->state == seen->state && vote->stop == seen->stop &&
-           vote->scope_path == context->scope_path && vote->slow_call == context->slow_call &&
-           vote->depth == seen->stack.depth && vote->label_bytes == context->labels.bytes &&
+           vote->scope_path == context->scope_path && vote->slow_call == 0 &&
+           context->slow_call == 0 && vote->depth == seen->stack.depth &&
+           vote->label_bytes == context->labels.bytes &&
            memcmp(frames_of(vote), seen->stack.frames, vote->depth * sizeof(uintptr_t)) == 0 &&
            memcmp(labels_of(vote), context->labels.text, vote->label_bytes) == 0;
 }
@@ -128,6 +134,8 @@ void pmcsdk_ledger_extend(struct ledger *ledger, uint64_t now_ns, uint64_t cpu_n
 {
     if (ledger->is_open)
         open_vote(ledger)->ns += excess(now_ns, ledger->looked_ns);
+    if (cpu_ns > ledger->cpu_ns)
+        ledger->starved_ns = 0;
     ledger->looked_ns = max_u64(ledger->looked_ns, now_ns);
     ledger->cpu_ns = max_u64(ledger->cpu_ns, cpu_ns);
 }
@@ -141,7 +149,10 @@ static void cast(struct ledger *ledger, const struct look *look, struct vote *be
     const uint64_t gap_ns = excess(look->now_ns, ledger->looked_ns);
     const uint64_t off_cpu_ns = excess(gap_ns, excess(look->cpu_ns, ledger->cpu_ns));
     const uint64_t reach_ns = min_u64(look->reach_ns, gap_ns + (before != NULL ? before->ns : 0));
+    const bool starves = vote != NULL && vote == before && vote->state == SAMPLE_RUNNABLE &&
+                         look->cpu_ns == ledger->cpu_ns;
 
+    ledger->starved_ns = starves ? ledger->starved_ns + gap_ns : 0;
     if (before != NULL)
         before->ns = before->ns + gap_ns - reach_ns;
     ledger->is_open = false;
@@ -157,10 +168,10 @@ static void cast(struct ledger *ledger, const struct look *look, struct vote *be
 
     /* The rest of the vote stands for calls that no look saw. Our own thread may have pushed this
      * one off its CPU, so a sighting is no evidence of how long it has been runnable. */
+    const uint64_t most_ns =
+        min_u64(vote->state == SAMPLE_RUNNABLE ? off_cpu_ns : gap_ns, look->call_age_ns);
     if (vote->slow_call != 0)
-        vote->ns -= pay_call(ledger, vote,
-                             min_u64(min_u64(reach_ns, look->call_age_ns),
-                                     vote->state == SAMPLE_RUNNABLE ? off_cpu_ns : gap_ns));
+        vote->ns -= pay_call(ledger, vote, min_u64(vote->ns, most_ns));
 }
 
 bool pmcsdk_ledger_note(struct ledger *ledger, const struct look *look, const struct sighting *seen)
@@ -259,8 +270,8 @@ static void add_to_longest_wait(struct ledger *ledger, uint64_t queued_ns)
     *(longest != NULL ? &longest->due_queued_ns : &ledger->unplaced_queued_ns) += queued_ns;
 }
 
-/* The kernel counts a wait for a CPU only when it is over, so we may have paid for it already. What
- * it has not counted by then was something else, such as time that a hypervisor took. */
+/* A debt that the kernel has not counted by the time that the thread runs was for something else,
+ * such as time that a hypervisor took. */
 static void owe_queued_time(struct ledger *ledger, uint64_t queued_ns)
 {
     if (queued_ns == QUEUED_UNKNOWN || ledger->settled_queued_ns == QUEUED_UNKNOWN)
@@ -268,10 +279,22 @@ static void owe_queued_time(struct ledger *ledger, uint64_t queued_ns)
             votes_for(ledger, SAMPLE_RUNNABLE),
             excess(positive(unpaid_ns(ledger)), votes_for(ledger, SAMPLE_WAITING)));
     else
-        ledger->owed_queued_ns += (int64_t)excess(queued_ns, ledger->settled_queued_ns);
+        ledger->owed_queued_ns += (int64_t)(excess(queued_ns, ledger->settled_queued_ns) +
+                                            ledger->starved_ns - ledger->settled_starved_ns);
     if (ledger->cpu_ns != ledger->settled_cpu_ns)
         ledger->owed_queued_ns = (int64_t)positive(ledger->owed_queued_ns);
     ledger->settled_queued_ns = queued_ns;
+    ledger->settled_starved_ns = ledger->starved_ns;
+}
+
+/* A young call is left to end first, since only then is it known what its votes stand for. */
+bool pmcsdk_ledger_is_due(const struct ledger *ledger, uint64_t call_age_ns)
+{
+    const bool has_run = ledger->cpu_ns != ledger->settled_cpu_ns;
+    const bool may_wait = !has_run || (ledger->call != 0 && call_age_ns < BUSY_SETTLING_NS);
+
+    return ledger_is_filling(ledger) || ledger->looked_ns - ledger->settled_ns >=
+                                            (may_wait ? IDLE_SETTLING_NS : BUSY_SETTLING_NS);
 }
 
 void pmcsdk_ledger_settle(struct ledger *ledger, uint64_t queued_ns, bool in_full)

@@ -36,7 +36,8 @@ enum { LEDGER_WORDS = 4000 };
 struct ledger {
     uint64_t period_ns;
     uint64_t looked_ns, cpu_ns; /* at the last look */
-    uint64_t settled_ns, settled_cpu_ns, settled_queued_ns;
+    uint64_t starved_ns; /* of a wait for a CPU that still goes on, and so is not counted yet */
+    uint64_t settled_ns, settled_cpu_ns, settled_queued_ns, settled_starved_ns;
     /* Carried from one settlement to the next: the time off the CPU that no sample has yet, and the
      * part of it that was spent waiting for one. Negative if samples have had it in advance. */
     int64_t owed_ns, owed_queued_ns;
@@ -72,6 +73,9 @@ void pmcsdk_ledger_extend(struct ledger *ledger, uint64_t now_ns, uint64_t cpu_n
 
 /* Gives a slow call the rest of its last wait. Does nothing unless it is the ledger's `call`. */
 void pmcsdk_ledger_end_call(struct ledger *ledger, const struct ended_call *call);
+
+/* `call_age_ns` is that of the last look. */
+bool pmcsdk_ledger_is_due(const struct ledger *ledger, uint64_t call_age_ns);
 
 /* Turns the votes into weights. Without `in_full`, a small amount may be left to grow. */
 void pmcsdk_ledger_settle(struct ledger *ledger, uint64_t queued_ns, bool in_full);

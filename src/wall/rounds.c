@@ -5,10 +5,6 @@
 #include "src/kern_iface/sync.h"
 #include "src/wall/watched.h"
 
-/* Enough votes to share the time fairly. A thread that does not run has only the one. */
-#define BUSY_SETTLING_NS NS_PER_S
-#define IDLE_SETTLING_NS (10 * NS_PER_S)
-
 /* For so long after it ran, a waiting thread is also asked whether it was woken and has no CPU. */
 #define LIVELY_NS (100 * NS_PER_MS)
 #define NAME_LASTS_NS (100 * NS_PER_MS)
@@ -86,47 +82,54 @@ static bool find(struct watched *watched, struct look *look)
     return pmcsdk_ledger_note_still(&account->ledger, look, state);
 }
 
-static bool settle_if_due(struct watched *watched)
+static bool settle_if_due(struct watched *watched, const struct look *look)
 {
     struct ledger *ledger = &watched->account->ledger;
     const bool has_run = ledger->cpu_ns != ledger->settled_cpu_ns;
 
+    if (!pmcsdk_ledger_is_due(ledger, look->call_age_ns))
+        return false;
     if (ledger_is_filling(ledger))
         pmcsdk_doorbell_ring();
-    else if (ledger->looked_ns - ledger->settled_ns <
-             (has_run ? BUSY_SETTLING_NS : IDLE_SETTLING_NS))
-        return false;
     pmcsdk_ledger_settle(
         ledger, has_run ? pmcsdk_sight_queued_ns(watched->thread->tid) : ledger->settled_queued_ns,
         false);
     return true;
 }
 
+static void refresh_name(struct watched *watched, uint64_t now_ns)
+{
+    if (now_ns - watched->account->named_ns > NAME_LASTS_NS) {
+        pmcsdk_sight_name(watched->thread->tid, &watched->account->name);
+        watched->account->named_ns = now_ns;
+    }
+}
+
 static void look_at(struct watched *watched, uint64_t reach_ns)
 {
-    struct account *account = watched->account;
+    const struct ledger *ledger = &watched->account->ledger;
     struct look look = {.reach_ns = reach_ns,
                         .cpu_ns = sys_clock_ns(thread_cpu_clock(watched->thread->tid))};
 
     if (look.cpu_ns == 0)
         return; /* it has ended */
     look.now_ns = wall_now_ns();
-    watched->looked_ticks = look.ticks = pmcsdk_inline_ticks();
     pmcsdk_watched_end_call(watched);
-    const bool is_still = find(watched, &look), is_settled = settle_if_due(watched);
-    const bool waits = pmcsdk_ledger_state(&account->ledger) == SAMPLE_WAITING;
+    watched->looked_ticks = look.ticks = pmcsdk_inline_ticks();
+    const bool is_still = find(watched, &look), is_settled = settle_if_due(watched, &look);
+    const bool waits = pmcsdk_ledger_state(ledger) == SAMPLE_WAITING;
 
     if (waits)
-        account->waited_ticks = look.ticks;
-    if (!waits || account->ledger.call != 0)
+        watched->account->waited_ticks = look.ticks;
+    if (!waits || ledger->call != 0)
         watched->rest_ns = NOT_RESTING;
     else if (!is_still || is_settled)
         watched->rest_ns = look.now_ns;
-    watched->has_samples |= is_settled || account->ledger.call != 0;
-    if (watched->has_samples && look.now_ns - account->named_ns > NAME_LASTS_NS) {
-        pmcsdk_sight_name(watched->thread->tid, &account->name);
-        account->named_ns = look.now_ns;
+    if (is_settled || (!is_still && (watched->is_in_call || ledger->call != 0))) {
+        watched->has_samples = true;
+        refresh_name(watched, look.now_ns);
     }
+    watched->is_in_call = ledger->call != 0 && pmcsdk_ledger_state(ledger) != SAMPLE_RUNNING;
 }
 
 /* These signs of life cost no system call. */

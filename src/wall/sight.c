@@ -108,6 +108,8 @@ static int read_wait(struct thread_file *file, pid_t tid, struct thread_wait *wa
 
     if (result == 0)
         result = pmcsdk_proc_read_wait(file->fd, wait);
+    if (result == -ESRCH) /* a new thread may have its id */
+        pmcsdk_sight_close(file);
     if (!was_open)
         close_if_scarce(file);
     return result != 0 && result != -EAGAIN && has_own_table && pmcsdk_proc_is_runnable(tid)
@@ -209,7 +211,7 @@ const struct sighting *pmcsdk_sight_of(struct thread_state *thread, struct threa
         borrow_last_stack(thread, waited_ticks);
     if (has_run())
         return NULL;
-    if (result != -EAGAIN)
+    if (result != -EAGAIN && LOAD(thread->life, RELAXED) == THREAD_LIVE)
         warn_of(result);
     return &sighting;
 }

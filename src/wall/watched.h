@@ -26,7 +26,8 @@ struct watched {
     uint64_t looked_ticks;
     struct thread_file file; /* only the watcher can close it */
     pid_t file_tid;
-    bool has_samples; /* or may have, by the next drain */
+    bool has_samples;
+    bool is_in_call; /* off the CPU in a slow call, whose samples are due as soon as it runs */
 };
 
 struct watch_list {
