@@ -25,3 +25,13 @@ cc_binary(
         "//src/events",
     ],
 )
+
+cc_binary(
+    name = "wall",
+    srcs = [
+        "profiling.h",
+        "wall.cc",
+    ],
+    copts = WARNINGS + ["-std=c++17"],
+    deps = ["//:pmcsdk"],
+)

@@ -1,0 +1,26 @@
+/* What the scenarios of `wall` measure of themselves, and threads for them to look at. */
+#pragma once
+
+#include "tests/hosts/host.h"
+
+#include <semaphore.h>
+
+static inline double now_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+/* Must not be cut short, except on a CPU where the docs say that it may be. */
+static inline void nap(double ms)
+{
+    struct timespec left = {(time_t)(ms / 1e3), (long)((long long)(ms * 1e6) % 1000000000)};
+
+    while (nanosleep(&left, &left) != 0)
+        fact("interruptions", 1);
+}
+
+/* Starts threads that wait for ever in idles(), and returns once all of them have begun. */
+void launch_idlers(int count);
