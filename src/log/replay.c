@@ -226,17 +226,16 @@ static bool play_stack(struct playing *playing, const struct log_record *record)
 
 /* ---- Moments ---- */
 
-static bool play_sample(struct playing *playing, const struct log_record *record)
+static void add_sample(struct playing *playing, const struct waiting_sample *waiting)
 {
     const struct replay *replay = playing->replay;
-    const struct log_sample *sample = &record->sample;
-    const struct log_stack_state *stack =
-        NUMBERED(playing->stacks, struct log_stack_state, sample->stack);
-    const uint64_t unix_ns = playing->process.start_unix_ns + record->time_ns;
+    const struct log_sample *sample = &waiting->sample;
+    const struct log_stack_state *stack = waiting->stack;
+    const uint64_t unix_ns = playing->process.start_unix_ns + waiting->time_ns;
 
-    if (stack == NULL || stack->built == NULL || !filter_keeps_time(&replay->filter, unix_ns) ||
+    if (stack->built == NULL || !filter_keeps_time(&replay->filter, unix_ns) ||
         (stack->needs_tid && !pmcsdk_patterns_have_id(replay->filter.threads, sample->tid)))
-        return stack != NULL;
+        return;
     const uint64_t weight = sample->weight != 0 ? sample->weight : stack->period;
     struct stack_totals *totals = &stack->built->totals;
 
@@ -254,6 +253,31 @@ static bool play_sample(struct playing *playing, const struct log_record *record
                                                              .stack = stack->built->number,
                                                              .weight = weight,
                                                              .address = sample->address});
+}
+
+static void add_waiting_samples(struct playing *playing)
+{
+    for (size_t i = 0; i < playing->waiting_count; i++)
+        __builtin_prefetch(playing->waiting[i].stack->built, 1);
+    for (size_t i = 0; i < playing->waiting_count; i++)
+        add_sample(playing, &playing->waiting[i]);
+    playing->waiting_count = 0;
+}
+
+/* Each misses the cache twice, which is most of the time to read a long log. In a batch, the misses
+ * overlap. It ends before any other record. */
+static bool play_sample(struct playing *playing, const struct log_record *record)
+{
+    const struct log_stack_state *stack =
+        NUMBERED(playing->stacks, struct log_stack_state, record->sample.stack);
+
+    if (stack == NULL)
+        return false;
+    __builtin_prefetch(stack);
+    playing->waiting[playing->waiting_count++] =
+        (struct waiting_sample){stack, record->time_ns, record->sample};
+    if (playing->waiting_count == COUNT_OF(playing->waiting))
+        add_waiting_samples(playing);
     return true;
 }
 
@@ -356,6 +380,8 @@ static bool play(struct playing *playing, const struct log_record *record)
 
     if (record->type >= LOG_TYPES)
         return true;
+    if (record->type != LOG_SAMPLE)
+        add_waiting_samples(playing);
     playing->last_ns = max_u64(playing->last_ns, record->time_ns);
     return (playing->has_process || record->type == LOG_PROCESS) &&
            players[record->type](playing, record);
@@ -394,6 +420,7 @@ static void end_log(struct playing *playing)
                                       &playing->stacks,    &playing->scratch};
     struct arena *arena = playing->builder->arena;
 
+    add_waiting_samples(playing);
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         arena->failed |= buffers[i]->failed;
     arena->failed |= playing->arena.failed;

@@ -23,6 +23,12 @@ struct log_event_state {
     uint64_t period;
 };
 
+struct waiting_sample {
+    const struct log_stack_state *stack;
+    uint64_t time_ns;
+    struct log_sample sample;
+};
+
 struct thread_row;
 
 struct playing {
@@ -39,6 +45,9 @@ struct playing {
     struct buffer scratch;
     uint32_t label_bytes; /* for the next stack or slow call */
     char labels[LABEL_LIST_BYTES];
+
+    size_t waiting_count;
+    struct waiting_sample waiting[32];
 
     struct arena arena;
     struct table buckets; /* a scope and ticks -> calls */
