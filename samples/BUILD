@@ -3,7 +3,10 @@ load("//tools/bazel:defs.bzl", "c_binary")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
-exports_files(["first.c"])
+exports_files([
+    "bookshop/audit.c",
+    "first.c",
+])
 
 c_binary(
     name = "first",

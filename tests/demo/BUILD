@@ -1,0 +1,11 @@
+load("//tests:defs.bzl", "gtest")
+
+package(default_testonly = True)
+
+gtest(
+    name = "demo_test",
+    data = [
+        "//samples:bookshop/audit.c",
+        "//samples:demo",
+    ],
+)
