@@ -231,7 +231,7 @@ TEST_F(SlowExport, TextNamesTheProgramsOwnLineThatWaited)
     EXPECT_EQ(text.substr(text.find("\nwall")), R"(
 wall     4.00 s of all threads together, 100.0% of it sampled
 samples  400, one for each 10.0 ms
-quality  100.0% whole stacks, 0 samples dropped; by chance a share is within 5.0 points
+quality  100.0% whole stacks, 0 samples dropped
 
  SHARE    WALL     CPU  THREAD           WHERE THREADS WAIT OR WORK (function < its caller)
  50.0%   2.00s       -  listener         libc.so.6                 epoll_wait
@@ -407,6 +407,26 @@ TEST_F(SlowExport, TheTimelineCutsAHeavyWallSampleAroundASlowCall)
     EXPECT_THAT(Timeline("b"), ElementsAre("slow request 400 400"));
     EXPECT_THAT(Timeline("e"), ElementsAre("slow request 600 600"));
     EXPECT_THAT(Render(pmcsdk_render_trace), HasSubstr(R"("labels":{"tenant":"kiosk"})"));
+}
+
+TEST_F(SlowExport, TheTimelineHasOnlyTheWaitsWhoseTimesAreTheirOwn)
+{
+    enum Stack : uint32_t { kWorks, kItsCopy, kSleeps, kReads };
+
+    shop_.events.push_back({"wall", UNIT_NS, 10 * kMs, {}, 0, true});
+    shop_.Sample({"work"}, 1);
+    for (const char *function : {"work", "sleep", "read"})
+        shop_.Sample({function}, 1, {"worker", NO_INDEX, 1});
+    for (const auto &[ms, stack] : {std::pair{10U, kItsCopy},
+                                    {10, kWorks},
+                                    {20, kSleeps},
+                                    {30, kSleeps},
+                                    {90, kReads},
+                                    {90, kSleeps}})
+        shop_.moments.push_back(
+            {shop_.data.start_unix_ns + ms * kMs, "shop", 42, 43, stack, 10 * kMs, 0, {}, {}});
+
+    EXPECT_THAT(Timeline("X"), ElementsAre("work 0 10", "sleep 10 30"));
 }
 
 TEST_F(SlowExport, AThreadOfCounterReadingsHasNoCpuTime)

@@ -20,6 +20,8 @@ void pmcsdk_add_site(const struct page *page, const struct site *site, size_t co
     else if (module != NO_INDEX)
         used = pmcsdk_add_fitted(page->out, base_name(page->profile->modules[module].path),
                                  PLACE_COLUMNS);
+    else if (ends_in_mark(page->profile, callers.stack, MARK_RUNNABLE))
+        used = pmcsdk_add_fitted(page->out, "waiting for a CPU", PLACE_COLUMNS);
     pmcsdk_add_padding(page->out, used, PLACE_COLUMNS + 2);
     if (site->callee != NULL)
         path.functions[path.depth++] = site->callee->function;

@@ -2,10 +2,13 @@
  * become one slice, which makes a flame chart. Any other sample, and a mark, is an instant.
  *
  * A slow call is a span with exact times. A thread's slices must nest, so those of samples are cut
- * where one begins and ends. */
+ * where one begins and ends.
+ *
+ * The waits that `wall` has seen fill the gaps between the slices of CPU time. */
 #include "src/export/trace.h"
 
 #include "src/export/formats.h"
+#include "src/profile/slow_summary.h"
 #include "src/profile/summary.h"
 
 #include <stdio.h>
@@ -18,6 +21,12 @@ enum { LANES = 1024, LANE_DEPTH = 512 };
 /* Set in a slice's `what` if that is a scope and not a function. */
 #define IS_SCOPE (UINT32_C(1) << 31)
 
+/* Samples of `wall` that have one time. */
+struct held_wait {
+    uint64_t time_ns, weight, samples;
+    uint32_t stack; /* NO_INDEX if they differ */
+};
+
 struct track {
     uint32_t pid, tid;
     const char *name;
@@ -25,6 +34,8 @@ struct track {
     struct lane *lane;
     uint64_t *cuts_ns; /* ascending; those that no slice has passed yet */
     size_t cut_count;
+    uint64_t sampled_ns; /* the time of its last sample of the sliced event */
+    struct held_wait wait;
 };
 
 struct lane {
@@ -143,17 +154,16 @@ static void extend_slices(struct trace *trace, struct lane *lane, uint32_t share
     lane->track->end_ns = max_u64(lane->track->end_ns, end_ns);
 }
 
-static void add_to_slices(struct trace *trace, struct track *track, uint64_t end_ns,
-                          const struct moment *moment)
+static void add_to_slices(struct trace *trace, struct track *track, uint64_t end_ns, uint32_t stack,
+                          uint64_t weight)
 {
     struct lane *lane = lane_of(trace, track);
     uint32_t what[LANE_DEPTH], shared = 0;
-    const uint32_t depth =
-        spell_stack(trace->profile, &trace->profile->stacks[moment->stack], what);
-    uint64_t start_ns = excess(end_ns, moment->weight);
+    const uint32_t depth = spell_stack(trace->profile, &trace->profile->stacks[stack], what);
+    uint64_t start_ns = excess(end_ns, weight);
 
     /* Periods vary at random, so a short gap does not mean that the thread has waited. */
-    if (lane->depth != 0 && start_ns <= track->end_ns + moment->weight / 2) {
+    if (lane->depth != 0 && start_ns <= track->end_ns + weight / 2) {
         while (shared < min_u64(depth, lane->depth) && what[shared] == lane->what[shared])
             shared++;
         start_ns = track->end_ns;
@@ -167,6 +177,31 @@ static void add_to_slices(struct trace *trace, struct track *track, uint64_t end
         shared = 0;
     }
     extend_slices(trace, lane, shared, what, depth, start_ns, end_ns);
+}
+
+/* A sample of `wall` is drawn only if its time is its own. One that has the time of a sample of
+ * CPU time is a copy of that; and those that reach a log late are all given the same time. */
+static void release_wait(struct trace *trace, struct track *track)
+{
+    const struct held_wait *wait = &track->wait;
+
+    if (wait->stack == NO_INDEX)
+        trace->samples -= wait->samples;
+    else if (wait->samples != 0 && wait->time_ns != track->sampled_ns)
+        add_to_slices(trace, track, wait->time_ns, wait->stack, wait->weight);
+    track->wait = (struct held_wait){0};
+}
+
+/* A wait for a CPU stays a gap: it is known by its sum, more than by its time. */
+static void hold_wait(struct trace *trace, struct track *track, uint64_t time_ns,
+                      const struct moment *moment)
+{
+    const struct held_wait held = track->wait;
+
+    if (!ends_in_mark(trace->profile, &trace->profile->stacks[moment->stack], MARK_RUNNABLE))
+        track->wait = (struct held_wait){
+            time_ns, held.weight + moment->weight, held.samples + 1,
+            held.samples == 0 || held.stack == moment->stack ? moment->stack : NO_INDEX};
 }
 
 static void begin_instant(struct trace *trace, const char *name, const char *category,
@@ -239,6 +274,22 @@ static void begin_span_event(struct trace *trace, const char *phase, const struc
     pmcsdk_json_number(&trace->json, "ts", time_ns / NS_PER_US);
 }
 
+/* Where most of its samples were, whether or not those have a place on the timeline. */
+static void write_top_site(struct trace *trace, const struct slow_call *call)
+{
+    const struct site_summary where =
+        pmcsdk_sites_of_call(trace->profile, call, trace->threads.arena);
+
+    if (where.count == 0)
+        return;
+    const struct profile_frame *frame = where.sites[0].site.frame;
+    pmcsdk_json_begin(&trace->json, "mostly_at", "{");
+    pmcsdk_json_text(&trace->json, "function", trace->profile->functions[frame->function].name);
+    pmcsdk_json_text(&trace->json, "file", frame->file);
+    pmcsdk_json_number_if(&trace->json, "line", frame->line != 0, frame->line);
+    pmcsdk_json_end(&trace->json, "}");
+}
+
 /* One that does not nest is a pair of asynchronous events, which viewers put on a track apart. */
 static void write_span(struct trace *trace, const struct track *track, const struct span *span,
                        bool nests)
@@ -255,6 +306,7 @@ static void write_span(struct trace *trace, const struct track *track, const str
     pmcsdk_json_number(json, "total_ns", span->call->total_ns);
     pmcsdk_json_number(json, "cpu_ns", span->call->cpu_ns);
     pmcsdk_json_labels(json, "labels", span->call->labels);
+    write_top_site(trace, span->call);
     pmcsdk_json_end(json, "}");
     pmcsdk_json_end(json, "}");
     if (!nests) {
@@ -328,10 +380,10 @@ void pmcsdk_trace_begin(struct trace *trace, const struct profile *profile, stru
                             .json = {.out = out},
                             .processes = table_in(scratch, 0),
                             .threads = table_in(scratch, sizeof(struct track)),
-                            .sliced_event = pmcsdk_time_event(profile),
                             .lanes = ARENA_NEW(scratch, struct lane, LANES)};
     while (trace->sliced_event < profile->event_count &&
-           profile->events[trace->sliced_event].unit != UNIT_NS)
+           (profile->events[trace->sliced_event].unit != UNIT_NS ||
+            is_wall_time(&profile->events[trace->sliced_event])))
         trace->sliced_event++;
     pmcsdk_json_begin(&trace->json, NULL, "{");
     pmcsdk_json_begin(&trace->json, "traceEvents", "[");
@@ -347,12 +399,17 @@ void pmcsdk_trace_add(struct trace *trace, const struct moment *moment)
 
     if (track == NULL || trace->lanes == NULL)
         return;
+    if (time_ns != track->wait.time_ns)
+        release_wait(trace, track);
     trace->samples += stack != NULL;
     if (stack == NULL) {
         begin_instant(trace, moment->text, "mark", track, time_ns);
         pmcsdk_json_end(&trace->json, "}");
     } else if (stack->event == trace->sliced_event) {
-        add_to_slices(trace, track, time_ns, moment);
+        add_to_slices(trace, track, time_ns, moment->stack, moment->weight);
+        track->sampled_ns = time_ns;
+    } else if (is_wall_time(&trace->profile->events[stack->event])) {
+        hold_wait(trace, track, time_ns, moment);
     } else {
         write_instant_sample(trace, track, time_ns, moment);
     }
@@ -364,6 +421,8 @@ void pmcsdk_trace_end(struct trace *trace)
     struct json *json = &trace->json;
     uint64_t samples = 0;
 
+    for (uint32_t i = 0; i < trace->threads.count && trace->lanes != NULL; i++)
+        release_wait(trace, entry_value(trace->threads.entries[i]));
     for (uint64_t i = 0; i < min_u64(trace->lanes_taken, LANES); i++)
         close_slices(trace, &trace->lanes[i], 0);
     for (uint32_t i = 0; i < profile->event_count; i++)

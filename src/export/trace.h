@@ -14,7 +14,7 @@ struct trace {
     struct table processes, threads;
     struct lane *lanes;
     uint64_t lanes_taken;
-    uint32_t sliced_event; /* `wall`, or else the first that measures time */
+    uint32_t sliced_event; /* the first that measures time, other than `wall` */
     struct buffer path;
     uint64_t samples;
 };

@@ -68,7 +68,7 @@ struct site pmcsdk_site_of(const struct profile *profile, const struct profile_s
 struct site_sum {
     struct hot_site hot;
     uint64_t rank;     /* the weight that it is sorted by */
-    uint64_t heaviest; /* the most that one stack has added to that */
+    uint64_t heaviest; /* the most weight that one callee has */
     uint32_t arrival;
 };
 
@@ -96,19 +96,31 @@ static struct site_sum *sum_at(struct table *sums, const struct profile_frame *f
     return sum;
 }
 
-static void add_stack(struct site_sum *sum, struct site site, bool by_slow_weight)
+/* Adds `weight` to what the site has spent in its callee, and returns the sum. */
+static uint64_t add_to_callee(struct table *callees, const struct site_sum *sum,
+                              const struct site *site, uint64_t weight)
+{
+    const uint32_t key[] = {sum->arrival, site->callee != NULL ? site->callee->function : NO_INDEX};
+    struct table_entry *entry = pmcsdk_table_intern(callees, key, sizeof key);
+
+    return entry != NULL ? *(uint64_t *)entry_value(entry) += weight : 0;
+}
+
+static void add_stack(struct site_sum *sum, struct table *callees, struct site site,
+                      bool by_slow_weight)
 {
     const struct profile_stack *stack = site.callers.stack;
-    const uint64_t rank = by_slow_weight ? stack->totals.slow_weight : stack->totals.weight;
+    const uint64_t rank = by_slow_weight ? slow_weight_of(&stack->totals) : stack->totals.weight;
+    const uint64_t in_callee = add_to_callee(callees, sum, &site, stack->totals.weight);
     struct hot_site *hot = &sum->hot;
 
     if (hot->weight == 0)
         hot->thread = stack->thread;
     else if (hot->thread != NULL && strcmp(hot->thread, stack->thread) != 0)
         hot->thread = NULL;
-    if (hot->weight == 0 || rank > sum->heaviest) {
+    if (hot->weight == 0 || in_callee > sum->heaviest) {
         hot->site = site;
-        sum->heaviest = rank;
+        sum->heaviest = in_callee;
     }
     hot->weight += stack->totals.weight;
     hot->slow_weight += slow_weight_of(&stack->totals);
@@ -119,6 +131,7 @@ struct site_summary pmcsdk_rank_sites(const struct profile *profile, struct site
                                       struct arena *arena)
 {
     struct table sums = table_in(arena, sizeof(struct site_sum));
+    struct table callees = table_in(arena, sizeof(uint64_t));
     struct site_summary summary = {0};
 
     for (uint32_t i = 0; i < query.stack_count && query.event < profile->event_count; i++) {
@@ -134,7 +147,7 @@ struct site_summary pmcsdk_rank_sites(const struct profile *profile, struct site
             return summary;
         sum->hot.cpu_ns += is_cpu ? stack->totals.weight : 0;
         if (stack->event == query.event)
-            add_stack(sum, site, query.by_slow_weight);
+            add_stack(sum, &callees, site, query.by_slow_weight);
     }
     summary.sites = ARENA_NEW(arena, struct hot_site, sums.count);
     if (summary.sites == NULL || sums.count == 0)

@@ -28,8 +28,16 @@ struct site {
 
 struct site pmcsdk_site_of(const struct profile *profile, const struct profile_stack *stack);
 
+/* Whether its leaf is that mark. */
+static inline bool ends_in_mark(const struct profile *profile, const struct profile_stack *stack,
+                                enum profile_mark mark)
+{
+    const struct profile_location *leaf = &profile->locations[stack->locations[0]];
+    return leaf->module == NO_INDEX && leaf->address == mark;
+}
+
 struct hot_site {
-    struct site site;   /* of its heaviest stack */
+    struct site site;   /* of a stack with its heaviest callee */
     const char *thread; /* NULL if threads of several names were there */
     uint64_t weight, slow_weight;
     uint64_t cpu_ns; /* what the event `cpu` sampled there, whichever event is ranked */

@@ -2,6 +2,7 @@
 
 import { card, html } from "./dom.js";
 import { tile } from "./layout.js";
+import { isWall } from "./sums.js";
 import { numberColumn, Table } from "./table.js";
 import {
     amount,
@@ -34,7 +35,9 @@ function wholeShare({ counts, truncated }) {
  * Two standard errors of a share of one half, the worst case, in points, rounded up.
  * @param {SampledEvent} event
  */
-function chanceOf({ counts, period }) {
+function chanceOf(event) {
+    const { counts, period } = event;
+    if (isWall(event)) return null; // its samples differ too much in weight
     if (period === 1) return null; // every event is a sample
     return samplesIn(counts) > 0 ? Math.ceil(1000 / Math.sqrt(samplesIn(counts))) / 10 : null;
 }
@@ -83,6 +86,7 @@ function eventTiles(event) {
         ),
         tile("Dropped", count(counts.dropped), "samples", counts.dropped > 0),
         event.period !== 1 &&
+            !isWall(event) &&
             tile(
                 "Chance",
                 chance === null ? UNMEASURED : `±${chance.toFixed(1)}`,

@@ -9,7 +9,7 @@ import { brief, count, digits, placeOf, quotient, siteName } from "./words.js";
  * @typedef {import("./colors.js").Palette} Palette
  * @typedef {{func: Func, self: number, total: number}} HotFunction
  * @typedef {{frame: Frame, weight: number}} HotLine
- * @typedef {HotLine & {callee: Frame | undefined, slow: number}} HotSite
+ * @typedef {HotLine & {callee: string, slow: number}} HotSite
  * @typedef {{key: Datum, items: Stack[], weight: number}} HotDatum
  */
 
@@ -71,10 +71,16 @@ export function hotLines(frames) {
 export function hotSites(stacks) {
     const keyOf = (/** @type {Frame} */ { func, file, line }) => `${func.index} ${line} ${file}`;
     return ranked(ranked(stacks, siteOf), ({ key }) => keyOf(key)).map(({ items, weight }) => {
-        const frame = items[0].key;
-        const { frames } = items[0].items.reduce((a, b) => (b.weight > a.weight ? b : a));
-        const slow = sumOf(items, (group) => weightOf(group.items.filter((stack) => stack.slow)));
-        return { frame, weight, slow, callee: frames[frames.lastIndexOf(frame) + 1] };
+        const calls = items.flatMap(({ key, items: within }) =>
+            within.map(({ frames, weight: own, slow }) => ({
+                callee: frames[frames.lastIndexOf(key) + 1]?.func.name ?? "",
+                weight: own,
+                slow,
+            })),
+        );
+        const callee = ranked(calls, (call) => call.callee)[0].key;
+        const slow = sumOf(calls, (call) => (call.slow ? call.weight : 0));
+        return { frame: items[0].key, weight, slow, callee };
     });
 }
 

@@ -179,7 +179,7 @@ export class SlowCards {
                 key: ({ frame }) => siteName(frame),
             },
             { title: "Function", kind: "name", key: ({ frame }) => frame.func.name },
-            { title: "Calling", kind: "name", key: ({ callee }) => callee?.func.name ?? "" },
+            { title: "Calling", kind: "name", key: ({ callee }) => callee },
         ];
     }
 

@@ -23,7 +23,7 @@ export function offCpuOf({ data }) {
 /** @param {SlowCall} call */
 function partsTable({ data, scope, parts }) {
     /** @type {Table<SlowPart>} */
-    const table = new Table({ limit: 8 });
+    const table = new Table({ sortBy: 2, limit: 8 });
     return table.show(
         [
             {
