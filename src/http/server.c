@@ -108,25 +108,27 @@ static void exchange(struct server *server)
     while (++rounds < MOST_ROUNDS && await_clients(server, 0));
 }
 
-/* One at a time, so that those who come meanwhile wait for one rendering at most. A window goes
- * first, since it grows while it waits. */
+/* The lowest goes first. A window grows while it waits; a scrape is quick and soon times out, but
+ * must not starve the reports. */
+static uint64_t rank_of(const struct client *client)
+{
+    return client->window != NULL ? 0
+                                  : client->due_ns + (client->route->is_scrape ? 0 : 5 * NS_PER_S);
+}
+
+/* One at a time, so that those who come meanwhile are admitted or refused after one rendering. */
 static void serve_the_next(struct server *server)
 {
     const uint64_t now = now_ns();
     struct client *next = NULL;
-    uint64_t next_rank = UINT64_MAX;
 
     for (struct client *client = server->clients; client < end_of(server); client++) {
-        const uint64_t rank = client->window != NULL ? 0 : client->due_ns;
-
         if (client->due_ns > now)
             continue;
         if (client->stage == STAGE_ASKING || client->stage == STAGE_ANSWERED)
             cut_off(client);
-        if (client->stage == STAGE_WAITING && rank < next_rank) {
+        if (client->stage == STAGE_WAITING && (next == NULL || rank_of(client) < rank_of(next)))
             next = client;
-            next_rank = rank;
-        }
     }
     if (next != NULL)
         pmcsdk_http_answer(server, next);

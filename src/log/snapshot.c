@@ -6,6 +6,11 @@
 
 /* ---- Windows ---- */
 
+static size_t stack_count_of(const struct store *store)
+{
+    return store->last != NULL ? (size_t)store->last->number + 1 : 0;
+}
+
 void pmcsdk_baseline_take(const struct collection *collection, void *baseline)
 {
     const struct store *store = &collection->collected->store;
@@ -15,12 +20,13 @@ void pmcsdk_baseline_take(const struct collection *collection, void *baseline)
     self->generation = collection->collected->generation;
     self->times = collection->times;
     self->next_sample = store->sample_count;
+    self->next_slow_call = collection->collected->slow.count;
     while (pmcsdk_marks_next(&self->marks, collection->times.ticks, &passed))
         continue;
     self->totals = pmcsdk_totals_in(&self->arena, &self->arena);
     pmcsdk_totals_add(&self->totals, &collection->all);
 
-    self->stack_count = store->last != NULL ? store->last->number + 1 : 0;
+    self->stack_count = stack_count_of(store);
     self->stacks = ARENA_NEW(&self->arena, struct stack_totals, self->stack_count);
     for (const struct stored_stack *stack = store->first; stack != NULL && self->stacks != NULL;
          stack = stack->next)
@@ -33,25 +39,70 @@ void pmcsdk_baseline_free(struct baseline *baseline)
     memset(baseline, 0, sizeof *baseline);
 }
 
+/* A slow call that ended in the window may have samples from before it. */
+static void find_idle_stacks(const struct baseline *since, const struct collected *collected,
+                             bool *is_idle)
+{
+    for (const struct stored_stack *stack = collected->store.first;
+         stack != NULL && stack->number < since->stack_count; stack = stack->next)
+        is_idle[stack->number] =
+            memcmp(&stack->totals, &since->stacks[stack->number], sizeof stack->totals) == 0;
+    for (size_t rule = 0; rule < MAX_SLOW_RULES; rule++)
+        for (const struct kept_call *call = collected->slow.newest[rule];
+             call != NULL && call->number >= since->next_slow_call; call = call->older)
+            for (uint32_t i = 0; i < call->record.stack_count; i++)
+                is_idle[call->record.stacks[i].stack] = false;
+}
+
+/* A location without a module is not looked up. */
+static void spare_idle_code(struct journal *journal, const struct store *store)
+{
+    struct location *locations = (struct location *)(void *)journal->locations.data;
+    bool *is_used = ARENA_NEW(&journal->arena, bool, store->locations.count);
+
+    for (const struct stored_stack *stack = store->first; stack != NULL && is_used != NULL;
+         stack = stack->next)
+        for (uint32_t i = 0; i < stack->depth && !journal->is_idle[stack->number]; i++)
+            is_used[((const uint32_t *)(stack->key + 1))[i]] = true;
+    for (uint32_t i = 0; i < store->locations.count && is_used != NULL; i++)
+        if (!is_used[i] && (locations[i].module & OF_DATA) == 0)
+            locations[i].module = 0;
+}
+
+/* After days of running, a window has a small part of all the stacks and all the code that were
+ * ever sampled, and should pay for no more. */
+static void define_window(struct snapshot *snapshot, const struct collected *collected)
+{
+    struct journal *journal = &snapshot->journal;
+    bool *is_idle = ARENA_NEW(&journal->arena, bool, stack_count_of(&collected->store));
+
+    if (is_idle != NULL)
+        find_idle_stacks(snapshot->since, collected, is_idle);
+    journal->is_idle = is_idle;
+    pmcsdk_journal_define(journal, collected, true, &snapshot->records);
+    if (!snapshot->records.failed)
+        spare_idle_code(journal, &collected->store);
+}
+
 /* A journal writes what is new, so this one is told that it has written all up to the baseline. */
-static void skip_to_baseline(struct snapshot *snapshot, const struct collection *collection)
+static void skip_to_baseline(struct snapshot *snapshot, const struct collected *collected)
 {
     const struct baseline *since = snapshot->since;
     struct journal *journal = &snapshot->journal;
 
-    pmcsdk_journal_define(journal, collection->collected, true, &snapshot->records);
-    if (since->generation == 0 || snapshot->records.failed)
-        return;
-    if (since->generation != snapshot->generation) {
+    if (since->generation != collected->generation) {
+        pmcsdk_journal_define(journal, collected, false, &snapshot->records);
         LOG_WRITE(&snapshot->records, LOG_WARNING, 0,
                   .text = "the profile was reset or restarted during this window, which shows only "
                           "what came after that");
         return;
     }
-    if (since->stack_count != 0)
+    define_window(snapshot, collected);
+    if (since->stack_count != 0 && !snapshot->records.failed)
         memcpy(journal->stacks.data, since->stacks, since->stack_count * sizeof *since->stacks);
     journal->time_ns = snapshot->skipped_ns = since->times.wall_ns;
     journal->next_sample = since->next_sample;
+    journal->next_slow_call = since->next_slow_call;
     journal->marks = since->marks;
     journal->before = since->totals;
     journal->before_times = since->times;
@@ -91,8 +142,8 @@ void pmcsdk_snapshot_take(const struct collection *collection, void *snapshot)
         take_sums(self, collection);
         return;
     }
-    if (self->since != NULL)
-        skip_to_baseline(self, collection);
+    if (self->since != NULL && self->since->generation != 0)
+        skip_to_baseline(self, collection->collected);
     pmcsdk_journal_write(&self->journal, collection,
                          self->detail == SNAPSHOT_MOMENTS ? JOURNAL_ONCE : JOURNAL_ONCE_TOTALS,
                          &self->records);
@@ -124,34 +175,10 @@ static void read_back(const struct snapshot *snapshot, struct profile *profile, 
     profile->duration_ns = excess(profile->duration_ns, snapshot->skipped_ns);
 }
 
-/* After days of running, a window has a small part of all the code that was ever sampled, and
- * finding lines is most of its cost. A reading without names tells which part. */
-static void name_only_what_is_used(struct snapshot *snapshot)
-{
-    struct arena scratch = {0};
-    struct table used = table_in(&scratch, 0);
-    struct profile draft;
-
-    read_back(snapshot, &draft, &scratch);
-    for (uint32_t i = 0; !scratch.failed && i < draft.location_count; i++)
-        pmcsdk_table_intern(&used, &draft.locations[i].address, sizeof(uint64_t));
-    for (uint32_t i = 0; !scratch.failed && i < snapshot->naming.count; i++) {
-        struct location *location = &snapshot->naming.locations[i];
-        const uint64_t address = location->address;
-
-        if ((location->module & OF_DATA) == 0 &&
-            pmcsdk_table_find(&used, &address, sizeof address) == NULL)
-            location->module = 0;
-    }
-    pmcsdk_arena_clear(&scratch);
-}
-
 void pmcsdk_snapshot_finish(struct snapshot *snapshot, struct profile *profile, struct arena *arena)
 {
     arena->failed |= snapshot->records.failed || snapshot->records.size == 0;
     snapshot->naming = pmcsdk_journal_unnamed(&snapshot->journal, true, arena);
-    if (!arena->failed && snapshot->skipped_ns != 0)
-        name_only_what_is_used(snapshot);
     pmcsdk_name_locations(&snapshot->naming, arena);
     if (!arena->failed)
         pmcsdk_journal_write_names(&snapshot->journal, &snapshot->naming, &snapshot->records);

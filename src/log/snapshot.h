@@ -10,7 +10,7 @@
 struct baseline {
     uint64_t generation; /* of the collector */
     struct run_times times;
-    uint64_t next_sample;
+    uint64_t next_sample, next_slow_call;
     struct mark_cursor marks;
     struct arena arena;
     struct stack_totals *stacks; /* by number */
