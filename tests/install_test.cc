@@ -62,35 +62,27 @@ TEST_F(Installed, BothLibrariesExportOnlyTheApiAndTheWrappers)
 #define AS_NAME(name) #name,
     std::set<std::string> expected = {WRAPPED_FUNCTIONS(AS_NAME)};
 
-    for (const char *name : {"start",
-                             "stop",
-                             "dump",
-                             "reset",
-                             "mark",
-                             "watch",
-                             "last_error",
-                             "counters_open",
-                             "counters_start",
-                             "counters_stop",
-                             "counters_read",
-                             "counters_write",
-                             "counters_describe",
-                             "counters_close",
-                             "counters_size",
-                             "counters_inline_thread",
-                             "scope_enter",
-                             "scope_leave",
-                             "inline_enter_slowly",
-                             "inline_gate",
-                             "inline_this_tree"})
-        expected.insert(std::string("pmcsdk_") + name);
+    for (const std::string &name :
+         Split("start stop dump reset mark watch last_error scope_enter scope_leave label_enter "
+               "label_leave task_create task_resume task_suspend task_destroy render window_open "
+               "window_render window_close counters_open counters_start counters_stop "
+               "counters_read counters_write counters_describe counters_close counters_size "
+               "counters_inline_thread inline_enter_slowly inline_label_slowly inline_gate "
+               "inline_this_tree",
+               ' '))
+        expected.insert("pmcsdk_" + name);
     for (const std::string library : {"-D $PREFIX/lib/libpmcsdk.so", "$PREFIX/lib/libpmcsdk.a"}) {
         MustShell("nm --extern-only --defined-only " + library + " | awk 'NF == 3 { print $3 }'");
         EXPECT_THAT(Split(outcome_.out, '\n'), testing::UnorderedElementsAreArray(expected))
             << library;
     }
     MustShell("ldd $PREFIX/lib/libpmcsdk.so");
-    EXPECT_THAT(outcome_.out, Not(testing::ContainsRegex("libstdc|libunwind")));
+    EXPECT_THAT(outcome_.out, Not(testing::ContainsRegex("libstdc|libunwind|http")));
+    for (const std::string library :
+         {"-D $PREFIX/lib/libpmcsdk_http.so", "$PREFIX/lib/libpmcsdk_http.a"}) {
+        MustShell("nm --extern-only --defined-only " + library + " | awk 'NF == 3 { print $3 }'");
+        EXPECT_EQ(outcome_.out, "pmcsdk_http_serve_1\n") << library;
+    }
 }
 
 TEST_F(Installed, CMakeFindsBothLibraries)

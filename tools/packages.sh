@@ -31,7 +31,25 @@ need_packages() {
     command -v "${BAZEL:-bazel}" >/dev/null || wanted+=" bazel-bootstrap"
     # shellcheck disable=SC2086
     install_packages $wanted
+    [[ " $* " != *" tests "* ]] || need_prometheus
 }
+
+# Installing its package would add a user and a service that listens on every address, so it is only
+# unpacked. tests/fleet/clients_test.cc names the same folder.
+need_prometheus() (
+    folder=${XDG_CACHE_HOME:-$HOME/.cache}/pmcsdk/prometheus
+    [ ! -d "$folder" ] && ! type prometheus promtool >/dev/null 2>&1 || return 0
+    if ! command -v apt-get >/dev/null; then
+        echo "There is no apt here, so put prometheus and promtool on PATH." >&2
+        return
+    fi
+    echo "Unpacking Debian's prometheus into $folder" >&2
+    rm -rf "$folder.new" && mkdir -p "$folder.new" && cd "$folder.new" || return
+    download=(apt-get download -qq -o "APT::Sandbox::User=$(id -un)" prometheus)
+    "${download[@]}" 2>/dev/null || { as_root apt-get update -qq >&2 || true; "${download[@]}"; } ||
+        return
+    dpkg-deb --extract ./*.deb . && rm ./*.deb && mv "$folder.new" "$folder"
+)
 
 install_packages() {
     local package missing=()
