@@ -74,6 +74,14 @@ static void swap_levels(struct strand *strand, struct scope_tree *tree, uint64_t
     strand->depth = own_depth;
 }
 
+/* A coroutine's scope or label outlives the frame that entered it, and must not seem left by
+ * longjmp. */
+static void part_from_frame(struct stack_bounds *bounds, struct pmcsdk_inline_place *place)
+{
+    if (place->frame != NULL && !pmcsdk_stack_contains(bounds, (uintptr_t)place->scope))
+        place->frame = NULL;
+}
+
 bool pmcsdk_strand_swap(struct strand *strand, struct scope_tree *tree)
 {
     if (!begin_slow_path(tree))
@@ -92,6 +100,11 @@ bool pmcsdk_strand_swap(struct strand *strand, struct scope_tree *tree)
         pmcsdk_labels_swap(tree->labels, &strand->labels);
     else
         strand->labels.count = 0;
+
+    for (uint32_t i = 0; i < strand->depth; i++)
+        part_from_frame(tree->bounds, &strand->levels[i].place);
+    for (uint32_t i = 0; i < strand->labels.count; i++)
+        part_from_frame(tree->bounds, &strand->labels.places[i]);
 
     tree->shared.inner_ticks = strand->inner_ticks;
     strand->inner_ticks = inner_ticks;

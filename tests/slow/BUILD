@@ -1,7 +1,17 @@
-load("//tests:defs.bzl", "HOST_FLAGS", "gtest")
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tests:defs.bzl", "CXX_FLAGS", "HOST_FLAGS", "gtest")
 load("//tools/bazel:defs.bzl", "c_binary")
 
 package(default_testonly = True)
+
+cc_library(
+    name = "coroutines",
+    srcs = ["coroutines.cc"],
+    copts = CXX_FLAGS + HOST_FLAGS + ["-std=c++20"],
+    linkstatic = True,
+    deps = ["//tests/hosts:helpers"],
+    alwayslink = True,
+)
 
 c_binary(
     name = "host",
@@ -13,6 +23,7 @@ c_binary(
     ],
     copts = HOST_FLAGS,
     deps = [
+        ":coroutines",
         "//tests/hosts:helpers",
         "//tests/hosts:main",
     ],

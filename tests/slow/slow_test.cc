@@ -47,8 +47,8 @@ protected:
             arguments.insert(arguments.end(), {"--label", label});
         if (Tool(arguments).status != 0)
             return found;
-        for (const char *name :
-             {"for_acme", "for_bolt", "for_nobody", "before_moving", "after_moving", "scheduling"})
+        for (const char *name : {"for_acme", "for_bolt", "for_nobody", "before_moving",
+                                 "after_moving", "after_waking", "scheduling"})
             if (Stacks(folder_ / "kept.folded").Weight(name) != 0)
                 found.insert(name);
         return found;
@@ -328,6 +328,14 @@ TEST_F(Tasks, FibersOnOneThreadKeepApart)
     SKIP_UNLESS(!kSanitized, "a sanitizer must be told of each switch of stacks");
     Run("lets_fibers_take_turns", {{"PMCSDK_SCOPE_COUNTERS", "cs"}});
     ExpectWholeRequests();
+}
+
+TEST_F(Tasks, ACoroutineKeepsItsScopesThoughItsStackFrameIsGone)
+{
+    Run("resumes_a_coroutine");
+    EXPECT_THAT(report().Paths(), ElementsAre("request", "request/step"));
+    EXPECT_THAT(Under({"tenant=acme", "stage"}), ElementsAre("after_waking"));
+    EXPECT_THAT(Children(Call("request", "tenant", "acme")), ElementsAre(std::pair("step", 1)));
 }
 
 TEST_F(Tasks, AJobInheritsFromARequestThatHasEnded)
