@@ -266,22 +266,22 @@ slow     request: 4 of 400 calls (1.0%) took over 20.0 ms; the .html and .json r
 
 slowest  80.0 ms (10.0 ms on the CPU, 70.0 ms off) from 2027-01-15 08:00:00.300, on worker 43
          route=/order tenant=kiosk
-         in stock 70.0 ms
+         in stock 70.0ms
           70.0 ms  shop/stock.c:31           std::mutex::lock() < reserve < main
           10.0 ms  shop/search.c:12          search < main
 second   70.0 ms (10.0 ms on the CPU, 60.0 ms off) from 2027-01-15 08:00:00.100, on worker 43
          route=/order tenant=kiosk
-         in stock 60.0 ms
+         in stock 60.0ms
           60.0 ms  shop/stock.c:31           std::mutex::lock() < reserve < main
           10.0 ms  shop/search.c:12          search < main
 third    50.0 ms (10.0 ms on the CPU, 40.0 ms off) from 2027-01-15 08:00:00.700, on worker 43
          route=/order tenant=kiosk
-         in stock 40.0 ms
+         in stock 40.0ms
           40.0 ms  shop/stock.c:31           std::mutex::lock() < reserve < main
           10.0 ms  shop/search.c:12          search < main
 latest   40.0 ms (10.0 ms on the CPU, 30.0 ms off) from 2027-01-15 08:00:01.500, on worker 43
          route=/order tenant=kiosk
-         in stock 30.0 ms
+         in stock 30.0ms
           30.0 ms  shop/stock.c:31           std::mutex::lock() < reserve < main
           10.0 ms  shop/search.c:12          search < main
 )");

@@ -46,7 +46,9 @@ static void write_row(const struct label_table *table, const char *key, const ch
         const uint32_t event = table->events[i];
 
         pmcsdk_buffer_printf(page->out, " %*s %6s", EVENT_COLUMNS,
-                             AMOUNT(page->profile->events[event].unit, weights->all[event]),
+                             weights->all[event] != 0
+                                 ? AMOUNT(page->profile->events[event].unit, weights->all[event])
+                                 : "-",
                              PERCENT(weights->all[event], table->whole->all[event]));
     }
     if (table->has_slow)

@@ -37,7 +37,7 @@ static void write_count(struct slow_page *slow, uint32_t index, uint32_t kept)
 
     pmcsdk_scope_path(&slow->words, profile, index);
     if (profile->scopes_uncounted || scope->times.calls < scope->slow_calls)
-        pmcsdk_buffer_text(&slow->words, ": calls");
+        pmcsdk_buffer_text(&slow->words, ": the calls that");
     else if (scope->slow_calls == 0)
         pmcsdk_buffer_printf(&slow->words, ": none of %s calls", COUNT(scope->times.calls));
     else
@@ -164,7 +164,7 @@ static void write_parts(struct slow_page *slow, const struct slow_call *call)
     for (size_t i = 0; i < CALL_PARTS && (part = part_after(call, part)) != NULL; i++) {
         pmcsdk_buffer_text(&slow->words, i > 0 ? ", " : "in ");
         pmcsdk_scope_path_below(&slow->words, slow->page->profile, part->scope, call->scope);
-        pmcsdk_buffer_printf(&slow->words, " %s", DURATION(part->total_ns));
+        pmcsdk_buffer_printf(&slow->words, " %s", pmcsdk_tight_duration_word(part->total_ns).text);
         if (part->calls > 1)
             pmcsdk_buffer_printf(&slow->words, " (%s calls)", COUNT(part->calls));
     }

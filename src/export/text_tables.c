@@ -13,15 +13,10 @@ struct row {
     const struct counter_total *counters;
 };
 
-/* Without the space before its unit, so that eight columns of figures leave room for two names. */
+/* Tight, so that eight columns of figures leave room for two names. */
 void pmcsdk_add_time(const struct page *page, bool measured, uint64_t ns)
 {
-    struct word word = measured ? pmcsdk_duration_word(ns) : (struct word){"-"};
-    char *space = strchr(word.text, ' ');
-
-    if (space != NULL)
-        memmove(space, space + 1, strlen(space));
-    pmcsdk_buffer_printf(page->out, " %7s", word.text);
+    pmcsdk_buffer_printf(page->out, " %7s", measured ? pmcsdk_tight_duration_word(ns).text : "-");
 }
 
 void pmcsdk_write_more(const struct page *page, uint64_t rows)

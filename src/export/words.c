@@ -182,6 +182,15 @@ struct word pmcsdk_duration_word(uint64_t ns)
     return word_in_units(ns, units, COUNT_OF(units));
 }
 
+struct word pmcsdk_tight_duration_word(uint64_t ns)
+{
+    struct word word = pmcsdk_duration_word(ns);
+    char *space = strchrnul(word.text, ' ');
+
+    memmove(space, space + 1, strlen(space));
+    return word;
+}
+
 struct word pmcsdk_count_word(uint64_t count)
 {
     static const struct unit units[] = {

@@ -32,6 +32,7 @@ struct word {
 };
 
 struct word pmcsdk_duration_word(uint64_t ns);               /* "1.23 ms", at most 8 columns */
+struct word pmcsdk_tight_duration_word(uint64_t ns);         /* "1.23ms" */
 struct word pmcsdk_count_word(uint64_t count);               /* "12345" or "12.3M", at most 7 */
 struct word pmcsdk_utc_word(uint64_t unix_ns, bool compact); /* "2026-01-31 23:59:00" */
 struct word pmcsdk_utc_ms_word(uint64_t unix_ns);            /* "2026-01-31 23:59:00.123" */

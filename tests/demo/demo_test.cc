@@ -39,7 +39,7 @@ TEST(Demo, NamesTheLineThatWaitsFromTheSlowCallsAlone)
 
     SCOPED_TRACE(report);
     EXPECT_THAT(Part(report, "\nslow     request: "),
-                ContainsRegex("\n +[0-9.]+% +[0-9.]+ ms [^\n]* " + line +
+                ContainsRegex("\n *[0-9.]+% +[0-9.]+ ms [^\n]* " + line +
                               " *[_a-zA-Z]*pthread_mutex_lock < audit_record"));
     EXPECT_THAT(Part(report, "HOTTEST LINES"), HasSubstr("bookshop/catalog.c:"));
     EXPECT_THAT(Part(report, "HOTTEST LINES"), Not(HasSubstr(line)));
