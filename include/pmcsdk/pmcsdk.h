@@ -35,12 +35,12 @@ struct pmcsdk_options {
     const char *interval;       /* write the outputs for each window of this length: "60s" */
     const char *listen;         /* serve HTTP there: "6060" on loopback, or "0.0.0.0:6060" */
     size_t memory;              /* cap on collected data, in bytes: 64 MiB */
+    size_t keep;                /* delete the files of all but so many windows */
     int hz;                     /* samples per second of each thread's CPU time, 1 to 10000: 99 */
     int dump_signal;            /* SIGUSR2; or PMCSDK_SIGNAL_NONE */
     int sample_signal;          /* the first of SIGURG, SIGPROF and SIGVTALRM that is free */
     int backend;                /* PMCSDK_BACKEND_AUTO */
     int scope_counters_every;   /* read them on one call in so many: 1 */
-    int keep;                   /* delete the files of all but so many windows */
     int ignore_environment;     /* nonzero: read no PMCSDK_ variable */
 };
 

@@ -47,7 +47,7 @@ int pmcsdk_deliver_noting(const struct profile *profile, const struct format *fo
         pmcsdk_buffer_printf(&sibling, "%.*s.", (int)stem, path);
         pmcsdk_add_identifier(&sibling, profile->events[event].name, '-');
         pmcsdk_buffer_text(&sibling, path + stem);
-        result = deliver_event(profile, event, format, pmcsdk_buffer_string(&sibling), NULL,
+        result = deliver_event(profile, event, format, pmcsdk_buffer_string(&sibling), write_stream,
                                written, error);
     }
     pmcsdk_buffer_free(&sibling);

@@ -258,11 +258,11 @@ const struct setting pmcsdk_settings[SETTING_COUNT] = {
      "up to eight events to count inside every scope", parse_scope_counters},
     {"PMCSDK_SCOPE_COUNTERS_EVERY", FIELD(scope_counters_every, FIELD_NUMBER), 0, "N", "1",
      "read those on one call in N, and scale the counts", parse_every},
-    {"PMCSDK_MEMORY", FIELD(memory, FIELD_BYTES), 0, "SIZE", "64M", "the cap on collected data",
+    {"PMCSDK_MEMORY", FIELD(memory, FIELD_SIZE), 0, "SIZE", "64M", "the cap on collected data",
      parse_memory},
     {"PMCSDK_INTERVAL", FIELD(interval, FIELD_WORD), 0, "TIME", "",
      "write the outputs for each window of this length, such as 60s", parse_interval},
-    {"PMCSDK_KEEP", FIELD(keep, FIELD_NUMBER), 0, "N", "",
+    {"PMCSDK_KEEP", FIELD(keep, FIELD_SIZE), 0, "N", "",
      "delete the files of all but the latest N windows", parse_keep},
     {"PMCSDK_LISTEN", FIELD(listen, FIELD_WORD), 0, "PORT", "",
      "serve profiles and metrics over HTTP: PORT on loopback, or ADDRESS:PORT", parse_listen},
@@ -305,7 +305,7 @@ static const char *field_text(const struct setting *setting, const struct pmcsdk
 
     if (setting->type == FIELD_TEXT || setting->type == FIELD_WORD)
         return *(const char *const *)field;
-    if (setting->type == FIELD_BYTES) {
+    if (setting->type == FIELD_SIZE) {
         (void)snprintf(digits, 24, "%zu", *(const size_t *)field);
     } else {
         const int number = *(const int *)field;
@@ -324,8 +324,11 @@ static const char *field_text(const struct setting *setting, const struct pmcsdk
 static int copy_options(const struct pmcsdk_options *given, struct pmcsdk_options *options,
                         struct error *error)
 {
-    const size_t known = offsetof(struct pmcsdk_options, ignore_environment) + sizeof(int);
+    const size_t known = sizeof *given;
 
+    _Static_assert(offsetof(struct pmcsdk_options, ignore_environment) + sizeof(int) ==
+                       sizeof *given,
+                   "padding at the end may hold anything, and would pass for a newer field");
     if (given->size < sizeof given->size || given->size > 4096)
         return pmcsdk_fail(error, EINVAL, "options.size is %zu; begin with PMCSDK_OPTIONS_INIT",
                            given->size);

@@ -24,7 +24,7 @@ struct settings {
 };
 
 /* A text is a list, and a word is a single value. */
-enum field_type { FIELD_TEXT, FIELD_WORD, FIELD_NUMBER, FIELD_BYTES, FIELD_SIGNAL, FIELD_BACKEND };
+enum field_type { FIELD_TEXT, FIELD_WORD, FIELD_NUMBER, FIELD_SIZE, FIELD_SIGNAL, FIELD_BACKEND };
 
 struct setting {
     const char *variable;

@@ -322,7 +322,7 @@ TEST_F(Interval, AWindowThatCannotBeWrittenJoinsTheNext)
 
 TEST_F(Interval, RefusesSettingsThatCannotWork)
 {
-    const auto failure = [&](const char *interval, int keep, const char *output) {
+    const auto failure = [&](const char *interval, size_t keep, const char *output) {
         options_.interval = interval;
         options_.keep = keep;
         options_.output = output;
@@ -331,7 +331,7 @@ TEST_F(Interval, RefusesSettingsThatCannotWork)
 
     EXPECT_THAT(failure("60", 0, ""), HasSubstr("is '60': expected a time with its unit"));
     EXPECT_THAT(failure("1ms", 0, ""), HasSubstr("from 100ms"));
-    EXPECT_THAT(failure("1s", -1, ""), HasSubstr("is '-1'"));
+    EXPECT_THAT(failure("1s", 100001, ""), HasSubstr("from 1 to 100000"));
     EXPECT_THAT(failure(nullptr, 3, "a.txt"), HasSubstr("set PMCSDK_INTERVAL too"));
     EXPECT_THAT(failure("1s", 0, "a.pmclog"), HasSubstr("does not divide a .pmclog"));
 }
