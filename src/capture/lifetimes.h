@@ -5,22 +5,26 @@
 
 #include "src/capture/thread.h"
 
-struct lifetime {
+/* Each has a cache line, since its thread writes it. */
+struct __attribute__((aligned(64))) lifetime {
     /* From when the thread's time counts, and its CPU clock then. The registry sets them before the
      * thread is live, and after that they are the wall's. */
     uint64_t from_ns, from_cpu_ns;
-    bool is_from_birth;
 
     /* Set by the registry, before the thread has ended. 0 if it did not report its end. */
     uint64_t end_ns;
     uint64_t end_queued_ns; /* or QUEUED_UNKNOWN */
 
-    bool is_watched; /* it has been looked at */
+    /* The thread's own. When its outermost named call began, or came to it. */
+    shared_u64 call_ticks;
 
     /* The handler's. The last sample of CPU time, whose frames stay in the thread's `stack`. */
     shared_u64 sample_ticks;
     uint32_t sample_path;
     bool has_whole_stack;
+
+    bool is_from_birth; /* it had not waited for a CPU before `from_ns` */
+    bool is_watched;    /* it has been looked at */
 };
 
 extern struct lifetime pmcsdk_lifetimes[MAX_THREADS];

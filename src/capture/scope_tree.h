@@ -41,7 +41,6 @@ struct scope_tree {
     struct thread_counters *counters;
     struct slow_mark slow;
     uint32_t last_slow_id;
-    shared_u64 slow_since_ticks; /* when that call began, or came to this thread */
     struct last_slow_call last_slow;
     struct followed_calls *followed; /* these two are NULL until they are needed */
     struct thread_labels *labels;

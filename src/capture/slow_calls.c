@@ -1,3 +1,4 @@
+#include "src/capture/lifetimes.h"
 #include "src/capture/scope_parts.h"
 #include "src/capture/slow_queue.h"
 #include "src/kern_iface/sys.h"
@@ -160,6 +161,13 @@ static bool can_follow(struct scope_tree *tree)
     return tree->followed != NULL;
 }
 
+/* `wall` reads this of every thread in every round, so it is not in the tree. */
+static void note_arrival(const struct scope_tree *tree)
+{
+    const uint32_t index = ((const struct thread_state *)tree)->index;
+    STORE(pmcsdk_lifetimes[index].call_ticks, pmcsdk_inline_ticks(), RELAXED);
+}
+
 void pmcsdk_slow_begin(struct scope_tree *tree, const struct scope_node *node)
 {
     if (can_follow(tree) && tree->followed->count < MAX_FOLLOWED_CALLS) {
@@ -172,7 +180,7 @@ void pmcsdk_slow_begin(struct scope_tree *tree, const struct scope_node *node)
     }
     if (tree->slow.id == 0) {
         tree->slow.path = node->path;
-        STORE(tree->slow_since_ticks, pmcsdk_inline_ticks(), RELAXED);
+        note_arrival(tree);
         STORE(tree->slow.id, new_id(tree), RELAXED);
     }
 }
@@ -288,7 +296,7 @@ void pmcsdk_slow_swap(struct scope_tree *tree, struct slow_mark *mark, struct fo
 
     tree->slow.path = mark->path;
     if (mark->id != 0)
-        STORE(tree->slow_since_ticks, pmcsdk_inline_ticks(), RELAXED);
+        note_arrival(tree);
     STORE(tree->slow.id, mark->id, RELAXED);
     STORE(tree->slow.sampled_id, mark->sampled_id, RELAXED);
     *mark = own_mark;

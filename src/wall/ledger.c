@@ -6,7 +6,7 @@
  */
 enum { UNLUCKY_LOOKS = 8 };
 
-/* Enough votes to share the time fairly. A thread that does not run has only the one. */
+/* Enough votes to share the time fairly. With only one there is no hurry. */
 #define BUSY_SETTLING_NS NS_PER_S
 #define IDLE_SETTLING_NS (10 * NS_PER_S)
 
@@ -290,8 +290,8 @@ static void owe_queued_time(struct ledger *ledger, uint64_t queued_ns)
 /* A young call is left to end first, since only then is it known what its votes stand for. */
 bool pmcsdk_ledger_is_due(const struct ledger *ledger, uint64_t call_age_ns)
 {
-    const bool has_run = ledger->cpu_ns != ledger->settled_cpu_ns;
-    const bool may_wait = !has_run || (ledger->call != 0 && call_age_ns < BUSY_SETTLING_NS);
+    const bool has_one_vote = ledger->is_open && ledger->last == 0;
+    const bool may_wait = has_one_vote || (ledger->call != 0 && call_age_ns < BUSY_SETTLING_NS);
 
     return ledger_is_filling(ledger) || ledger->looked_ns - ledger->settled_ns >=
                                             (may_wait ? IDLE_SETTLING_NS : BUSY_SETTLING_NS);

@@ -4,7 +4,7 @@
 #include "src/base/util.h"
 
 /* All the threads that are resting share so many looks a second. */
-enum { RESTING_LOOKS_HZ = 2000 };
+enum { RESTING_LOOKS_HZ = 1000 };
 
 #define NOT_RESTING UINT64_MAX
 

@@ -15,11 +15,11 @@ static pid_t tend_file(uint32_t index)
     const pid_t tid = LOAD(pmcsdk_capture.tids[index], ACQUIRE); /* pairs with the registry's */
     struct watched *watched = &pmcsdk_watched.threads[index];
 
-    if (watched->file_tid != tid) {
+    if (watched->tid != tid) {
         pmcsdk_sight_close(&watched->file);
         if (tid != 0)
             pmcsdk_sight_open(&watched->file, tid);
-        watched->file_tid = tid;
+        watched->tid = tid;
     }
     return tid;
 }
@@ -50,10 +50,10 @@ static bool adopt(struct watched *watched, uint32_t index, pid_t tid)
     return true;
 }
 
-static uint64_t call_age_ns(const struct thread_state *thread, const struct look *look)
+static uint64_t call_age_ns(const struct lifetime *lifetime, const struct look *look)
 {
     const struct instant origin = pmcsdk_watched.origin;
-    const uint64_t ticks = excess(look->ticks, LOAD(thread->scopes.slow_since_ticks, RELAXED));
+    const uint64_t ticks = excess(look->ticks, LOAD(lifetime->call_ticks, RELAXED));
 
     return (uint64_t)((double)ticks * (double)excess(look->now_ns, origin.ns) /
                       (double)max_u64(excess(look->ticks, origin.ticks), 1));
@@ -62,22 +62,18 @@ static uint64_t call_age_ns(const struct thread_state *thread, const struct look
 /* Returns whether the thread has neither run nor been woken. */
 static bool find(struct watched *watched, struct look *look)
 {
-    struct thread_state *thread = watched->thread;
     struct account *account = watched->account;
     enum sample_state state = pmcsdk_ledger_state(&account->ledger);
 
-    look->call_age_ns = account->ledger.call != 0 || scope_tree_is_in_slow_scope(&thread->scopes)
-                            ? call_age_ns(thread, look)
-                            : 0;
     if (state == SAMPLE_RUNNING || look->cpu_ns != account->ledger.cpu_ns) {
         account->ran_ns = look->now_ns;
         pmcsdk_ledger_note(
             &account->ledger, look,
-            pmcsdk_sight_of(thread, &watched->file, look->cpu_ns, account->waited_ticks));
+            pmcsdk_sight_of(watched->thread, &watched->file, look->cpu_ns, account->waited_ticks));
         return false;
     }
     if (state == SAMPLE_WAITING && look->now_ns - account->ran_ns < LIVELY_NS &&
-        pmcsdk_sight_is_woken(&watched->file, thread->tid))
+        pmcsdk_sight_is_woken(&watched->file, watched->tid))
         state = SAMPLE_RUNNABLE;
     return pmcsdk_ledger_note_still(&account->ledger, look, state);
 }
@@ -92,30 +88,30 @@ static bool settle_if_due(struct watched *watched, const struct look *look)
     if (ledger_is_filling(ledger))
         pmcsdk_doorbell_ring();
     pmcsdk_ledger_settle(
-        ledger, has_run ? pmcsdk_sight_queued_ns(watched->thread->tid) : ledger->settled_queued_ns,
-        false);
+        ledger, has_run ? pmcsdk_sight_queued_ns(watched->tid) : ledger->settled_queued_ns, false);
     return true;
 }
 
 static void refresh_name(struct watched *watched, uint64_t now_ns)
 {
     if (now_ns - watched->account->named_ns > NAME_LASTS_NS) {
-        pmcsdk_sight_name(watched->thread->tid, &watched->account->name);
+        pmcsdk_sight_name(watched->tid, &watched->account->name);
         watched->account->named_ns = now_ns;
     }
 }
 
-static void look_at(struct watched *watched, uint64_t reach_ns)
+static void look_at(struct watched *watched, const struct lifetime *lifetime, uint64_t reach_ns)
 {
     const struct ledger *ledger = &watched->account->ledger;
     struct look look = {.reach_ns = reach_ns,
-                        .cpu_ns = sys_clock_ns(thread_cpu_clock(watched->thread->tid))};
+                        .cpu_ns = sys_clock_ns(thread_cpu_clock(watched->tid))};
 
     if (look.cpu_ns == 0)
         return; /* it has ended */
     look.now_ns = wall_now_ns();
     pmcsdk_watched_end_call(watched);
     watched->looked_ticks = look.ticks = pmcsdk_inline_ticks();
+    look.call_age_ns = call_age_ns(lifetime, &look);
     const bool is_still = find(watched, &look), is_settled = settle_if_due(watched, &look);
     const bool waits = pmcsdk_ledger_state(ledger) == SAMPLE_WAITING;
 
@@ -132,28 +128,29 @@ static void look_at(struct watched *watched, uint64_t reach_ns)
     watched->is_in_call = ledger->call != 0 && pmcsdk_ledger_state(ledger) != SAMPLE_RUNNING;
 }
 
-/* These signs of life cost no system call. */
-static bool is_astir(const struct watched *watched, uint32_t index, bool has_slow_rules)
+/* These signs of life cost neither a system call nor a page of the thread's. One that was in a slow
+ * scope at the last look is not resting anyway. */
+static bool is_astir(const struct watched *watched, const struct lifetime *lifetime)
 {
-    return LOAD(pmcsdk_lifetimes[index].sample_ticks, RELAXED) > watched->looked_ticks ||
-           (has_slow_rules && scope_tree_is_in_slow_scope(&watched->thread->scopes));
+    return max_u64(LOAD(lifetime->sample_ticks, RELAXED), LOAD(lifetime->call_ticks, RELAXED)) >=
+           watched->looked_ticks;
 }
 
 void pmcsdk_watched_look(struct round *round)
 {
-    const bool has_slow_rules = pmcsdk_slow_rules()->count != 0;
     unsigned resting = 0;
 
     for (uint32_t i = 0; i < LOAD(pmcsdk_capture.slots_used, RELAXED); i++) {
         struct watched *watched = &pmcsdk_watched.threads[i];
+        const struct lifetime *lifetime = &pmcsdk_lifetimes[i];
         const pid_t tid = tend_file(i);
 
         if (tid == 0 || (watched->thread == NULL && !adopt(watched, i, tid)))
             continue;
-        const uint64_t reach_ns = round_reach(
-            round, is_astir(watched, i, has_slow_rules) ? NOT_RESTING : watched->rest_ns);
+        const uint64_t reach_ns =
+            round_reach(round, is_astir(watched, lifetime) ? NOT_RESTING : watched->rest_ns);
         if (reach_ns != 0)
-            look_at(watched, reach_ns);
+            look_at(watched, lifetime, reach_ns);
         resting += watched->rest_ns != NOT_RESTING;
     }
     round->resting = resting;

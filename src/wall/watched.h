@@ -25,7 +25,7 @@ struct watched {
     uint64_t rest_ns;            /* since when it has rested in an unsettled vote, or NOT_RESTING */
     uint64_t looked_ticks;
     struct thread_file file; /* only the watcher can close it */
-    pid_t file_tid;
+    pid_t tid;               /* that the file is for */
     bool has_samples;
     bool is_in_call; /* off the CPU in a slow call, whose samples are due as soon as it runs */
 };

@@ -60,7 +60,7 @@ static void forget_files(void)
     pthread_mutex_lock(&pmcsdk_watched.lock);
     for (uint32_t i = 0; i < LOAD(pmcsdk_capture.slots_used, RELAXED); i++) {
         pmcsdk_watched.threads[i].file.is_open = false;
-        pmcsdk_watched.threads[i].file_tid = 0;
+        pmcsdk_watched.threads[i].tid = 0;
     }
     pthread_mutex_unlock(&pmcsdk_watched.lock);
 }

@@ -214,7 +214,7 @@ TEST(Ledger, TakesFewLooksAndSamplesOfAnIdleThreadAmongMany)
     thread.others_resting = 1000;
     thread.Watch(1000);
     EXPECT_DOUBLE_EQ(thread.Ratio(SAMPLE_WAITING, kFirst), 1);
-    EXPECT_LT(thread.looks, 3000U);
+    EXPECT_LT(thread.looks, 2000U);
     EXPECT_LE(thread.samples, 101U);
 }
 

@@ -76,7 +76,7 @@ INSTANTIATE_TEST_SUITE_P(Built, WallStacks,
 
 TEST_P(WallStacks, AreWholeAndTrueInEveryKindOfWait)
 {
-    const std::string thread = "(.*;)?start_thread;(.*thread_start;)?waiter;";
+    const std::string thread = "([^[;]+;)+waiter;"; // and not [truncated]
     const std::string lock = "_*(interceptor_)?pthread_mutex_lock.*";
     const std::string expected[] = {
         thread + "in_mutex;" + lock,
@@ -104,8 +104,9 @@ TEST_P(WallStacks, AreWholeAndTrueInEveryKindOfWait)
                 joined += (joined.empty() ? "" : ";") + frame;
             ms += Matches(joined, pattern) ? row.weight : 0;
         }
-        EXPECT_GT(ms, 200) << pattern << " in\n" << ReadFile(folder_ / "out.folded");
+        EXPECT_GT(ms, 200) << pattern;
     }
+    EXPECT_FALSE(HasFailure()) << ReadFile(folder_ / "out.folded");
 }
 
 TEST_F(Wall, ReadsOnlyTrueStacksWhileTheyAreUnmapped)
@@ -298,8 +299,6 @@ TEST_F(Wall, ShowsAWaitUnderItsScopeOnceTheHostIsNotDumpable)
 {
     Run("stops_being_dumpable", {{"PMCSDK_OUTPUT", "out.folded,out.json,out.pmclog"}});
     ExpectOnlyTheLateThreadToLackItsStack();
-    if (IsCrossBuilt())
-        return;
     MustRun(folder_, {Built("src/cli/pmcsdk"), "report", "out.pmclog", "--scope", "late", "-o",
                       "out.folded"});
     EXPECT_GT(stacks().LeafWeight("\\[waiting\\]"), 150);
