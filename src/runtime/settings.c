@@ -364,7 +364,8 @@ static void warn_of_unknown_variables(void)
 /* With no outputs, the windows go where a dump would. */
 static int settle_windows(struct settings *settings, struct error *error)
 {
-    struct outputs *outputs = &settings->outputs;
+    const struct outputs *outputs = &settings->outputs;
+    struct list_item log = pmcsdk_outputs_find(outputs, pmcsdk_render_log);
 
     if (settings->interval_ns == 0)
         return settings->keep == 0 ? 0
@@ -373,8 +374,7 @@ static int settle_windows(struct settings *settings, struct error *error)
                                                  "set PMCSDK_INTERVAL too");
     if (outputs->list[0] == '\0')
         return parse_output(DEFAULT_OUTPUTS, settings, error);
-    if (strchr(outputs->list, ',') == NULL &&
-        pmcsdk_outputs_find(outputs, pmcsdk_render_log).length != 0)
+    if (log.text == outputs->list && !pmcsdk_list_next(&log))
         return pmcsdk_fail(error, EINVAL,
                            "PMCSDK_INTERVAL does not divide a .pmclog; add another output, or take "
                            "windows from the log with 'pmcsdk report --from --to'");
