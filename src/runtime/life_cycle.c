@@ -236,6 +236,8 @@ static int prepare(const struct pmcsdk_options *options, const struct recording 
     if (result == 0)
         result = install_hooks(error);
     if (result == 0)
+        result = pmcsdk_listening_open(&settings->listen, error);
+    if (result == 0)
         result = pmcsdk_signals_borrow(settings->sample_signal, settings->dump_signal, error);
     return result;
 }
@@ -263,8 +265,6 @@ static int start(const struct pmcsdk_options *options, const struct recording *r
     result = pmcsdk_dumps_start_log(error);
     if (result == 0)
         result = pmcsdk_service_start(error);
-    if (result == 0) /* last, since it cannot be stopped while dumps are held */
-        result = pmcsdk_listening_start(&settings->listen, error);
     if (result != 0) {
         end_profile();
         pmcsdk_logging_stop();
@@ -285,6 +285,10 @@ int pmcsdk_life_start(const struct pmcsdk_options *options, const struct recordi
         pmcsdk_dumps_hold();
         result = start(options, recording, error);
         pmcsdk_dumps_release();
+        if (result == 0)
+            pmcsdk_listening_serve();
+        else
+            pmcsdk_listening_stop();
     } else if (!life.recorded) {
         result = pmcsdk_fail(error, EALREADY,
                              "the profiler is already running; call pmcsdk_stop() first");

@@ -24,13 +24,16 @@ enum { MOST_SLEEP_MS = 50 };
 __attribute__((weak))
 endpoint_server ENDPOINT_SERVE; /* NOLINT(readability-redundant-declaration) */
 
+enum order { ORDER_WAIT, ORDER_SERVE, ORDER_LEAVE };
+
 static THREAD_LOCAL bool is_listener;
 
 static struct {
     endpoint_server *serve;
     union address address; /* not set while stopped */
     struct own_thread thread;
-    bool has_thread, must_leave;
+    bool has_thread;
+    uint32_t order;
     int shared_socket; /* if the table is the host's, or 0 */
 
     /* From the new thread to its creator. */
@@ -76,7 +79,13 @@ static int find_server(struct error *error)
 
 static bool must_leave(void)
 {
-    return LOAD(listening.must_leave, RELAXED);
+    return LOAD(listening.order, RELAXED) == ORDER_LEAVE;
+}
+
+static void give_order(enum order order)
+{
+    STORE(listening.order, order, RELEASE);
+    sys_wake(&listening.order, 1);
 }
 
 static bool shares_descriptors(void)
@@ -142,7 +151,9 @@ static void keep_listening(void *unused)
     sys_wake(&listening.has_settled, 1);
     if (endpoint.socket < 0)
         return;
-    if (is_any_port)
+    while (LOAD(listening.order, ACQUIRE) == ORDER_WAIT)
+        sys_wait(&listening.order, ORDER_WAIT, NS_PER_S);
+    if (is_any_port && !must_leave())
         say_port();
     if (!shares_descriptors())
         replace_standard_descriptors();
@@ -157,7 +168,7 @@ static void keep_listening(void *unused)
 static int start_thread(struct error *error)
 {
     listening.thread = (struct own_thread){.name = "pmcsdk-http", .body = keep_listening};
-    listening.must_leave = false;
+    listening.order = ORDER_WAIT;
     listening.has_settled = 0;
 
     const int result = pmcsdk_own_thread_start(&listening.thread);
@@ -187,7 +198,7 @@ static bool is_an_ancestors(const union address *address)
     return port != 0 && pmcsdk_lineage_claim_hash(CLAIM_PORT, hash_bytes(&port, sizeof port));
 }
 
-int pmcsdk_listening_start(const union address *address, struct error *error)
+int pmcsdk_listening_open(const union address *address, struct error *error)
 {
     if (!address_is_set(address) || is_an_ancestors(address))
         return 0;
@@ -201,9 +212,14 @@ int pmcsdk_listening_start(const union address *address, struct error *error)
     return result;
 }
 
+void pmcsdk_listening_serve(void)
+{
+    give_order(ORDER_SERVE);
+}
+
 void pmcsdk_listening_pause(void)
 {
-    STORE(listening.must_leave, true, RELAXED);
+    give_order(ORDER_LEAVE);
     if (listening.has_thread)
         pmcsdk_own_thread_join(&listening.thread);
     listening.has_thread = false;
@@ -215,6 +231,7 @@ void pmcsdk_listening_resume(void)
 
     if (address_is_set(&listening.address) && start_thread(&error) != 0)
         pmcsdk_warn(WARN_LISTEN, "after a change of ids or namespaces, %s", error.text);
+    pmcsdk_listening_serve();
 }
 
 void pmcsdk_listening_stop(void)

@@ -9,10 +9,13 @@
 
 /* Does nothing if the address is not set, or an ancestor process has it. Finds the library, and
  * returns when the port is open. Returns 0 or -errno. */
-int pmcsdk_listening_start(const union address *address, struct error *error);
+int pmcsdk_listening_open(const union address *address, struct error *error);
 
-/* Answers the requests that are waiting with an error, and closes the port. The caller must not
- * hold the dumps' lock. */
+/* Until then, clients wait. */
+void pmcsdk_listening_serve(void);
+
+/* Answers the requests that are waiting with an error, and closes the port. Once it serves, the
+ * caller must not hold the dumps' lock. */
 void pmcsdk_listening_stop(void);
 
 /* The same, for a while. The new thread has the caller's credentials and namespaces. */

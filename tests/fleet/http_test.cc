@@ -2,6 +2,7 @@
 #include "tests/fleet/support.h"
 
 #include <chrono>
+#include <csignal>
 #include <fcntl.h>
 #include <filesystem>
 #include <list>
@@ -240,6 +241,27 @@ TEST_F(Http, APortInUseFailsTheStartUnlessAnAncestorHasIt)
     pmcsdk_stop();
     WriteFile("done", "");
     MustRun(folder_, {host, "runs", host}, settings);
+}
+
+TEST_F(Http, AFailedStartKeepsTheLastProfileAndNoPort)
+{
+    const std::string port = std::to_string(port_);
+
+    Call("request", 3);
+    pmcsdk_stop();
+    Process rival(folder_, WithErrors({home_ + "/tests/fleet/host", "works"}),
+                  {{"PMCSDK_LISTEN", "0"}});
+    const std::string taken = std::to_string(PortIn([&] { return rival.Output(); }));
+    options_.listen = taken.c_str();
+    EXPECT_EQ(pmcsdk_start(&options_), -EADDRINUSE);
+    EXPECT_EQ(Parse(Render("json")).Calls("request"), 3);
+
+    const auto before = signal(SIGUSR1, [](int) {});
+    options_.listen = port.c_str();
+    options_.sample_signal = SIGUSR1;
+    EXPECT_EQ(pmcsdk_start(&options_), -EBUSY);
+    EXPECT_TRUE(IsFree(port_));
+    (void)signal(SIGUSR1, before);
 }
 
 TEST_F(Http, DoesNotKeepAProcessAlive)
