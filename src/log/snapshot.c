@@ -74,6 +74,7 @@ static void spare_idle_code(struct journal *journal, const struct store *store)
 static void define_window(struct snapshot *snapshot, const struct collected *collected)
 {
     struct journal *journal = &snapshot->journal;
+    const struct table *scopes = &snapshot->since->totals.scopes;
     bool *is_idle = ARENA_NEW(&journal->arena, bool, stack_count_of(&collected->store));
 
     if (is_idle != NULL)
@@ -82,6 +83,10 @@ static void define_window(struct snapshot *snapshot, const struct collected *col
     pmcsdk_journal_define(journal, collected, true, &snapshot->records);
     if (!snapshot->records.failed)
         spare_idle_code(journal, &collected->store);
+    /* Or an idle window would take a name in PMCSDK_SLOW for a mistake. */
+    for (uint32_t i = 0; i < scopes->count; i++)
+        pmcsdk_journal_scope_1(journal, *(const uint32_t *)entry_key(scopes->entries[i]),
+                               &snapshot->records);
 }
 
 /* A journal writes what is new, so this one is told that it has written all up to the baseline. */

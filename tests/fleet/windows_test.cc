@@ -203,6 +203,7 @@ TEST_F(Windows, HaveTheSlowCallsThatEndedInThemWithAllTheirStacks)
     ASSERT_THAT(report.at("slow_calls"), SizeIs(1));
     EXPECT_THAT(report["slow_calls"][0].at("stacks").dump(), HasSubstr("Call("));
     EXPECT_THAT(nlohmann::json::parse(Render("json", window)).at("slow_calls"), IsEmpty());
+    EXPECT_THAT(Next(window).warnings, IsEmpty());
     EXPECT_EQ(SeriesIn(Render("metrics")).at("pmcsdk_scope_slow_calls_total{scope=\"request\"}"),
               4);
 }
