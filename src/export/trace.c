@@ -415,16 +415,22 @@ void pmcsdk_trace_add(struct trace *trace, const struct moment *moment)
     }
 }
 
+static void close_tracks(struct trace *trace)
+{
+    for (uint32_t i = 0; i < trace->threads.count; i++)
+        release_wait(trace, entry_value(trace->threads.entries[i]));
+    for (uint64_t i = 0; i < min_u64(trace->lanes_taken, LANES); i++)
+        close_slices(trace, &trace->lanes[i], 0);
+}
+
 void pmcsdk_trace_end(struct trace *trace)
 {
     const struct profile *profile = trace->profile;
     struct json *json = &trace->json;
     uint64_t samples = 0;
 
-    for (uint32_t i = 0; i < trace->threads.count && trace->lanes != NULL; i++)
-        release_wait(trace, entry_value(trace->threads.entries[i]));
-    for (uint64_t i = 0; i < min_u64(trace->lanes_taken, LANES); i++)
-        close_slices(trace, &trace->lanes[i], 0);
+    if (trace->lanes != NULL)
+        close_tracks(trace);
     for (uint32_t i = 0; i < profile->event_count; i++)
         samples += samples_in(&profile->events[i].counts);
     pmcsdk_json_end(json, "\n]");
