@@ -37,14 +37,19 @@ export function showPage({ title, subtitle, filters, flame, content }) {
         (section) => !("minor" in section.dataset),
     );
     const heading = html("div", "title", html("h1", "", title), html("p", "", subtitle));
+    const bar = html("div", "bar", html("nav", "", ...sections.map(linkTo)), filters);
 
     document.title = `${title} · pmcsdk`;
     fill(
         document.body,
         html("header", "top", html("span", "brand", "pmcsdk"), heading, themeButton()),
-        html("div", "bar", html("nav", "", ...sections.map(linkTo)), filters),
+        bar,
         main,
     );
+    // The bar covers the top of the page, and takes a second line when the filters need one.
+    new ResizeObserver(() => {
+        document.documentElement.style.scrollPaddingTop = `${bar.offsetHeight + 12}px`;
+    }).observe(bar);
     document.addEventListener("keydown", (event) => {
         const { target } = event;
         if (target instanceof Element && !target.closest("input, select, .flame"))
