@@ -307,6 +307,20 @@ TEST_F(SlowExport, TextGivesNoTimePerCallWhereThresholdsNest)
     EXPECT_THAT(Text(), ContainsRegex("83.3% +- +0.0% +-  shop/stock.c:31"));
 }
 
+TEST_F(SlowExport, AWaitForACpuIsNoLinesDoing)
+{
+    shop_.ServeSlowly();
+    for (const char *function : {"search", "reserve"})
+        shop_.SampleSlow({"main", function, "[runnable]"}, 38, {"worker", 0, 1});
+    const profile *data = shop_.Finish();
+    profile_location &mark = data->locations[data->location_count - 1];
+    mark.address = MARK_RUNNABLE;
+    mark.module = data->functions[mark.frames->function].module = NO_INDEX;
+
+    EXPECT_THAT(Text(),
+                ContainsRegex("\n 76.0% [^\n]* waiting for a CPU +\\[runnable\\]\n 20.0% "));
+}
+
 TEST_F(SlowExport, TextGivesEndlessLabelValuesOneRow)
 {
     for (int id = 0; id < 100; id++)

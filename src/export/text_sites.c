@@ -11,6 +11,7 @@ void pmcsdk_add_site(const struct page *page, const struct site *site, size_t co
     const struct profile_frame *frame = site->frame;
     const uint32_t module = page->profile->functions[frame->function].module;
     struct frame_walk callers = site->callers;
+    const bool is_runnable = ends_in_mark(page->profile, callers.stack, MARK_RUNNABLE);
     struct hot_path path = {.depth = 0};
     size_t used = 0;
 
@@ -20,12 +21,13 @@ void pmcsdk_add_site(const struct page *page, const struct site *site, size_t co
     else if (module != NO_INDEX)
         used = pmcsdk_add_fitted(page->out, base_name(page->profile->modules[module].path),
                                  PLACE_COLUMNS);
-    else if (ends_in_mark(page->profile, callers.stack, MARK_RUNNABLE))
+    else if (is_runnable)
         used = pmcsdk_add_fitted(page->out, "waiting for a CPU", PLACE_COLUMNS);
     pmcsdk_add_padding(page->out, used, PLACE_COLUMNS + 2);
     if (site->callee != NULL)
         path.functions[path.depth++] = site->callee->function;
-    for (; frame != NULL && path.depth < PATH_FUNCTIONS; frame = pmcsdk_next_frame(&callers))
+    for (; frame != NULL && path.depth < (is_runnable ? 1 : PATH_FUNCTIONS);
+         frame = pmcsdk_next_frame(&callers))
         extend_path(&path, frame->function);
     pmcsdk_add_path(page, &path, columns - PLACE_COLUMNS - 2);
     pmcsdk_buffer_text(page->out, "\n");

@@ -58,6 +58,8 @@ struct site pmcsdk_site_of(const struct profile *profile, const struct profile_s
 
     pmcsdk_next_frame(&site.callers);
     const struct site leaf = site;
+    if (ends_in_mark(profile, stack, MARK_RUNNABLE))
+        return leaf;
     while (site.frame != NULL && !pmcsdk_is_own_code(profile, site.frame)) {
         site.callee = site.frame;
         site.frame = pmcsdk_next_frame(&site.callers);

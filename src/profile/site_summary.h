@@ -19,7 +19,8 @@ const struct profile_frame *pmcsdk_next_frame(struct frame_walk *walk);
  * nor from a system header. */
 bool pmcsdk_is_own_code(const struct profile *profile, const struct profile_frame *frame);
 
-/* A stack's innermost frame of own code; its leaf, if it has none. */
+/* A stack's innermost frame of own code; its leaf, if it has none. A wait for a CPU keeps its leaf
+ * too: it is no line's doing, and on a busy machine would hide those that are to blame. */
 struct site {
     const struct profile_frame *frame;
     const struct profile_frame *callee; /* what that frame called; NULL if it is the leaf */

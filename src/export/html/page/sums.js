@@ -6,11 +6,12 @@ export function leafOf(stack) {
 }
 
 /**
- * Its innermost frame of the program's own code; its leaf, if it has none.
+ * Its innermost frame of the program's own code; its leaf, if it has none or waited for a CPU.
  * @param {Stack} stack
  */
 export function siteOf(stack) {
     const { frames } = stack;
+    if (leafOf(stack).func.name === "[runnable]") return leafOf(stack);
     for (let i = frames.length - 1; i >= 0; i--) if (frames[i].own) return frames[i];
     return leafOf(stack);
 }
