@@ -29,7 +29,7 @@ wait_for "$folder/port"
 port=$(<"$folder/port")
 
 echo "The bookshop is at http://127.0.0.1:$port. Loading it for $seconds s..."
-samples/bookshop_load "$port" "$seconds"
+samples/bookshop_load "$port" "$seconds" 1500 # enough for some slow ones, however busy the machine
 printf '\n$ kill -USR2 %s\n\n' "$server"
 kill -USR2 "$server"
 wait_for "$folder/report.txt"

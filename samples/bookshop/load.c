@@ -1,4 +1,5 @@
-/* Customers for the bookshop: bookshop_load PORT SECONDS. Connects to loopback only. */
+/* Customers for the bookshop: bookshop_load PORT SECONDS [REQUESTS]. They stay past the time until
+ * they have made so many requests. Connects to loopback only. */
 #include <arpa/inet.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -15,7 +16,7 @@ struct customer {
     pthread_t thread;
     uint16_t port;
     double until;
-    long served;
+    long least, served;
     bool failed;
 };
 
@@ -72,7 +73,8 @@ static void *shop(void *argument)
                        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
                        connect(fd, (const struct sockaddr *)&address, sizeof address) != 0;
     while (!customer->failed && customer->served < MOST_REQUESTS &&
-           seconds_now() < customer->until) {
+           seconds_now() <
+               customer->until + (customer->served < customer->least ? MOST_SECONDS : 0)) {
         customer->failed = !send_request(fd, customer->served) || !read_response(in);
         customer->served += !customer->failed;
     }
@@ -83,18 +85,21 @@ static void *shop(void *argument)
 
 int main(int count, char **arguments)
 {
-    const long port = count == 3 ? strtol(arguments[1], NULL, 10) : 0;
-    const double seconds = count == 3 ? strtod(arguments[2], NULL) : 0;
+    const bool is_complete = count == 3 || count == 4;
+    const long port = is_complete ? strtol(arguments[1], NULL, 10) : 0;
+    const double seconds = is_complete ? strtod(arguments[2], NULL) : 0;
+    const long least = count == 4 ? strtol(arguments[3], NULL, 10) : 0;
     struct customer customers[CUSTOMERS];
     long served = 0;
     bool failed = false;
 
     if (port < 1 || port > UINT16_MAX || !(seconds > 0 && seconds <= MOST_SECONDS)) {
-        (void)fputs("usage: bookshop_load PORT SECONDS\n", stderr);
+        (void)fputs("usage: bookshop_load PORT SECONDS [REQUESTS]\n", stderr);
         return 2;
     }
     for (int i = 0; i < CUSTOMERS; i++) {
-        customers[i] = (struct customer){.port = (uint16_t)port, .until = seconds_now() + seconds};
+        customers[i] = (struct customer){
+            .port = (uint16_t)port, .until = seconds_now() + seconds, .least = least / CUSTOMERS};
         if (pthread_create(&customers[i].thread, NULL, shop, &customers[i]) != 0)
             return 1;
     }
