@@ -30,6 +30,7 @@ typedef uint64_t unwind_rule;
 
 enum {
     RULE_MAX_OFFSET = (1 << 25) - 4,
+    RULE_KIND_BITS = 15 << 12,
     RULE_RETURN_SHIFT = ARCH_HAS_FP2 ? 24 : 21,
     RULE_MAX_RETURN_WORDS = (1 << (40 - RULE_RETURN_SHIFT)) - 1,
     RULE_MAX_FP_WORDS = ARCH_HAS_FP2 ? 15 : 31,
@@ -68,7 +69,7 @@ static inline unwind_rule make_rule(struct frame_layout layout)
 
 static inline enum rule_kind rule_kind_of(unwind_rule rule)
 {
-    return (enum rule_kind)(rule >> 12 & 15);
+    return (enum rule_kind)((rule & RULE_KIND_BITS) >> 12);
 }
 
 static inline uintptr_t rule_offset(unwind_rule rule)

@@ -91,6 +91,29 @@ bool pmcsdk_unwind_step(unwind_rule rule, struct stack_view *view, struct unwind
     return found && (cursor->sp != sp || cursor->pc != pc);
 }
 
+/* Returns `value`. If the guess is right, the CPU goes on with that and does not wait for the load
+ * of the value, and so works on many frames at once. */
+static inline uintptr_t guided_by(uintptr_t guess, uintptr_t value)
+{
+    uintptr_t copy = guess;
+
+    __asm__("" : "+r"(copy)); /* or the compiler would know that the two results are the same */
+    if (UNLIKELY(guess != value)) {
+        __asm__ volatile(""); /* a branch, and not a conditional move */
+        return value;
+    }
+    return copy;
+}
+
+/* Of that kind; and without a link register, with the return address where a call pushes it. */
+static inline bool is_usual(unwind_rule rule, enum rule_kind kind)
+{
+    const unwind_rule one_word = ARCH_HAS_LINK ? 0 : UINT64_C(1) << RULE_RETURN_SHIFT;
+
+    return (rule & (RULE_KIND_BITS | one_word * RULE_MAX_RETURN_WORDS)) ==
+           (plain_rule(kind) | one_word);
+}
+
 /* Takes ordinary frames for as long as they lie within the view, all in registers, and returns the
  * rule of the first that does not. That frame is already in `stack`. Not inlined, so that its
  * own frame is gone before a slow step goes deeper on the handler's small stack. */
@@ -101,42 +124,42 @@ READS_HOST_MEMORY __attribute__((noinline)) static unwind_rule run(struct rule_c
 {
     const uint64_t generation = rule_cache_generation(rules);
     const uintptr_t start = view->start, end = view->start + view->bytes, shift = view->shift;
-    uintptr_t pc = cursor->pc, sp = cursor->sp, fp = cursor->fp;
-    uint32_t depth = stack->depth;
+    uintptr_t pc = cursor->pc, sp = cursor->sp, *frame = stack->frames + stack->depth;
     unwind_rule rule;
 
     for (;;) {
-        stack->frames[depth++] = pc;
+        *frame++ = pc;
         rule = rule_cache_find(rules, pc, generation);
 
         /* Each frame waits for the one before, so the choice is a branch that the CPU can guess. */
         uintptr_t from = sp;
-        if (UNLIKELY(rule_kind_of(rule) != RULE_FROM_SP)) {
-            if (rule_kind_of(rule) != RULE_FROM_FP)
+        if (UNLIKELY(!is_usual(rule, RULE_FROM_SP))) {
+            if (!is_usual(rule, RULE_FROM_FP))
                 break;
-            from = fp;
+            from = cursor->fp;
         }
         const uintptr_t base = from + rule_offset(rule), top = base + ARCH_LINKAGE_BYTES;
-        const uintptr_t return_at = top - rule_return_bytes(rule);
+        const uintptr_t return_at = top - (ARCH_HAS_LINK ? rule_return_bytes(rule) : sizeof pc);
         const uintptr_t fp_at = return_at - rule_fp_bytes(rule);
         const uintptr_t fp2_at = return_at - rule_fp2_bytes(rule);
-        if (UNLIKELY(depth == MAX_FRAMES || base <= sp || top > end ||
-                     (ARCH_HAS_LINK && return_at == top) || return_at - start >= end - start ||
-                     fp_at - start >= end - start || fp2_at - start >= end - start))
+        if (UNLIKELY(frame == stack->frames + MAX_FRAMES) || UNLIKELY(base <= sp) ||
+            UNLIKELY(top > end) || UNLIKELY(fp_at - start >= end - start) ||
+            (ARCH_HAS_LINK && UNLIKELY(return_at >= top)) ||
+            (ARCH_HAS_FP2 && UNLIKELY(fp2_at - start >= end - start)))
             break;
         if (fp_at != return_at)
-            fp = *(const any_word *)(fp_at + shift);
+            cursor->fp = *(const any_word *)(fp_at + shift);
         if (fp2_at != return_at)
             cursor->fp2 = *(const any_word *)(fp2_at + shift);
-        pc = arch_call_address(*(const any_word *)(return_at + shift));
+        /* What the last walk left here is often the same caller. */
+        pc = guided_by(*frame, arch_call_address(*(const any_word *)(return_at + shift)));
         sp = base;
         if (ARCH_HAS_LINK)
             cursor->link = 0;
     }
     cursor->pc = pc;
     cursor->sp = sp;
-    cursor->fp = fp;
-    stack->depth = depth;
+    stack->depth = (uint32_t)(frame - stack->frames);
     return rule;
 }
 
