@@ -4,13 +4,26 @@
 
 _Static_assert((int)DEFERRED_SLOTS == SLOT_COUNT, "a slot is a bit of a word");
 
+/* A compiler's stacks are hundreds of KiB deep. The lowest free slot is claimed, so only a burst
+ * gets past the long ones, and it cannot make much more memory resident. */
+enum { LONG_SLOTS = 16, LONG_BYTES = 512 * 1024 };
+
 static struct deferred_sample samples[DEFERRED_SLOTS];
+static uintptr_t long_copies[LONG_SLOTS][LONG_BYTES / sizeof(uintptr_t)];
+static uintptr_t short_copies[DEFERRED_SLOTS - LONG_SLOTS]
+                             [DEFERRED_SHORT_BYTES / sizeof(uintptr_t)];
 static struct slots slots;
 
 struct deferred_sample *pmcsdk_deferred_claim(void)
 {
     const int number = slots_claim(&slots);
-    return number >= 0 ? &samples[number] : NULL;
+
+    if (number < 0)
+        return NULL;
+    samples[number].copy =
+        number < LONG_SLOTS ? long_copies[number] : short_copies[number - LONG_SLOTS];
+    samples[number].room_bytes = number < LONG_SLOTS ? LONG_BYTES : DEFERRED_SHORT_BYTES;
+    return &samples[number];
 }
 
 unsigned pmcsdk_deferred_publish(struct deferred_sample *deferred)

@@ -6,7 +6,7 @@
 #include "src/capture/sample.h"
 #include "src/unwind/walk.h"
 
-enum { DEFERRED_SLOTS = 64, DEFERRED_STACK_BYTES = 64 * 1024 };
+enum { DEFERRED_SLOTS = 64, DEFERRED_SHORT_BYTES = 64 * 1024 };
 
 struct thread_state;
 
@@ -18,8 +18,8 @@ struct deferred_sample {
     char labels[LABEL_BYTES];
     struct registers registers;
     uintptr_t copy_start;
-    size_t copy_bytes;
-    uintptr_t copy[DEFERRED_STACK_BYTES / sizeof(uintptr_t)];
+    size_t copy_bytes, room_bytes; /* the room is at least DEFERRED_SHORT_BYTES */
+    uintptr_t *copy;
 };
 
 /* A free slot, or NULL. Signal-safe and lock-free, as is publishing. */

@@ -77,7 +77,7 @@ static bool defer(struct thread_state *self, const struct sample *sample, const 
     for (int i = 0; i < ARCH_REGISTERS; i++)
         registers[i] = arch_context_register(context, i);
 
-    if (cursor->sp - registers[ARCH_SP] > DEFERRED_STACK_BYTES / 2) {
+    if (cursor->sp - registers[ARCH_SP] > DEFERRED_SHORT_BYTES / 2) {
         deferred->stack.depth = self->stack.depth - 1;
         copy_frames(deferred->stack.frames, self->stack.frames, deferred->stack.depth);
         registers_from_cursor(&deferred->registers, cursor);
@@ -89,9 +89,10 @@ static bool defer(struct thread_state *self, const struct sample *sample, const 
         pmcsdk_page_is_readable(sp - ARCH_RED_ZONE_BYTES) ? sp - ARCH_RED_ZONE_BYTES : sp;
     const bool on_own_stack = sp >= self->bounds.tested && sp < self->bounds.top;
     deferred->copy_start = start;
-    deferred->copy_bytes = pmcsdk_peek(
-        deferred->copy, start,
-        min_u64(on_own_stack ? self->bounds.top - start : SIZE_MAX, DEFERRED_STACK_BYTES));
+    deferred->copy_bytes =
+        pmcsdk_peek(deferred->copy, start,
+                    min_u64(on_own_stack ? self->bounds.top - start : DEFERRED_SHORT_BYTES,
+                            deferred->room_bytes));
 
     /* Each sample is slow until the page is learnt; a complex frame stays slow, so it can wait. */
     if (pmcsdk_deferred_publish(deferred) > DEFERRED_SLOTS / 4 || sample->stop == UNWIND_UNLEARNT)

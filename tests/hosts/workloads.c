@@ -173,6 +173,24 @@ SCENARIO(deep_stacks)
     descend(5000, 300);
 }
 
+DISTINCT static void wide_frame(int levels)
+{
+    volatile char room[2048];
+
+    room[0] = 0;
+    if (levels > 0)
+        wide_frame(levels - 1);
+    else
+        work(300 + room[0]);
+}
+
+/* Its first sample finds no rule, 200 KiB from the root. */
+SCENARIO(wide_frames)
+{
+    start_profiler();
+    wide_frame(100);
+}
+
 /* ---- Locks ---- */
 
 DISTINCT static void *load_and_unload(void *unused)
