@@ -76,5 +76,10 @@ static int remove_entry(const char *path, const struct stat *file, int type, str
 
 void spool_remove(const struct spool *spool)
 {
+    char hidden[PATH_MAX];
+
+    /* Or a child that outlives us could add a file meanwhile, and the folder would stay. */
+    (void)snprintf(hidden, sizeof hidden, "%s/removed", spool->outer);
+    (void)rename(spool->path, hidden);
     nftw(spool->outer, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
