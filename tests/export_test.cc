@@ -34,7 +34,7 @@ protected:
         data_.cpu_ns = threads_[0].cpu_ns;
         events_[0].counts = threads_[0].counts[0];
         data_.events = events_, data_.event_count = 1;
-        data_.profiler_cpu_ns = 3 * kMs;
+        data_.cost = {3 * kMs, 110, kMs / 4, kMs / 2};
         data_.warnings = warnings_;
         data_.modules = modules_, data_.module_count = COUNT_OF(modules_);
         data_.functions = functions_, data_.function_count = COUNT_OF(functions_);

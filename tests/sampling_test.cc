@@ -69,6 +69,17 @@ TEST_F(Sampling, FindsAKnownSplitOnTimers)
     EXPECT_EQ(report().cpu["perf_samples"], 0);
 }
 
+TEST_F(Sampling, StatesItsOwnCost)
+{
+    Run("known_split", {{"PMCSDK_BACKEND", "timer"}});
+    const Report found = report();
+
+    EXPECT_EQ(found.top["signals"], found.cpu["samples"]);
+    for (const char *part : {"profiler_cpu_ns", "handlers_ns", "scope_overhead_ns"})
+        EXPECT_GT(found.top[part], 0) << part;
+    EXPECT_LT(found.top["handlers_ns"] + found.top["scope_overhead_ns"], found.cpu["sampled"]);
+}
+
 TEST_F(Sampling, FindsAKnownSplitOnCounters)
 {
     NEED_PERF();
@@ -116,6 +127,13 @@ TEST_F(Sampling, KeepsTheLeafEndOfADeepStackAndMarksIt)
         if (row.frames.front() == "[truncated]" && row.frames.back() == "spin") {
             EXPECT_EQ(row.frames.size(), 1U + 256);
         }
+}
+
+TEST_F(Sampling, TheFirstSampleOfAWideStackIsWhole)
+{
+    Run("wide_frames", {{"PMCSDK_HZ", "30"}});
+    EXPECT_GT(stacks().Weight("wide_frame"), 0);
+    EXPECT_EQ(stacks().ShareUnder("wide_frame", "main"), 1);
 }
 
 TEST_F(Sampling, NamesInlinedAndCxxFunctionsWithTheirLines)

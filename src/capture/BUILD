@@ -5,6 +5,7 @@ package(default_visibility = ["//src:above_capture"])
 c_library(
     name = "signal_safe",
     srcs = [
+        "cost.c",
         "deferred.c",
         "event_samples.c",
         "labels.c",
@@ -19,6 +20,7 @@ c_library(
         "thread.c",
     ],
     hdrs = [
+        "cost.h",
         "deferred.h",
         "event_samples.h",
         "labels.h",
@@ -39,6 +41,7 @@ c_library(
         "slow_calls.h",
         "slow_rules.h",
         "thread.h",
+        "tick_rate.h",
     ],
     signal_safe = True,
     deps = [

@@ -1,5 +1,6 @@
 #include "src/capture/overflow.h"
 
+#include "src/capture/cost.h"
 #include "src/capture/event_samples.h"
 #include "src/capture/lifetimes.h"
 #include "src/capture/sample_taking.h"
@@ -121,6 +122,7 @@ static void take_samples(struct thread_state *self, const siginfo_t *info,
     const bool has_samplers = plan_needs_samplers(&pmcsdk_capture.plan);
     enum sample_source source;
     struct own_work work;
+    const uint64_t start_ticks = pmcsdk_inline_ticks();
 
     if (has_samplers)
         pmcsdk_event_samples_begin(self);
@@ -131,6 +133,7 @@ static void take_samples(struct thread_state *self, const siginfo_t *info,
     if (has_samplers)
         pmcsdk_event_samples_take(self, context);
     pmcsdk_own_work_end(&self->counters, &work);
+    pmcsdk_cost_of_signal(start_ticks, pmcsdk_inline_ticks());
 }
 
 static struct thread_state *find_self(void)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/capture/scope_tree.h"
+#include "src/capture/tick_rate.h"
 
 /* In the `name` of a node that PMCSDK_SLOW names, so that the inline entry does not find it. */
 #define HIDDEN_NAME (UINT32_C(1) << 31)
@@ -59,8 +60,6 @@ struct scope_node *pmcsdk_scope_child(struct scope_tree *tree, struct scope_node
 void pmcsdk_scope_node_clear(struct scope_node *node);
 
 /* ---- scope_tree.c ---- */
-
-uint64_t pmcsdk_ticks_in(uint64_t ns);
 
 /* Brings the tree's generation and its time off the CPU up to date, at a boundary that is no
  * scope's. Returns the time. */

@@ -1,5 +1,6 @@
 #include "src/capture/scope_parts.h"
 
+#include "src/capture/cost.h"
 #include "src/kern_iface/sys.h"
 
 /* The CPU clock costs up to a microsecond, so it is read at most this often. */
@@ -9,19 +10,7 @@
 
 static uint64_t generation = 1;
 static shared_u64 generation_ticks; /* when it began */
-static uint64_t ticks_per_ms = NS_PER_MS;
 static uint32_t counted_every;
-
-uint64_t pmcsdk_ticks_in(uint64_t ns)
-{
-    const uint64_t rate = LOAD(ticks_per_ms, RELAXED);
-    return ns / NS_PER_MS * rate + ns % NS_PER_MS * rate / NS_PER_MS;
-}
-
-void pmcsdk_scope_trees_calibrate(double ns_per_tick)
-{
-    STORE(ticks_per_ms, (uint64_t)((double)NS_PER_MS / ns_per_tick), RELAXED);
-}
 
 void pmcsdk_scope_trees_open(uint32_t counters_every)
 {
@@ -94,13 +83,13 @@ static void charge_off_cpu(struct scope_tree *tree, uint64_t ticks)
 static uint64_t read_clock(struct scope_tree *tree, uint64_t now)
 {
     const uint64_t cpu_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID), after = pmcsdk_inline_ticks();
-    const uint64_t shortest = pmcsdk_ticks_in(SHORTEST_WAIT_NS);
+    const uint64_t shortest = ticks_in(SHORTEST_WAIT_NS);
 
     if (pmcsdk_scope_tree_is_current(tree)) {
         const uint64_t window = excess(now, tree->clock_ticks);
         const uint64_t stretch = excess(now, tree->shared.boundary_ticks);
         const uint64_t off =
-            min_u64(excess(window, pmcsdk_ticks_in(cpu_ns - tree->clock_cpu_ns)), stretch);
+            min_u64(excess(window, ticks_in(cpu_ns - tree->clock_cpu_ns)), stretch);
 
         if (off >= shortest && stretch >= window / 8)
             charge_off_cpu(tree, off);
@@ -110,7 +99,7 @@ static uint64_t read_clock(struct scope_tree *tree, uint64_t now)
     tree->shared.clock_ticks = tree->clock_ticks = after;
     tree->clock_cpu_ns = cpu_ns;
 
-    STORE(tree->shared.deadline_ticks, after + pmcsdk_ticks_in(CLOCK_INTERVAL_NS), SEQ_CST);
+    STORE(tree->shared.deadline_ticks, after + ticks_in(CLOCK_INTERVAL_NS), SEQ_CST);
     if (!pmcsdk_scope_tree_is_current(tree))
         pmcsdk_scope_tree_notify(tree); /* we may just have overwritten a reset's notice */
     return excess(after, now) >= shortest ? after - now : 0;
@@ -188,8 +177,12 @@ void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope
     if (!begin_slow_path(tree))
         return;
     /* A recursive call is not timed, so it reads the clock only to join a new generation. */
-    if (name_of(current_node(tree)) != name || !pmcsdk_scope_tree_is_current(tree))
-        charge_off_cpu(tree, read_clock_if_due(tree, pmcsdk_inline_ticks()));
+    const bool is_timed =
+        name_of(current_node(tree)) != name || !pmcsdk_scope_tree_is_current(tree);
+    const uint64_t now = is_timed ? pmcsdk_inline_ticks() : 0;
+
+    if (is_timed)
+        charge_off_cpu(tree, read_clock_if_due(tree, now));
     struct scope_node *parent = current_node(tree);
     /* An inner frame may happen to be intact, but is gone if an outer one is. */
     for (struct scope_node *open = parent; open != &tree->root; open = parent_of(open))
@@ -209,6 +202,7 @@ void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope
     } else {
         store_place(&node->shared.place, &place);
         open_call(tree, node, scope);
+        pmcsdk_cost_of_scope(&tree->unshared_cost_ticks, now, scope->start_ticks);
     }
     end_slow_path(tree);
 }
@@ -310,6 +304,7 @@ void pmcsdk_scope_tree_leave(struct scope_tree *tree, struct pmcsdk_scope *scope
         if (state == SCOPE_WATCHED && node->counts != NULL)
             pmcsdk_scope_counts_end(tree->counters, node->counts, scope->start_ticks);
         close_call(tree, node, scope, open);
+        pmcsdk_cost_of_scope(&tree->unshared_cost_ticks, scope->end_ticks, pmcsdk_inline_ticks());
     }
     end_slow_path(tree);
 }

@@ -37,6 +37,7 @@ struct scope_tree {
     uint64_t epoch_ticks;  /* a call that began before this belongs to an earlier generation */
     uint64_t clock_ticks, clock_cpu_ns; /* the last reading of the thread's CPU clock */
     uintptr_t busy_frame;               /* of a slow path in progress */
+    uint64_t unshared_cost_ticks;
     struct stack_bounds *bounds;
     struct thread_counters *counters;
     struct slow_mark slow;
@@ -76,8 +77,6 @@ void pmcsdk_scope_tree_notify(struct scope_tree *tree);
 
 /* Whether the tree's counts belong to this generation. Any thread may then read them. */
 bool pmcsdk_scope_tree_is_current(const struct scope_tree *tree);
-
-void pmcsdk_scope_trees_calibrate(double ns_per_tick);
 
 /* Has scopes measured from now on: with counters on one call in `counters_every`, unless that is 0.
  */

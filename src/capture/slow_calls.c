@@ -234,7 +234,7 @@ void pmcsdk_slow_judge(struct scope_tree *tree, struct scope_node *node,
     const uint64_t ticks = excess(scope->end_ticks, scope->start_ticks);
     struct own_work work;
 
-    if (ticks <= pmcsdk_ticks_in(LOAD(published[rule].threshold_ns, RELAXED)))
+    if (ticks <= ticks_in(LOAD(published[rule].threshold_ns, RELAXED)))
         return;
     PMCSDK_ADD_(node->slow_calls, 1);
     struct finished_call *finished =

@@ -1,6 +1,9 @@
 #include "src/capture/thread.h"
 
+#include "src/capture/tick_rate.h"
+
 struct capture pmcsdk_capture;
+shared_u64 pmcsdk_ticks_per_ms = NS_PER_MS;
 struct rule_cache pmcsdk_rules;
 size_t pmcsdk_least_altstack_bytes;
 THREAD_LOCAL bool pmcsdk_thread_has_left;

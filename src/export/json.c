@@ -251,6 +251,8 @@ static void write_for_each_event(const struct report *report, const char *key, r
 
 static void write_heading(struct json *json, const struct profile *profile)
 {
+    const bool is_timed = profile->cost.signals != 0;
+
     pmcsdk_json_number(json, "version", 1);
     pmcsdk_json_text(json, "program", profile->program);
     pmcsdk_json_number(json, "pid", profile->pid);
@@ -258,7 +260,13 @@ static void write_heading(struct json *json, const struct profile *profile)
     pmcsdk_json_number(json, "start_unix_ns", profile->start_unix_ns);
     pmcsdk_json_number(json, "duration_ns", profile->duration_ns);
     pmcsdk_json_number_if(json, "profiler_cpu_ns", profile->event_count != 0,
-                          profile->profiler_cpu_ns);
+                          profile->cost.threads_ns);
+    pmcsdk_json_number_if(json, "signals", is_timed, profile->cost.signals);
+    pmcsdk_json_number_if(json, "handlers_ns", is_timed, profile->cost.handlers_ns);
+    pmcsdk_json_number_if(json, "scope_overhead_ns",
+                          profile->event_count != 0 &&
+                              (profile->cost.scopes_ns != 0 || profile->scope_count == 0),
+                          profile->cost.scopes_ns);
     pmcsdk_json_text(json, "filter", profile->filter);
     pmcsdk_json_flag(json, "threads_unfiltered", pmcsdk_threads_are_unfiltered(profile));
     pmcsdk_json_begin(json, "warnings", "[");

@@ -353,7 +353,13 @@ static void put_process(struct page *page, const struct profiler_health *health)
     put_single(page, "host_cpu_seconds_total", "counter", UNIT_NS,
                "CPU time of the program's own threads.", profile->cpu_ns);
     put_single(page, "profiler_cpu_seconds_total", "counter", UNIT_NS,
-               "CPU time of the profiler's threads.", profile->profiler_cpu_ns);
+               "CPU time of the profiler's threads.", profile->cost.threads_ns);
+    put_single(page, "handler_seconds_total", "counter", UNIT_NS,
+               "Time of the program's threads in the profiler's signal handler.",
+               profile->cost.handlers_ns);
+    put_single(page, "scope_overhead_seconds_total", "counter", UNIT_NS,
+               "Time of the program's threads in entering and leaving scopes.",
+               profile->cost.scopes_ns);
     put_sampling(page);
     put_single(page, "memory_bytes", "gauge", UNIT_COUNT, "Memory that the collected data take.",
                health->memory_bytes);

@@ -12,8 +12,7 @@ static unsigned noise_tenths(uint64_t samples)
     return tenths;
 }
 
-static void write_coverage(const struct page *page, const struct profile_event *event,
-                           bool is_first)
+static void write_coverage(const struct page *page, const struct profile_event *event)
 {
     const struct sample_counts *counts = &event->counts;
 
@@ -33,10 +32,6 @@ static void write_coverage(const struct page *page, const struct profile_event *
                              PERCENT(min_u64(counts->sampled, counts->total), counts->total));
     else
         pmcsdk_buffer_printf(page->out, "%s sampled", AMOUNT(event->unit, counts->sampled));
-    if (is_first)
-        pmcsdk_buffer_printf(page->out, "%sthe profiler's threads used %s",
-                             is_cpu_time(event) ? "; " : "\ncost     ",
-                             DURATION(page->profile->profiler_cpu_ns));
     pmcsdk_buffer_text(page->out, "\n");
 }
 
@@ -70,7 +65,7 @@ static void write_health(const struct page *page, uint32_t index)
     const uint64_t samples = samples_in(&event->counts);
     const unsigned noise = noise_tenths(samples);
 
-    write_coverage(page, event, index == 0);
+    write_coverage(page, event);
     if (samples == 0) {
         pmcsdk_buffer_text(page->out,
                            page->profile->filter != NULL ? "samples  none" : "samples  none yet");
@@ -88,6 +83,27 @@ static void write_health(const struct page *page, uint32_t index)
     if (event->period != 1 && !is_wall_time(event))
         pmcsdk_buffer_printf(page->out, "; by chance a share is within %u.%u points", noise / 10,
                              noise % 10);
+    pmcsdk_buffer_text(page->out, "\n");
+}
+
+/* A filter does not divide the cost, so there is then no whole to hold it against. */
+static void write_cost(const struct page *page)
+{
+    const struct profile *profile = page->profile;
+    const struct profile_cost *cost = &profile->cost;
+
+    pmcsdk_buffer_text(page->out, "cost     ");
+    if (profile->filter == NULL && whole_cost_ns(cost) < profile->cpu_ns)
+        pmcsdk_buffer_printf(page->out,
+                             "%s of the CPU time: ", PERCENT(whole_cost_ns(cost), profile->cpu_ns));
+    pmcsdk_buffer_printf(page->out, "our threads %s", DURATION(cost->threads_ns));
+    if (cost->scopes_ns != 0)
+        pmcsdk_buffer_printf(page->out, ", scopes %s", DURATION(cost->scopes_ns));
+    if (cost->signals != 0)
+        pmcsdk_buffer_printf(
+            page->out,
+            ", handlers %s\n         (not measured: the kernel's delivery of %s signals)",
+            DURATION(cost->handlers_ns), COUNT(cost->signals));
     pmcsdk_buffer_text(page->out, "\n");
 }
 
@@ -140,8 +156,10 @@ static void write_heading(const struct page *page)
                          pmcsdk_utc_word(profile->start_unix_ns, false).text);
     if (profile->filter != NULL)
         pmcsdk_add_wrapped(page->out, "only     ", profile->filter, COLUMNS);
-    if (profile->event_count != 0)
+    if (profile->event_count != 0) {
         write_health(page, 0);
+        write_cost(page);
+    }
     write_counters(page);
     for (uint32_t i = 0; i < profile->warning_count; i++)
         pmcsdk_add_wrapped(page->out, "warning  ", profile->warnings[i], COLUMNS);

@@ -245,11 +245,15 @@ static struct run_times times_of(const struct collection *collection)
 {
     const struct table *threads = &collection->all.threads;
     struct run_times times = collection->times;
-    uint64_t cpu_ns = collection->all.others.cpu_ns;
+    const struct table *scopes = &collection->all.scopes;
+    uint64_t cpu_ns = collection->all.others.cpu_ns, calls = 0;
 
     for (uint32_t i = 0; i < threads->count; i++)
         cpu_ns += ((const struct thread_totals *)entry_value(threads->entries[i]))->cpu_ns;
     times.host_cpu_ns = max_u64(times.host_cpu_ns, cpu_ns);
+    for (uint32_t i = 0; i < scopes->count; i++)
+        calls += pmcsdk_ticks_of(entry_value(scopes->entries[i])).calls;
+    times.cost.scope_ticks += pmcsdk_inline_scopes_ticks(calls);
     return times;
 }
 
@@ -265,7 +269,9 @@ void pmcsdk_journal_write_stretch(struct journal *journal, const struct collecti
               .stretch = {before.wall_ns, u64_of(collection->ns_per_tick * FS_PER_NS),
                           now.host_cpu_ns - before.host_cpu_ns, now.own_cpu_ns - before.own_cpu_ns,
                           collection->all.lost_calls - journal->before.lost_calls,
-                          journal->lost_marks});
+                          journal->lost_marks, now.cost.signals - before.cost.signals,
+                          now.cost.handler_ticks - before.cost.handler_ticks,
+                          now.cost.scope_ticks - before.cost.scope_ticks});
     journal->lost_marks = 0;
     journal->before_times = now;
     write_scopes(&stretch);

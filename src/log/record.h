@@ -181,6 +181,7 @@ struct log_stretch {
     uint64_t tick_fs; /* the best estimate so far, in femtoseconds */
     uint64_t cpu_ns, profiler_cpu_ns;
     uint64_t lost_calls, lost_marks;
+    uint64_t signals, handler_ticks, scope_ticks; /* our cost on the host's threads */
 };
 
 /* Samples whose times were not kept, and those that have turned out to be of slow calls. */

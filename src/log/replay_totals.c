@@ -36,8 +36,11 @@ bool pmcsdk_play_stretch(struct playing *playing, const struct log_record *recor
                                 "the window cuts through totals that have no times, as those of a "
                                 "one-off dump; they are in or out whole");
     if (playing->keeps_stretch) {
+        const struct profile_cost in_ticks = {stretch->profiler_cpu_ns, stretch->signals,
+                                              stretch->handler_ticks, stretch->scope_ticks};
+
         playing->process.cpu_ns += stretch->cpu_ns;
-        playing->process.profiler_cpu_ns += stretch->profiler_cpu_ns;
+        ADD_SUMS(&playing->process.cost, &in_ticks); /* until the end */
         playing->builder->lost_calls += stretch->lost_calls;
         playing->builder->lost_marks += stretch->lost_marks;
     }
@@ -366,7 +369,9 @@ void pmcsdk_play_end_of_totals(struct playing *playing)
     const uint64_t threads_ns = end_threads(playing);
     process->cpu_ns = at_least_zero(filter->threads.count != 0 ? threads_ns : process->cpu_ns) +
                       playing->cpu_since_stretch_ns;
-    process->profiler_cpu_ns = at_least_zero(process->profiler_cpu_ns);
+    SETTLE_SUMS(&process->cost);
+    process->cost.handlers_ns = ns_in(playing, process->cost.handlers_ns);
+    process->cost.scopes_ns = ns_in(playing, process->cost.scopes_ns);
     for (size_t i = 0; i < playing->events.size / sizeof *events; i++) {
         if (events[i].built == NO_INDEX)
             continue;

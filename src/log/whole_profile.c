@@ -190,7 +190,9 @@ void pmcsdk_render_log(const struct profile *profile, struct arena *scratch, str
         define_scope(&page, &profile->scopes[i]);
 
     LOG_WRITE(out, LOG_STRETCH, profile->duration_ns,
-              .stretch = {0, FS_PER_NS, profile->cpu_ns, profile->profiler_cpu_ns, 0, 0});
+              .stretch = {0, FS_PER_NS, profile->cpu_ns, profile->cost.threads_ns, 0, 0,
+                          profile->cost.signals, profile->cost.handlers_ns,
+                          profile->cost.scopes_ns});
     for (uint32_t i = 0; i < profile->stack_count; i++)
         pmcsdk_log_write_stack_totals(out, profile->duration_ns,
                                       define_stack(&page, &profile->stacks[i]),

@@ -79,7 +79,7 @@ void pmcsdk_builder_add_process(struct builder *builder, const struct process_su
     builder->end_unix_ns = max_u64(builder->end_unix_ns, process->end_unix_ns);
     profile->process_count += process->count;
     profile->cpu_ns += process->cpu_ns;
-    profile->profiler_cpu_ns += process->profiler_cpu_ns;
+    ADD_SUMS(&profile->cost, &process->cost);
 }
 
 uint32_t pmcsdk_builder_event(struct builder *builder, const char *name, enum profile_unit unit,

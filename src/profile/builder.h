@@ -33,7 +33,8 @@ struct process_summary {
     uint32_t pid, count;
     uint32_t executable; /* a module, or NO_INDEX */
     uint64_t start_unix_ns, end_unix_ns;
-    uint64_t cpu_ns, profiler_cpu_ns;
+    uint64_t cpu_ns;
+    struct profile_cost cost;
 };
 
 void pmcsdk_builder_add_process(struct builder *builder, const struct process_summary *process);

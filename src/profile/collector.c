@@ -3,6 +3,7 @@
 #include "src/base/warnings.h"
 #include "src/capture/deferred.h"
 #include "src/capture/registry.h"
+#include "src/capture/tick_rate.h"
 #include "src/kern_iface/own_thread.h"
 #include "src/modules/mappings.h"
 #include "src/profile/marks.h"
@@ -24,15 +25,18 @@ static struct run_times read_times(void)
 
     return (struct run_times){sys_clock_ns(CLOCK_MONOTONIC),
                               excess(sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID), own_ns), own_ns,
-                              pmcsdk_inline_ticks()};
+                              pmcsdk_inline_ticks(), pmcsdk_host_cost()};
 }
 
 static struct run_times times_since_reset(void)
 {
-    const struct run_times now = read_times(), base = collected.base;
+    struct run_times times = read_times();
 
-    return (struct run_times){now.wall_ns - base.wall_ns, excess(now.host_cpu_ns, base.host_cpu_ns),
-                              excess(now.own_cpu_ns, base.own_cpu_ns), now.ticks};
+    times.wall_ns -= collected.base.wall_ns;
+    times.host_cpu_ns = excess(times.host_cpu_ns, collected.base.host_cpu_ns);
+    times.own_cpu_ns = excess(times.own_cpu_ns, collected.base.own_cpu_ns);
+    SUBTRACT_SUMS(&times.cost, &collected.base.cost);
+    return times;
 }
 
 /* ---- Samples ---- */
@@ -320,7 +324,7 @@ void pmcsdk_collector_reset(bool start)
     pthread_mutex_lock(&lock);
     if (collected.origin.ns == 0)
         collected.origin = pmcsdk_now();
-    pmcsdk_scope_trees_calibrate(pmcsdk_ns_per_tick(collected.origin));
+    calibrate_ticks(pmcsdk_ns_per_tick(collected.origin));
     drain(false, false);
     pmcsdk_store_reset(&collected.store, &pmcsdk_capture.memory);
     collected.slow = (struct slow_store){.count = 0};
@@ -342,7 +346,7 @@ void pmcsdk_collector_reset(bool start)
     }
     collected.start_unix_ns = sys_clock_ns(CLOCK_REALTIME);
     collected.base = read_times();
-    collected.final = (struct run_times){0, 0, 0, collected.base.ticks};
+    collected.final = (struct run_times){.ticks = collected.base.ticks};
     pthread_mutex_unlock(&lock);
 }
 
@@ -350,7 +354,7 @@ void pmcsdk_collector_drain(void)
 {
     pthread_mutex_lock(&lock);
     drain(collected.running, false);
-    pmcsdk_scope_trees_calibrate(pmcsdk_ns_per_tick(collected.origin));
+    calibrate_ticks(pmcsdk_ns_per_tick(collected.origin));
     pthread_mutex_unlock(&lock);
 }
 

@@ -2,6 +2,7 @@
  * host takes only in the API's calls and in fork(). */
 #pragma once
 
+#include "src/capture/cost.h"
 #include "src/kern_iface/clock.h"
 #include "src/profile/slow_store.h"
 #include "src/profile/totals.h"
@@ -9,6 +10,7 @@
 struct run_times {
     uint64_t wall_ns, host_cpu_ns, own_cpu_ns;
     uint64_t ticks; /* when they were read */
+    struct host_cost cost;
 };
 
 struct collected {

@@ -213,15 +213,27 @@ struct moment {
     const char *thread, *text; /* of a mark */
 };
 
+/* What profiling took. Only sums. */
+struct profile_cost {
+    uint64_t threads_ns; /* the CPU time of our own threads */
+    uint64_t signals;
+    uint64_t handlers_ns, scopes_ns; /* parts of the host's CPU time */
+};
+
+static inline uint64_t whole_cost_ns(const struct profile_cost *cost)
+{
+    return cost->threads_ns + cost->handlers_ns + cost->scopes_ns;
+}
+
 struct profile {
     const char *program; /* of the busiest process */
     uint32_t pid;        /* likewise */
     uint32_t process_count;
     uint64_t start_unix_ns, duration_ns;
-    uint64_t cpu_ns;          /* of the host's threads, by the kernel's clock */
-    uint64_t profiler_cpu_ns; /* of our own threads */
-    const char *filter;       /* what was kept, in words; NULL if everything */
-    bool scopes_uncounted;    /* a filter has left them their samples alone */
+    uint64_t cpu_ns; /* of the host's threads, by the kernel's clock */
+    struct profile_cost cost;
+    const char *filter;    /* what was kept, in words; NULL if everything */
+    bool scopes_uncounted; /* a filter has left them their samples alone */
 
     const char **warnings;
     struct profile_event *events; /* none, in a log of counter readings */

@@ -44,7 +44,7 @@ TEST_F(ReportPage, SaysHowGoodTheProfileIs)
                             "Samples 100 at 100 Hz (1,000 asked)", "Sampled 80.0% of 1.25 s cpu",
                             "Whole stacks 95.0% 5 cut short", "Dropped 7 samples",
                             "Chance ±10.0 points in a share",
-                            "Profiler 3.00 ms CPU of its threads"));
+                            "Profiler 3.00 ms threads, handlers, scopes"));
     EXPECT_THAT(TextsOf(".poor dt"), ElementsAre("Sampled", "Dropped"));
     EXPECT_THAT(TextsOf(".notice"),
                 ElementsAre("Filter thread worker", "Warning the counter was refused"));

@@ -51,7 +51,7 @@ Sketch::Sketch()
     data.process_count = 1;
     data.start_unix_ns = 1800000000 * NS_PER_S;
     data.duration_ns = 2 * NS_PER_S;
-    data.profiler_cpu_ns = 3 * NS_PER_MS;
+    data.cost.threads_ns = 3 * NS_PER_MS;
 }
 
 void Sketch::Define(const std::string &function, Module module, const char *file, uint32_t line)

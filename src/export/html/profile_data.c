@@ -228,7 +228,7 @@ static void write_origin(struct json *json, const struct profile *profile)
     pmcsdk_json_text(json, "start_utc", pmcsdk_utc_word(profile->start_unix_ns, false).text);
     pmcsdk_json_number(json, "duration_ns", profile->duration_ns);
     pmcsdk_json_number(json, "cpu_ns", profile->cpu_ns);
-    pmcsdk_json_number(json, "profiler_cpu_ns", profile->profiler_cpu_ns);
+    pmcsdk_json_number(json, "cost_ns", whole_cost_ns(&profile->cost));
     pmcsdk_json_text(json, "filter", profile->filter);
     pmcsdk_json_flag(json, "scopes_uncounted", profile->scopes_uncounted);
     pmcsdk_json_flag(json, "threads_unfiltered", pmcsdk_threads_are_unfiltered(profile));

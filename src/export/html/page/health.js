@@ -100,7 +100,7 @@ function eventTiles(event) {
  * @param {ProfileData} profile
  * @param {SampledEvent | undefined} event
  */
-export function summaryTiles({ duration_ns, cpu_ns, profiler_cpu_ns, threads }, event) {
+export function summaryTiles({ duration_ns, cpu_ns, cost_ns, threads }, event) {
     const cores = quotient(cpu_ns || null, duration_ns);
     const threadCount = threads.reduce((sum, thread) => sum + thread.count, 0);
     return [
@@ -111,7 +111,7 @@ export function summaryTiles({ duration_ns, cpu_ns, profiler_cpu_ns, threads }, 
         ),
         tile("CPU time", duration(cpu_ns || null), cores === null ? "" : `${digits(cores)} cores`),
         ...(event ? eventTiles(event) : []),
-        event ? tile("Profiler", duration(profiler_cpu_ns || null), "CPU of its threads") : null,
+        event ? tile("Profiler", duration(cost_ns || null), "threads, handlers, scopes") : null,
     ];
 }
 

@@ -85,7 +85,7 @@
  * @property {string} start_utc
  * @property {number} duration_ns
  * @property {number} cpu_ns
- * @property {number} profiler_cpu_ns
+ * @property {number} cost_ns
  * @property {string | null} filter
  * @property {boolean} scopes_uncounted
  * @property {boolean} threads_unfiltered
