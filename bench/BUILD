@@ -1,37 +1,48 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_shell//shell:sh_binary.bzl", "sh_binary")
 load("//tools/bazel:defs.bzl", "WARNINGS")
 
-cc_binary(
+# These need the peers, which only ./dev bench installs.
+MANUAL = ["manual"]
+
+# It builds the programs that use only the public API, against the installed tree, as a user would.
+sh_binary(
     name = "bench",
-    srcs = [
-        "counters.cc",
-        "main.cc",
-        "profiling.h",
-        "round_trips.h",
-        "samples.cc",
-        "scopes.cc",
-        "threads.cc",
-        "unwinding.cc",
+    srcs = ["run.sh"],
+    data = glob([
+        "*.h",
+        "*.py",
+        "programs/*",
+        "scopes/*",
+    ]) + [
+        ":calls",
+        "//packaging:tree",
+        "//samples:bookshop_load",
+        "//samples:bookshop_sources",
     ],
+    tags = MANUAL,
+)
+
+# Those that reach inside the library.
+cc_binary(
+    name = "calls",
+    srcs = glob([
+        "*.h",
+        "calls/*",
+    ]),
     copts = WARNINGS + [
         "-std=c++17",
         "-fomit-frame-pointer",
         "-fno-optimize-sibling-calls",
     ],
-    linkopts = ["-lbenchmark"],
+    linkopts = [
+        "-lbenchmark_main",
+        "-lbenchmark",
+    ],
+    tags = MANUAL,
     deps = [
         "//:pmcsdk",
         "//src/capture",
         "//src/events",
     ],
-)
-
-cc_binary(
-    name = "wall",
-    srcs = [
-        "profiling.h",
-        "wall.cc",
-    ],
-    copts = WARNINGS + ["-std=c++17"],
-    deps = ["//:pmcsdk"],
 )

@@ -3,6 +3,7 @@ load("//tools/bazel:merge.bzl", "merged_library")
 exports_files([
     "exports.map",
     "http_exports.map",
+    "package.sh",
 ])
 
 merged_library(
@@ -45,5 +46,8 @@ genrule(
     outs = ["pmcsdk.tar"],
     cmd = "$(location lay_out.sh) $@ $(SRCS)",
     tools = ["lay_out.sh"],
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//bench:__pkg__",
+        "//tests:__subpackages__",
+    ],
 )

@@ -1,12 +1,23 @@
 load("@rules_shell//shell:sh_binary.bzl", "sh_binary")
 load("//tools/bazel:defs.bzl", "c_binary")
 
-package(default_visibility = ["//tests:__subpackages__"])
+package(default_visibility = [
+    "//bench:__pkg__",
+    "//tests:__subpackages__",
+])
 
 exports_files([
     "bookshop/audit.c",
     "first.c",
 ])
+
+filegroup(
+    name = "bookshop_sources",
+    srcs = glob([
+        "bookshop/*.c",
+        "bookshop/*.h",
+    ]),
+)
 
 c_binary(
     name = "first",

@@ -3,24 +3,12 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-has_linters() {
-    type buildifier ruff biome >/dev/null 2>&1
-}
+# shellcheck source=tools/packages.sh
+. tools/packages.sh
 
-# Debian 12 has none of these.
-if ! has_linters; then
-    linters=${XDG_CACHE_HOME:-$HOME/.cache}/pmcsdk/linters
-    PATH=$PATH:$linters/bin
-    if ! has_linters; then
-        if ! command -v micromamba >/dev/null; then
-            echo "Put buildifier, ruff and biome on PATH, or micromamba to install them with." >&2
-            exit 1
-        fi
-        echo "Installing buildifier, ruff and biome from conda-forge into $linters" >&2
-        micromamba create --quiet --yes --prefix "$linters" --channel conda-forge \
-            buildifier ruff biome=2.4
-    fi
-fi
+type buildifier ruff biome >/dev/null 2>&1 ||
+    PATH=$PATH:$(need_from_conda linters buildifier ruff biome=2.4)/bin
+tracy=$(need_tracy)
 
 status=0
 
@@ -38,7 +26,7 @@ check '(BUILD|WORKSPACE|\.bazel|\.bzl)$' buildifier --mode=check --lint=warn
 check '(\.sh|^dev|^\.ci/run)$' shellcheck --external-sources
 check '\.py$' ruff check --no-cache
 check '\.py$' ruff format --no-cache --check
-check '^tools/.*\.py$' mypy --strict --cache-dir=/dev/null
+check '^(bench|tools)/.*\.py$' mypy --strict --explicit-package-bases --cache-dir=/dev/null
 check '(\.js|\.css|biome\.json|jsconfig\.json)$' biome check --error-on-warnings
 check 'jsconfig\.json$' -n 1 tsc --project
 
@@ -53,7 +41,8 @@ tidy() {
 }
 
 tidy .c
-tidy .cc '--checks=-clang-analyzer-*' # which would spend minutes inside GoogleTest's macros
+# The analyzer would spend minutes inside GoogleTest's macros.
+tidy .cc '--checks=-clang-analyzer-*' "--extra-arg=-isystem$tracy/include/tracy"
 
 for port in "${foreign[@]}"; do
     echo "lint: clang-tidy on $port"

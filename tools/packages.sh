@@ -5,10 +5,12 @@ declare -A package_groups=(
     [library]="build-essential libunwind-dev libdw-dev libelf-dev zlib1g-dev libpfm4-dev
                libmicrohttpd-dev"
     [samples]="libsqlite3-dev"
-    [tests]="libgtest-dev libgmock-dev libbenchmark-dev nlohmann-json3-dev pkg-config cmake clang lld
+    [tests]="libgtest-dev libgmock-dev nlohmann-json3-dev pkg-config cmake clang lld
              libclang-rt-dev gdb libjemalloc2 golang-go groff-base linux-perf chromium"
-    [lint]="clang-format clang-tidy shellcheck mypy node-typescript git libc6-dev-arm64-cross
+    [lint]="clang-format clang-tidy shellcheck mypy node-typescript libc6-dev-arm64-cross
             libc6-dev-armhf-cross libc6-dev-ppc64el-cross libc6-dev-i386-cross"
+    [bench]="libbenchmark-dev libpapi-dev libgoogle-perftools-dev iproute2"
+    [git]="git"
     [nginx]="nginx-light"
     [redis]="redis-server redis-tools"
     [postgres]="postgresql"
@@ -32,6 +34,25 @@ need_packages() {
     # shellcheck disable=SC2086
     install_packages $wanted
     [[ " $* " != *" tests "* ]] || need_prometheus
+}
+
+# usage: need_from_conda FOLDER PACKAGE...   For what Debian lacks. Prints the folder's whole path.
+need_from_conda() {
+    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/pmcsdk/$1
+    if [ ! -s "$prefix/conda-meta/history" ]; then
+        if ! command -v micromamba >/dev/null; then
+            echo "Debian has no ${*:2}; put micromamba on PATH to get that from conda-forge." >&2
+            return 1
+        fi
+        echo "Installing ${*:2} from conda-forge into $prefix" >&2
+        rm -rf "$prefix"
+        micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${@:2}" >&2 || return
+    fi
+    echo "$prefix"
+}
+
+need_tracy() {
+    need_from_conda tracy tracy-profiler-client=0.13
 }
 
 # Installing its package would add a user and a service that listens on every address, so it is only

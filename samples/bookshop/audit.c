@@ -5,7 +5,11 @@
 #include <stdio.h>
 #include <time.h>
 
-enum { BATCH_LINES = 150, ARCHIVE_DELAY_MS = 50 };
+#ifndef ARCHIVE_DELAY_MS /* the benchmarks set it to 0, or the server could never be kept busy */
+#define ARCHIVE_DELAY_MS 50
+#endif
+
+enum { BATCH_LINES = 150 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* over all that follows */
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;

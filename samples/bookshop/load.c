@@ -1,5 +1,5 @@
-/* Customers for the bookshop: bookshop_load PORT SECONDS [REQUESTS]. They stay past the time until
- * they have made so many requests. Connects to loopback only. */
+/* Customers for the bookshop: bookshop_load PORT SECONDS [REQUESTS [CUSTOMERS]]. They stay past
+ * the time until they have made so many requests. Connects to loopback only. */
 #include <arpa/inet.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { CUSTOMERS = 2, MOST_REQUESTS = 1000000, MOST_SECONDS = 600 };
+enum { MOST_CUSTOMERS = 64, MOST_REQUESTS = 1000000, MOST_SECONDS = 600 };
 
 struct customer {
     pthread_t thread;
@@ -85,25 +85,27 @@ static void *shop(void *argument)
 
 int main(int count, char **arguments)
 {
-    const bool is_complete = count == 3 || count == 4;
+    const bool is_complete = count >= 3 && count <= 5;
     const long port = is_complete ? strtol(arguments[1], NULL, 10) : 0;
     const double seconds = is_complete ? strtod(arguments[2], NULL) : 0;
-    const long least = count == 4 ? strtol(arguments[3], NULL, 10) : 0;
-    struct customer customers[CUSTOMERS];
+    const long least = count >= 4 ? strtol(arguments[3], NULL, 10) : 0;
+    const long crowd = count == 5 ? strtol(arguments[4], NULL, 10) : 2;
+    struct customer customers[MOST_CUSTOMERS];
     long served = 0;
     bool failed = false;
 
-    if (port < 1 || port > UINT16_MAX || !(seconds > 0 && seconds <= MOST_SECONDS)) {
-        (void)fputs("usage: bookshop_load PORT SECONDS [REQUESTS]\n", stderr);
+    if (port < 1 || port > UINT16_MAX || !(seconds > 0 && seconds <= MOST_SECONDS) || crowd < 1 ||
+        crowd > MOST_CUSTOMERS) {
+        (void)fputs("usage: bookshop_load PORT SECONDS [REQUESTS [CUSTOMERS]]\n", stderr);
         return 2;
     }
-    for (int i = 0; i < CUSTOMERS; i++) {
+    for (int i = 0; i < crowd; i++) {
         customers[i] = (struct customer){
-            .port = (uint16_t)port, .until = seconds_now() + seconds, .least = least / CUSTOMERS};
+            .port = (uint16_t)port, .until = seconds_now() + seconds, .least = least / crowd};
         if (pthread_create(&customers[i].thread, NULL, shop, &customers[i]) != 0)
             return 1;
     }
-    for (int i = 0; i < CUSTOMERS; i++) {
+    for (int i = 0; i < crowd; i++) {
         pthread_join(customers[i].thread, NULL);
         served += customers[i].served;
         failed |= customers[i].failed;

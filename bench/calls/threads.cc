@@ -1,6 +1,6 @@
 // Creating a thread that does nothing; and two threads on one CPU that do nothing but switch.
+#include "bench/calls/round_trips.h"
 #include "bench/profiling.h"
-#include "bench/round_trips.h"
 
 #include <benchmark/benchmark.h>
 #include <thread>

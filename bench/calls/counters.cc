@@ -1,6 +1,6 @@
 // Reading counters; and two threads that do nothing but switch, with a counter on each.
+#include "bench/calls/round_trips.h"
 #include "bench/profiling.h"
-#include "bench/round_trips.h"
 
 #include <benchmark/benchmark.h>
 #include <pmcsdk/counters.h>

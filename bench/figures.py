@@ -1,0 +1,70 @@
+"""Figures with their spread, and the table that they are printed in."""
+
+import random
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+RESAMPLINGS = 1000
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`low` and `high` bound the value with 95% confidence; they are None for a lone reading."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+def estimate(statistic: Callable[..., float], *samples: Sequence[float]) -> Figure:
+    """The statistic of the samples' medians, with its spread by the bootstrap."""
+    chance = random.Random(0)
+    again = sorted(
+        statistic(*(statistics.median(chance.choices(each, k=len(each))) for each in samples))
+        for _ in range(RESAMPLINGS)
+    )
+    tail = RESAMPLINGS // 40
+    return Figure(statistic(*map(statistics.median, samples)), again[tail], again[-1 - tail])
+
+
+def median(sample: Sequence[float]) -> Figure:
+    return estimate(lambda middle: middle, sample)
+
+
+def ratio(above: Sequence[float], below: Sequence[float]) -> Figure:
+    return estimate(lambda a, b: a / b, above, below)
+
+
+def digits(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def heading(text: str) -> None:
+    print(f"\n{text:<62}{'figure':>11}  {'95% interval':<18}target", flush=True)
+
+
+def show(
+    what: str,
+    figure: Figure,
+    unit: str = "",
+    most: float | None = None,
+    least: float | None = None,
+) -> None:
+    """A target that lies inside the interval is neither met nor missed."""
+    low = figure.value if figure.low is None else figure.low
+    high = figure.value if figure.high is None else figure.high
+    spread = "" if figure.low is None else f"{digits(low)} to {digits(high)}"
+    verdict = ""
+    if most is not None:
+        verdict = f"<= {most:g}: {'met' if high <= most else 'MISSED' if low > most else 'unclear'}"
+    if least is not None:
+        verdict = (
+            f">= {least:g}: {'met' if low >= least else 'MISSED' if high < least else 'unclear'}"
+        )
+    row = f"  {what:<60}{digits(figure.value) + unit:>11}  {spread:<18}{verdict}"
+    print(row.rstrip(), flush=True)
+
+
+def skip(what: str, reason: str) -> None:
+    print(f"  {what:<60}skipped: {reason}", flush=True)

@@ -1,0 +1,54 @@
+// usage: wall THREADS WAKES_HZ SECONDS
+//
+// Prints the share of a core that the profiler's own threads take from a process whose threads
+// wait. The environment has the settings.
+#include "bench/profiling.h"
+
+#include <chrono>
+#include <pthread.h>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace
+{
+
+using namespace std::chrono_literals;
+
+[[noreturn]] void Wait(int wakes_hz)
+{
+    PMC_SCOPE("wait");
+    for (;;)
+        std::this_thread::sleep_for(wakes_hz != 0 ? 1'000'000us / wakes_hz : 24h);
+}
+
+double OwnThreadsSeconds(const std::vector<clockid_t> &hosts)
+{
+    double seconds = Seconds(CLOCK_PROCESS_CPUTIME_ID) - Seconds(CLOCK_THREAD_CPUTIME_ID);
+
+    for (const clockid_t clock : hosts)
+        seconds -= Seconds(clock);
+    return seconds;
+}
+
+} // namespace
+
+int main(int count, char **arguments)
+{
+    Require(count == 4, "usage: wall THREADS WAKES_HZ SECONDS");
+    std::vector<clockid_t> hosts(std::stoul(arguments[1]));
+
+    RequireSuccess(pmcsdk_start(nullptr));
+    for (clockid_t &clock : hosts) {
+        std::thread thread(Wait, std::stoi(arguments[2]));
+
+        Require(pthread_getcpuclockid(thread.native_handle(), &clock) == 0,
+                "a thread has no clock");
+        thread.detach();
+    }
+    std::this_thread::sleep_for(3s);
+
+    const double start = Seconds(), used = OwnThreadsSeconds(hosts);
+    std::this_thread::sleep_for(std::chrono::seconds(std::stoi(arguments[3])));
+    printf("%f\n", (OwnThreadsSeconds(hosts) - used) / (Seconds() - start));
+}
