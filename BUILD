@@ -20,7 +20,9 @@ cc_library(
 cc_binary(
     name = "libpmcsdk.so",
     additional_linker_inputs = ["//packaging:exports.map"],
+    features = ["-supports_start_end_lib"],  # which the linker below lacks
     linkopts = [
+        "-fuse-ld=bfd",  # gold leaves hidden thread-local names among the dynamic symbols
         "-Wl,-soname,libpmcsdk.so.1",
         "-Wl,--version-script=$(location //packaging:exports.map)",
         "-Wl,--build-id",

@@ -25,17 +25,11 @@ done
 
 ln -s libpmcsdk.so.1 "$tree/lib/libpmcsdk.so"
 ln -s libpmcsdk_http.so.1 "$tree/lib/libpmcsdk_http.so"
-for name in open render close; do
-    ln -s pmcsdk_render.3 "$tree/share/man/man3/pmcsdk_window_$name.3"
-done
-for name in stop dump reset last_error; do
-    ln -s pmcsdk_start.3 "$tree/share/man/man3/pmcsdk_$name.3"
-done
-for name in enter leave; do
-    ln -s PMC_SCOPE.3 "$tree/share/man/man3/pmcsdk_scope_$name.3"
-done
-for name in start stop read write size describe close; do
-    ln -s pmcsdk_counters_open.3 "$tree/share/man/man3/pmcsdk_counters_$name.3"
+# A page is found under each of the names that its NAME section lists.
+for page in "$tree"/share/man/man3/*; do
+    sed -n '/^\.SH NAME/,/\\-/p' "$page" | sed '1d; s/\\-.*//' | grep -oE '\w+' | while read -r name; do
+        [ -e "${page%/*}/$name.3" ] || ln -s "${page##*/}" "${page%/*}/$name.3"
+    done
 done
 version=$(sed -n 's/^#define PMCSDK_VERSION "\(.*\)"/\1/p' "$tree/include/pmcsdk/pmcsdk.h")
 sed -i "s/@VERSION@/$version/" "$tree"/lib/pkgconfig/* "$tree"/lib/cmake/pmcsdk/*

@@ -72,11 +72,9 @@ gtest(
 gtest(
     name = "install_test",
     data = [
-        "//:README.md",
         "//docs",
         "//packaging:tree",
         "//samples:demo",
-        "//samples:first.c",
         "//tests/programs:every_use.c",
         "//tests/programs:linked.c",
         "//tests/programs:plain.c",
@@ -85,6 +83,23 @@ gtest(
         "//src/kern_iface",
         "//src/runtime:settings",
     ],
+)
+
+gtest(
+    name = "adoption_test",
+    data = [
+        "//:README.md",
+        "//packaging:package.sh",
+        "//packaging:tree",
+        "//samples:first.c",
+        "//tests/programs:every_use.c",
+        "//tests/programs:linked.c",
+    ],
+)
+
+gtest(
+    name = "layout_test",
+    deps = ["//:pmcsdk"],
 )
 
 gtest(

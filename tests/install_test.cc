@@ -1,4 +1,4 @@
-// The installed tree, as programs and build systems meet it.
+// The installed tree, as programs meet it.
 #include "tests/support/installed.h"
 
 #include <algorithm>
@@ -18,33 +18,12 @@ namespace
 
 using Installed = InstalledTest;
 
-TEST_F(Installed, TheReadmesExampleIsTheSampleAndPrintsAReport)
-{
-    EXPECT_THAT(ReadFile("README.md"), HasSubstr("```c\n" + ReadFile("samples/first.c") + "```\n"));
-    MustShell("cc -g -O2 $SOURCES/samples/first.c $(pkg-config --cflags --libs pmcsdk) && ./a.out",
-              {{"PMCSDK_OUTPUT", ""}});
-    EXPECT_THAT(outcome_.err, testing::ContainsRegex("\ncount +300 .* main\n"));
-    EXPECT_THAT(outcome_.err, HasSubstr("first.c:"));
-}
-
 TEST_F(Installed, TheDemoFindsTheBookshopsHotSpot)
 {
     MustShell("cd $SOURCES && samples/bookshop/demo.sh 1");
     EXPECT_THAT(outcome_.out,
                 testing::ContainsRegex("HOTTEST FUNCTIONS +MODULE\n[ 0-9.%]+edit_distance "));
     EXPECT_THAT(outcome_.out, testing::ContainsRegex("\n /search [^\n]* edit_distance\n"));
-}
-
-TEST_F(Installed, TheHeadersAreCleanInEveryLanguage)
-{
-    MustShell(
-        R"(for compiler in 'gcc -std=c11' 'clang -std=c11' 'gcc -std=c2x' 'g++ -xc++ -std=c++11' \
-                                 'clang++ -xc++ -std=c++11' 'g++ -xc++ -std=c++20 -Wold-style-cast'; do
-                     for mode in -O0 -O2 -DPMCSDK_DISABLE; do
-                         $compiler $mode -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror \
-                             -I$PREFIX/include -c $SOURCES/tests/programs/every_use.c
-                     done
-                 done)");
 }
 
 TEST_F(Installed, DisablingLeavesNoCode)
@@ -85,24 +64,15 @@ TEST_F(Installed, BothLibrariesExportOnlyTheApiAndTheWrappers)
     }
 }
 
-TEST_F(Installed, CMakeFindsBothLibraries)
-{
-    WriteFile(folder_ / "CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.16)
-        project(user C)
-        find_package(pmcsdk 0.1 REQUIRED)
-        foreach(kind pmcsdk static)
-          add_executable(with_${kind} $ENV{SOURCES}/tests/programs/linked.c)
-          target_link_libraries(with_${kind} pmcsdk::${kind})
-        endforeach())");
-    MustShell("cmake -DCMAKE_PREFIX_PATH=$PREFIX . && make && ./with_pmcsdk && rm out.* && "
-              "./with_static");
-    EXPECT_GT(stacks().Weight("allocating"), 100);
-}
-
 TEST_F(Installed, TheManualIsWellFormedAndListsEverySettingAndWrapper)
 {
     MustShell("for page in $PREFIX/share/man/*/*; do groff -man -t -ww -z $page; done");
     EXPECT_EQ(outcome_.err, "");
+    MustShell(
+        R"(for name in $(nm -D --defined-only $PREFIX/lib/libpmcsdk.so | grep -o 'pmcsdk_.*'); do
+                     case $name in *inline*) ;; *) test -e $PREFIX/share/man/man3/$name.3 || echo $name ;; esac
+                 done)");
+    EXPECT_EQ(outcome_.out, "") << "these have no page";
     for (const setting &each : pmcsdk_settings) {
         const std::string flag = each.flag != 0 ? std::string("`-") + each.flag + "`, " : "";
         std::string long_flag = each.field;

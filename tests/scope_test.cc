@@ -284,15 +284,4 @@ TEST_F(Scopes, AnotherLayoutSendsTheInlinesToTheLibrary)
     EXPECT_EQ(Dump().Calls("outer/inner"), 100);
 }
 
-// Programs are compiled against these. A change needs a new PMCSDK_INLINE_LAYOUT.
-TEST(Layout, IsWhatItsNumberSays)
-{
-    EXPECT_EQ(PMCSDK_INLINE_LAYOUT, 0x5c09e001);
-    EXPECT_EQ(sizeof(pmcsdk_scope), 64U);
-    EXPECT_EQ(offsetof(pmcsdk_scope, end_ticks), 32U);
-    EXPECT_EQ(sizeof(pmcsdk_inline_tree), 40U);
-    EXPECT_EQ(offsetof(pmcsdk_inline_node, rows), sizeof(void *) == 8 ? 80U : 60U);
-    EXPECT_EQ(sizeof(pmcsdk_inline_node), sizeof(void *) == 8 ? 592U : 320U);
-}
-
 } // namespace
