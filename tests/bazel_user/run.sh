@@ -33,10 +33,10 @@ while read -r name folder; do
 done < <(sed -n 's/^ *("\(.*\)", "\(.*\)"),$/\1 \2/p' WORKSPACE)
 
 cd ../user
-version=$("${bazel[@]}" version 2>/dev/null | sed -n 's/^Build label: //p')
-[[ $version = [45].* || -z $version ]] || flags+=(--noenable_bzlmod)
+version=$("$1" --version) # Debian's has none
+[[ $version != bazel\ [6-9]* ]] || flags+=(--noenable_bzlmod)
 "${bazel[@]}" build --noshow_progress --experimental_repository_disable_download "${flags[@]}" \
     //:first @pmcsdk//:pmcsdk_http
 bazel-bin/first 2>report.txt
 grep -E '^count +300 .* main$' report.txt
-echo "Bazel $version: another workspace built and ran the example"
+echo "Another workspace built and ran the example ($version)"

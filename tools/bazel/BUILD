@@ -1,1 +1,7 @@
 exports_files(["defs.bzl"])
+
+config_setting(
+    name = "fastbuild",
+    values = {"compilation_mode": "fastbuild"},
+    visibility = ["//:__subpackages__"],
+)

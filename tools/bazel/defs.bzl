@@ -21,6 +21,12 @@ C_FLAGS = WARNINGS + [
     "-Wvla",
 ]
 
+# Bazel's default mode does not optimize, and another workspace would get a slow profiler unawares.
+OPTIMIZED = select({
+    "//tools/bazel:fastbuild": ["-O2"],
+    "//conditions:default": [],
+})
+
 def c_library(name, signal_safe = False, copts = [], **attributes):
     """A part of the library.
 
@@ -33,7 +39,7 @@ def c_library(name, signal_safe = False, copts = [], **attributes):
     """
     cc_library(
         name = name,
-        copts = C_FLAGS + ["-fvisibility=hidden"] + (["-fno-builtin"] if signal_safe else []) + copts,
+        copts = C_FLAGS + ["-fvisibility=hidden"] + (["-fno-builtin"] if signal_safe else []) + copts + OPTIMIZED,
         linkstatic = True,
         **attributes
     )
