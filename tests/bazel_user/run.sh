@@ -35,7 +35,7 @@ done < <(sed -n 's/^ *("\(.*\)", "\(.*\)"),$/\1 \2/p' WORKSPACE)
 cd ../user
 version=$("$1" --version) # Debian's has none
 [[ $version != bazel\ [6-9]* ]] || flags+=(--noenable_bzlmod)
-"${bazel[@]}" build --noshow_progress --experimental_repository_disable_download "${flags[@]}" \
+"${bazel[@]}" build --noshow_progress --nosandbox_debug --experimental_repository_disable_download "${flags[@]}" \
     //:first @pmcsdk//:pmcsdk_http
 bazel-bin/first 2>report.txt
 grep -E '^count +300 .* main$' report.txt
