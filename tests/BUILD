@@ -89,8 +89,10 @@ gtest(
     name = "adoption_test",
     data = [
         "//:README.md",
+        "//docs",
         "//packaging:package.sh",
         "//packaging:tree",
+        "//samples:bookshop_sources",
         "//samples:first.c",
         "//tests/programs:every_use.c",
         "//tests/programs:linked.c",

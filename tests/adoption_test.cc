@@ -34,6 +34,19 @@ TEST_F(Adoption, TheReadmesExampleIsTheSample)
     EXPECT_THAT(ReadFile("README.md"), HasSubstr("```c\n" + ReadFile("samples/first.c") + "```\n"));
 }
 
+// Its blocks of `sh` are run. The one of `bash` installs, which the fixture has done.
+TEST_F(Adoption, TheTutorialFindsAndFixesTheHotSpot)
+{
+    MustShell(R"(cp -rL $SOURCES/samples . && chmod -R u+w samples
+                 sed -n '/^```sh$/,/^```$/p' $SOURCES/docs/tutorial.md | grep -v '^```' >steps
+                 env -u PMCSDK_OUTPUT -u PMCSDK_HZ bash -e steps)");
+    EXPECT_THAT(outcome_.out, ContainsRegex("HOTTEST FUNCTIONS +MODULE\n[ 0-9.%]+edit_distance "));
+    EXPECT_THAT(outcome_.out, ContainsRegex(" gone +edit_distance\n"));
+    EXPECT_THAT(outcome_.out,
+                ContainsRegex("THEIR TIME WENT.*audit\\.c:[0-9]+ [^\n]*audit_record"));
+    EXPECT_THAT(ReadFile(folder_ / "search.html"), HasSubstr("<html"));
+}
+
 TEST_F(Adoption, TheTarballRunsTheExampleWhereverItIsUnpacked)
 {
     Package(R"(tar xf two*/*.tar.gz && mv pmcsdk-*-linux-* moved
