@@ -64,6 +64,20 @@ static void review_counter(struct thread_state *self, uint64_t weight_ns)
         request_counter_change();
 }
 
+/* A fixed period would lock on to periodic work, and see the same part of it each time. Returns the
+ * one that has ended, so that the variation adds no error to a total. The very first is short at
+ * random, and stands for a whole one. */
+static uint64_t end_counter_period(struct thread_state *self, uint64_t mean_ns)
+{
+    const uint64_t ended_ns = self->counter_signals != 0 ? self->counter_period_ns : mean_ns;
+
+    if (self->counter_signals++ % SIGNALS_PER_PERIOD == 0) {
+        self->counter_period_ns = mean_ns - mean_ns / 4 + thread_random(self, mean_ns / 2);
+        pmcsdk_perf_clock_set_period(&self->counter, self->counter_period_ns);
+    }
+    return ended_ns;
+}
+
 /* The counter sees only user mode, and the timer sees everything. With both, each counts for its
  * own half, so that no time is counted twice. Returns the weight, or 0. */
 static uint64_t weigh(struct thread_state *self, const siginfo_t *info, const ucontext_t *context,
@@ -78,12 +92,10 @@ static uint64_t weigh(struct thread_state *self, const siginfo_t *info, const uc
     if (*source == FROM_COUNTER) {
         if (!self->counting || info->si_code != POLL_IN || info->si_fd != self->counter.handle)
             return 0;
-        /* A fixed period would lock on to periodic work, and see the same part of it each time. */
-        if (self->counter_signals++ % SIGNALS_PER_PERIOD == 0)
-            pmcsdk_perf_clock_set_period(&self->counter, period_ns - period_ns / 4 +
-                                                             thread_random(self, period_ns / 2));
+        const uint64_t weight_ns = end_counter_period(self, period_ns);
+
         self->counter_misses = 0;
-        return from_kernel && self->timer.open ? 0 : period_ns;
+        return from_kernel && self->timer.open ? 0 : weight_ns;
     }
 
     review_counter(self, timer_periods * period_ns);

@@ -73,6 +73,7 @@ struct thread_state {
     /* The handler's own. */
     uint64_t random;
     unsigned counter_misses, counter_signals;
+    uint64_t counter_period_ns;
     uint64_t ns_to_review, review_cpu_ns, review_switches;
     uint64_t ns_to_name;
     struct thread_name name;

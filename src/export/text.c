@@ -52,7 +52,9 @@ static void write_rate(const struct page *page, const struct profile_event *even
     }
     pmcsdk_buffer_printf(page->out, "samples  %s at %s Hz", COUNT(samples),
                          COUNT(u64_of(1e9 * (double)samples / (double)counts->sampled)));
-    if (event->period != 0 && mean > event->period + event->period / 20)
+    /* A counter's periods vary by a quarter, so a few of them prove nothing. */
+    if (event->period != 0 && counts->timer_samples != 0 &&
+        mean > event->period + event->period / (samples < 200 ? 4 : 20))
         pmcsdk_buffer_printf(page->out, " (%s asked; the tick caps timers)",
                              COUNT((NS_PER_S + event->period / 2) / event->period));
     pmcsdk_buffer_printf(page->out, ", %s by perf, %s by timer\n", COUNT(counts->perf_samples),
