@@ -73,12 +73,14 @@ std::vector<std::string> Launched(std::vector<std::string> command)
     return command;
 }
 
-void SkipIfItCouldNotStart(const std::string &errors)
+void SkipIfItCouldNotRun(const std::string &errors)
 {
     const auto says = [&](const char *text) { return errors.find(text) != std::string::npos; };
 
     if (IsEmulated() && says("Exec format error"))
         Skip("under qemu-user, only the test itself can start a foreign program");
+    else if (IsEmulated() && says("qemu_plugin_vcpu_init_hook: assertion failed"))
+        Skip("qemu-user fails at fork() with threads");
     else if (IsCrossBuilt() && geteuid() == 0 && says("libraries: libdw.so.1: cannot open"))
         Skip("an ordinary user cannot reach the port's libraries in root's cache");
     else

@@ -15,5 +15,5 @@ bool IsEmulated();
 std::vector<std::string> Launched(std::vector<std::string> command);
 
 // Skips the rest of the test if `errors` show that a foreign program was not launched by us, and
-// failed.
-void SkipIfItCouldNotStart(const std::string &errors);
+// failed; or that the emulator itself did.
+void SkipIfItCouldNotRun(const std::string &errors);

@@ -136,7 +136,7 @@ Outcome Process::Wait(int patience_s)
     EXPECT_TRUE(ended) << "the process hung";
     const int status = end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;
     const std::string errors = ReadFile(logs_ / "err");
-    SkipIfItCouldNotStart(errors);
+    SkipIfItCouldNotRun(errors);
     return {ended ? status : -1, Output(), errors};
 }
 

@@ -93,7 +93,7 @@ static void run_cycles(int threads, struct cycle cycle)
 
 SCENARIO(sleeps_and_computes)
 {
-    run_cycles(1, (struct cycle){.first_ms = 30, .compute_ms = 20, .for_ms = 1500});
+    run_cycles(1, (struct cycle){.first_ms = 30, .compute_ms = 20, .for_ms = 5000});
 }
 
 SCENARIO(sleeps_and_computes_quickly)

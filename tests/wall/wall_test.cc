@@ -86,7 +86,8 @@ TEST_P(WallStacks, AreWholeAndTrueInEveryKindOfWait)
         thread + "in_epoll;.*epoll_p?wait.*",
         thread + "in_read;.*read.*",
         thread + "over_litter;with_buffer;" + lock,
-        thread + "over_litter_with_alloca;with_alloca;" + lock,
+        // AddressSanitizer realigns that frame, and its prologue then tells no size.
+        (kSanitized ? ".*;with_alloca;" : thread + "over_litter_with_alloca;with_alloca;") + lock,
         thread + "by_tail_call;(jumps;)?in_mutex;" + lock,
         thread + "in_handler;.*;on_signal;in_read;.*",
         "[^[;]*;fiber;in_read;.*",
