@@ -23,13 +23,13 @@ TEST(SignalSafety, TheHandlerCallsNothingOutsideItself)
     EXPECT_THAT(Symbols("--defined-only"),
                 testing::IsSupersetOf({"pmcsdk_on_signal", "pmcsdk_unwind"}));
 
-    // What compilers add by themselves. On ARM and POWER they clear a struct with memset(), which
-    // is signal-safe.
+    // What compilers add by themselves. On ARM and POWER they clear and copy a struct with libc's
+    // two functions, which are signal-safe.
     std::string allowed = "_GLOBAL_OFFSET_TABLE_|\\.TOC\\.|__stack_chk_(fail|fail_local|guard)"
                           "|__u(div|mod|divmod)di[34]|__ctzdi2"
                           "|__aeabi_(u[il]div|u[il]divmod|unwind_cpp_pr[01])"
                           "|__aarch64_(cas|swp|ldadd|ldset)[1248]_[a-z_]+";
-    allowed += ARCH_HAS_LINK ? "|memset" : "";
+    allowed += ARCH_HAS_LINK ? "|memset|memcpy" : "";
     allowed += "|__libc_stack_end|pmcsdk_arch_syscall|pmcsdk_inline_clock";
     EXPECT_THAT(Symbols("--undefined-only"), testing::Each(testing::MatchesRegex(allowed)));
 }

@@ -64,6 +64,7 @@ c_library(
         "scope_api.h",
         "scope_nodes.c",
         "scope_parts.h",
+        "scope_price.c",
         "scope_tree.c",
         "slow_calls.c",
         "slow_queue.c",
@@ -76,6 +77,7 @@ c_library(
     hdrs = [
         "arming.h",
         "registry.h",
+        "scope_price.h",
         "slow_queue.h",
         "thread_pool.h",
     ],

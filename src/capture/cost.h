@@ -1,4 +1,4 @@
-/* What profiling takes from the host's own threads. Signal-safe, but for the last function. */
+/* What profiling takes from the host's own threads. Signal-safe. */
 #pragma once
 
 #include "src/base/util.h"
@@ -16,7 +16,3 @@ void pmcsdk_cost_of_signal(uint64_t start_ticks, uint64_t end_ticks);
 
 /* Gathers in the thread's own `unshared_ticks` for a while, to keep off the shared line. */
 void pmcsdk_cost_of_scope(uint64_t *unshared_ticks, uint64_t start_ticks, uint64_t end_ticks);
-
-/* What the inline paths take for so many calls, at the price of a warm loop that is timed once.
- * Needs the collector's lock. */
-uint64_t pmcsdk_inline_scopes_ticks(uint64_t calls);

@@ -1,6 +1,8 @@
 /* A stretch: how the totals differ from those of the stretch before. */
 #include "src/log/journal.h"
 
+#include "src/capture/scope_price.h"
+
 #include <string.h>
 
 struct stretch {
