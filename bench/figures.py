@@ -17,23 +17,28 @@ class Figure:
     high: float | None = None
 
 
-def estimate(statistic: Callable[..., float], *samples: Sequence[float]) -> Figure:
+def estimate(statistic: Callable[[list[float]], float], *samples: Sequence[float]) -> Figure:
     """The statistic of the samples' medians, with its spread by the bootstrap."""
     chance = random.Random(0)
     again = sorted(
-        statistic(*(statistics.median(chance.choices(each, k=len(each))) for each in samples))
+        statistic([statistics.median(chance.choices(each, k=len(each))) for each in samples])
         for _ in range(RESAMPLINGS)
     )
     tail = RESAMPLINGS // 40
-    return Figure(statistic(*map(statistics.median, samples)), again[tail], again[-1 - tail])
+    value = statistic([statistics.median(each) for each in samples])
+    return Figure(value, again[tail], again[-1 - tail])
 
 
 def median(sample: Sequence[float]) -> Figure:
-    return estimate(lambda middle: middle, sample)
+    return estimate(lambda medians: medians[0], sample)
 
 
 def ratio(above: Sequence[float], below: Sequence[float]) -> Figure:
-    return estimate(lambda a, b: a / b, above, below)
+    return estimate(lambda medians: medians[0] / medians[1], above, below)
+
+
+def difference(more: Sequence[float], less: Sequence[float], scale: float = 1) -> Figure:
+    return estimate(lambda medians: scale * (medians[0] - medians[1]), more, less)
 
 
 def digits(value: float) -> str:

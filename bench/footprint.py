@@ -63,17 +63,18 @@ def start(stage: Stage) -> None:
     preload: dict[str, Word] = {"LD_PRELOAD": f"{stage.folder}/lib/libpmcsdk.so {starter}"}
     times_ms: tuple[list[float], list[float]] = [], []
     for _ in stage.rounds(100):
-        for settings, times in zip((preload, {}), times_ms, strict=True):
+        for is_profiled, times in zip((True, False), times_ms, strict=True):
             begin = time.monotonic()
-            stage.run("clang++", "--version", settings=settings)
+            stage.run("clang++", "--version", settings=preload if is_profiled else None)
             times.append(1000 * (time.monotonic() - begin))
     figures.heading("Debian's clang")
-    added = figures.estimate(lambda profiled, plain: profiled - plain, *times_ms)
+    added = figures.difference(times_ms[0], times_ms[1])
     figures.show("added to its start and exit, with loading the library", added, " ms", most=10)
 
     (stage.folder / "long.cc").write_text(LONG_COMPILATION)
     for hz in (99, 1000):
-        settings = preload | {"PMCSDK_HZ": hz, "FIRST_DUMP": "first.json,first.html,first.pb.gz"}
+        outputs = "first.json,first.html,first.pb.gz"
+        settings: dict[str, Word] = {**preload, "PMCSDK_HZ": hz, "FIRST_DUMP": outputs}
         seconds, samples, truncated = [], 0, 0
         for _ in stage.rounds(5):
             seconds += stage.numbers("clang++", "-O2", "-g", "-c", "long.cc", settings=settings)

@@ -49,9 +49,7 @@ class Times:
     def per_switch(self, what: str, name: str) -> None:
         if self.ran(what, name):
             plain = self.ns["RoundTripWhileStopped"]
-            figures.show(
-                what, figures.estimate(lambda a, b: (a - b) / 2, self.ns[name], plain), " ns"
-            )
+            figures.show(what, figures.difference(self.ns[name], plain, 1 / 2), " ns")
 
 
 def scopes(stage: Stage) -> None:

@@ -150,12 +150,14 @@ class Trial:
 
 def show_cost(profiler: str, turns: list[Turn], plain: list[float]) -> None:
     ratios = [turn.used_seconds / turn.twin_seconds for turn in turns]
-    percent = figures.estimate(lambda on, off: 100 * (on / off - 1), ratios, plain)
+    percent = figures.estimate(lambda medians: 100 * (medians[0] / medians[1] - 1), ratios, plain)
     figures.show(NAMES[profiler], percent, "%", most=TARGET_PERCENT.get(profiler))
     if profiler in ("1000", "gperftools", "perf"):
         rate = sum(turn.samples for turn in turns) / sum(turn.used_seconds for turn in turns)
         require(rate, f"{NAMES[profiler]} took no samples")
-        each_us = figures.estimate(lambda on, off: 1e6 * (1 - off / on) / rate, ratios, plain)
+        each_us = figures.estimate(
+            lambda medians: 1e6 * (1 - medians[1] / medians[0]) / rate, ratios, plain
+        )
         figures.show(f"  per sample, of {rate:.0f} a second", each_us, " us")
 
 

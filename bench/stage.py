@@ -46,13 +46,11 @@ class Stage:
         return [float(word) for word in self.run(*command, settings=settings).split()]
 
     def build(self, name: str, pattern: str, *flags: Word) -> Path:
-        """Compiles the sources that match, and links them with the shared library if they use it."""
+        """Compiles the sources that match, with the shared library if they use it."""
         sources = sorted(self.sources.glob(pattern))
         compiler = ["c++", "-std=c++17"] if pattern.endswith(".cc") else ["cc", "-D_GNU_SOURCE"]
         library = self.folder / "lib"
-        self.run(
-            *compiler,
-            *("-O2", "-g", "-pthread", "-o", name, "-I", self.sources, "-Iinclude", *sources),
-            *("-L", library, f"-Wl,-rpath,{library},--as-needed", "-lpmcsdk", *flags),
-        )
+        common = ["-O2", "-g", "-pthread", f"-I{self.sources}", "-Iinclude"]
+        linking = [f"-L{library}", f"-Wl,-rpath,{library},--as-needed", "-lpmcsdk"]
+        self.run(*compiler, *common, "-o", name, *sources, *linking, *flags)
         return self.folder / name

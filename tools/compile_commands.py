@@ -8,7 +8,9 @@ GCC_ONLY = {"-fno-canonical-system-headers", "-Wno-free-nonheap-object"}
 
 
 def entry_of(action: dict[str, Any], folder: str) -> dict[str, Any]:
-    arguments: list[str] = [word for word in action["arguments"] if word not in GCC_ONLY]
+    arguments: list[str] = [
+        word for word in action["arguments"] if word not in GCC_ONLY and "redacted" not in word
+    ]
     # The public headers are read where they are, and not through the links that a build makes.
     arguments.insert(1, "-Iinclude")
     return {

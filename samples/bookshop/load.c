@@ -14,9 +14,9 @@ enum { MOST_CUSTOMERS = 64, MOST_REQUESTS = 1000000, MOST_SECONDS = 600 };
 
 struct customer {
     pthread_t thread;
-    uint16_t port;
     double until;
     long least, served;
+    uint16_t port;
     bool failed;
 };
 

@@ -59,8 +59,8 @@ static void swap_levels(struct strand *strand, struct scope_tree *tree, uint64_t
     const uint32_t own_depth = current_node(tree)->depth;
     bool has_room = true;
 
-    for (struct scope_node *node = current_node(tree); node != &tree->root; node = parent_of(node))
-        own[node->depth - 1] = node;
+    for (uint32_t i = own_depth; i > 0; i--)
+        own[i - 1] = i == own_depth ? current_node(tree) : parent_of(own[i]);
     STORE(tree->shared.current, &tree->root.shared, RELAXED);
     for (uint32_t i = 0; i < max_u64(own_depth, strand->depth); i++) {
         const struct strand_level none = {.name = 0};

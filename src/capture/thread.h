@@ -46,7 +46,8 @@ struct thread_event {
 };
 
 /* Lives as long as its thread, across stops and starts: the thread's alternate signal stack and its
- * open scopes are in here. */
+ * open scopes are in here. Its fields are grouped by who may touch them, not by size. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 struct thread_state {
     struct scope_tree scopes; /* first, so that one thread-local pointer leads to both */
 

@@ -32,8 +32,8 @@ static void spool_moment(void *file, const struct moment *moment)
 /* tmpfile() would ignore TMPDIR. */
 static FILE *open_temporary(void)
 {
-    const char *folder =
-        getenv("TMPDIR") != NULL && *getenv("TMPDIR") != '\0' ? getenv("TMPDIR") : "/tmp";
+    const char *chosen = getenv("TMPDIR");
+    const char *folder = chosen != NULL && *chosen != '\0' ? chosen : "/tmp";
     char path[PATH_MAX];
 
     (void)snprintf(path, sizeof path, "%s/pmcsdk-XXXXXX", folder);

@@ -37,7 +37,7 @@ const struct log_layout pmcsdk_log_layouts[LOG_TYPES] = {
     [LOG_STACK] = {"stack",
                    {NUMBER(stack, event), STRING(stack, thread), NUMBER(stack, scope_1),
                     NUMBER(stack, data_1),
-                    LIST(LOG_NUMBERS, stack, locations, uint64_t, "location")}},
+                    LIST(LOG_NUMBERS, stack, locations, uint64_t[1], "location")}},
     [LOG_SAMPLE] = {"sample",
                     {NUMBER(sample, tid), NUMBER(sample, stack), NUMBER(sample, flags),
                      NUMBER(sample, weight), ADDRESS(sample, address), NUMBER(sample, latency)}},

@@ -83,8 +83,13 @@ bool pmcsdk_play_slow_call(struct playing *playing, const struct log_record *rec
     struct built_call call = {
         .program = playing->process.program,
         .pid = slow->pid != 0 ? (uint32_t)slow->pid : playing->process.pid,
-        .record = {start_unix_ns, at_least_zero(slow->total_ns), slow->cpu_ns, NO_INDEX,
-                   (uint32_t)slow->tid, (uint32_t)slow->flags, playing->label_bytes},
+        .record = {.start_ns = start_unix_ns,
+                   .total_ns = at_least_zero(slow->total_ns),
+                   .cpu_ns = slow->cpu_ns,
+                   .scope = NO_INDEX,
+                   .tid = (uint32_t)slow->tid,
+                   .flags = (uint32_t)slow->flags,
+                   .label_bytes = playing->label_bytes},
     };
     const bool is_kept =
         scope != NULL && scope->is_wanted && pmcsdk_play_keeps_labels(playing) &&

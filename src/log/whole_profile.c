@@ -143,7 +143,7 @@ static void write_scope_totals(struct page *page, uint32_t index)
 static void write_threads(struct page *page)
 {
     const struct profile *profile = page->profile;
-    struct counter_total rest[MAX_PROFILE_COUNTERS];
+    struct counter_total rest[MAX_PROFILE_COUNTERS] = {{0}};
 
     for (uint32_t i = 0; i < profile->counter_count; i++)
         rest[i] = profile->counters[i].total;

@@ -73,7 +73,7 @@ struct build_id pmcsdk_elf_build_id(const struct elf_file *file)
     const void *id = NULL;
     const ssize_t bytes = file->elf != NULL ? dwelf_elf_gnu_build_id(file->elf, &id) : 0;
 
-    return build_id_in(id, bytes > 0 ? (size_t)bytes : 0);
+    return bytes > 0 ? build_id_in(id, (size_t)bytes) : (struct build_id){""};
 }
 
 static bool has_build_id(const struct elf_file *file, const char *id)

@@ -19,14 +19,14 @@ static bool is_ours(const struct log_file *file, struct stat *status)
 /* A server that is restarted after a crash must not wipe out the log of that crash. */
 static void clear_the_way(const char *path)
 {
-    char old[PATH_MAX + 4];
+    char kept[PATH_MAX + 4];
     struct stat status;
 
     if (lstat(path, &status) != 0)
         return;
-    (void)snprintf(old, sizeof old, "%s.old", path);
+    (void)snprintf(kept, sizeof kept, "%s.old", path);
     if (S_ISREG(status.st_mode) && status.st_size != 0)
-        (void)rename(path, old);
+        (void)rename(path, kept);
     else
         unlink(path);
 }

@@ -90,7 +90,7 @@ static void watch(void *unused)
     for (;;) {
         /* A fixed gap would lock on to periodic work. */
         const uint64_t mean_ns = max_u64(period_ns, cost_ns * CPU_PARTS);
-        if (!rest_until(round.now_ns + mean_ns / 2 + mix_bits(++round.random) % mean_ns))
+        if (!rest_until(round.now_ns + mean_ns / 2 + mix_bits(++round.random) % (mean_ns | 1)))
             return;
         look_around(&round);
 

@@ -192,8 +192,8 @@ SCENARIO(misuses_tasks)
     REQUIRE(pmcsdk_task_create(&outer, 2) == -EINVAL && outer == NULL);
     REQUIRE(pmcsdk_task_resume(NULL) == 0 && pmcsdk_task_suspend(NULL) == 0 &&
             pmcsdk_task_destroy(NULL) == 0);
-    REQUIRE(pmcsdk_task_create(&outer, 0) == 0 &&
-            pmcsdk_task_create(&inner, PMCSDK_TASK_INHERIT) == 0);
+    REQUIRE(pmcsdk_task_create(&outer, 0) == 0);
+    REQUIRE(pmcsdk_task_create(&inner, PMCSDK_TASK_INHERIT) == 0);
     REQUIRE(pmcsdk_task_suspend(outer) == -EINVAL);
     REQUIRE(pmcsdk_task_resume(outer) == 0);
     REQUIRE(pmcsdk_task_resume(outer) == -EBUSY && strstr(pmcsdk_last_error(), "suspend") != NULL);

@@ -164,8 +164,10 @@ SCENARIO(forks)
 
 SCENARIO(executes_itself)
 {
-    if (getenv("DESCRIPTORS") != NULL) {
-        REQUIRE(count_entries("/proc/self/fd") == strtol(getenv("DESCRIPTORS"), NULL, 10));
+    const char *descriptors = getenv("DESCRIPTORS");
+
+    if (descriptors != NULL) {
+        REQUIRE(count_entries("/proc/self/fd") == strtol(descriptors, NULL, 10));
         start_profiler();
         waits_afterwards();
         return;
