@@ -46,7 +46,7 @@ def digits(value: float) -> str:
 
 
 def heading(text: str) -> None:
-    print(f"\n{text:<62}{'figure':>11}  {'95% interval':<18}target", flush=True)
+    print(f"\n{text:<62}{'figure':>11}  {'95% interval':<20}target", flush=True)
 
 
 def show(
@@ -67,7 +67,7 @@ def show(
         verdict = (
             f">= {least:g}: {'met' if low >= least else 'MISSED' if high < least else 'unclear'}"
         )
-    row = f"  {what:<60}{digits(figure.value) + unit:>11}  {spread:<18}{verdict}"
+    row = f"  {what:<60}{digits(figure.value) + unit:>11}  {spread:<20}{verdict}"
     print(row.rstrip(), flush=True)
 
 

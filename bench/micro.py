@@ -2,23 +2,30 @@
 
 import json
 import os
+import statistics
 from collections import defaultdict
 from pathlib import Path
 
 from bench import figures
 from bench.stage import Stage, Word
 
+BATCH = 10
+
 
 class Times:
-    """The nanoseconds of each repetition of each benchmark of one program."""
+    """The nanoseconds of each benchmark of one program, as means of batches of repetitions.
+
+    A virtual CPU has two speeds, as its sibling works or rests, and the median of single
+    repetitions would leap from one to the other.
+    """
 
     def __init__(self, stage: Stage, *command: Word) -> None:
         self.ns: dict[str, list[float]] = defaultdict(list)
         self.skipped: dict[str, str] = {}
         stage.run(
             *command,
-            f"--benchmark_repetitions={len(stage.rounds(31))}",
-            "--benchmark_min_time=0.03",
+            f"--benchmark_repetitions={BATCH * len(stage.rounds(15))}",
+            "--benchmark_min_time=0.01",
             "--benchmark_enable_random_interleaving=true",
             "--benchmark_out=times.json",
         )
@@ -31,6 +38,8 @@ class Times:
             elif run["run_type"] == "iteration":
                 # Threads that outnumber the cores also wait for one.
                 self.ns[name].append(run["cpu_time" if run["threads"] > 1 else "real_time"])
+        for name, ns in self.ns.items():
+            self.ns[name] = [statistics.mean(ns[i : i + BATCH]) for i in range(0, len(ns), BATCH)]
 
     def ran(self, what: str, *names: str) -> bool:
         reasons = [self.skipped[name] for name in names if name in self.skipped]
