@@ -10,6 +10,9 @@ namespace
 
 void ThreadWhileStopped(benchmark::State &state)
 {
+    // The first threads after a start map the memory that later ones reuse.
+    for (int i = 0; i < 200; i++)
+        std::thread([] {}).join();
     for ([[maybe_unused]] auto turn : state)
         std::thread([] {}).join();
 }

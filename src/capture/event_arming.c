@@ -192,12 +192,12 @@ static void add_counted(struct thread_state *thread)
 void pmcsdk_close_scope_counters(struct thread_state *thread)
 {
     struct thread_counters *counters = &thread->counters;
-    const bool is_own = thread->tid == sys_gettid();
 
     add_counted(thread);
     STORE(counters->is_open, false, SEQ_CST); /* pairs with the thread's count of readers */
     /* A read takes a microsecond. One that a handler has jumped out of keeps its pages for good. */
-    for (int i = 0; i < 10000 && !is_own && LOAD(counters->readers, SEQ_CST) != 0; i++)
+    for (int i = 0;
+         i < 10000 && LOAD(counters->readers, SEQ_CST) != 0 && thread->tid != sys_gettid(); i++)
         sys_sleep_ns(20 * NS_PER_US);
     for (unsigned i = 0; i < MAX_GROUP_EVENTS && LOAD(counters->readers, SEQ_CST) != 0; i++)
         counters->group.pages[i] = NULL;

@@ -22,6 +22,9 @@
 /* So many ended threads are worth waking the collector for. */
 enum { ENDED_BATCH = 64 };
 
+/* The lock takes two system calls, but a thread that is being created waits for it. */
+enum { FREED_BATCH = 8 };
+
 struct registry pmcsdk_registry;
 
 static struct {
@@ -162,8 +165,9 @@ static void on_thread_exit(void *state)
         lifetime->end_ns = sys_clock_ns(CLOCK_MONOTONIC);
     note_own_name(self);
     STORE(self->cpu_ns, sys_clock_ns(CLOCK_THREAD_CPUTIME_ID), RELAXED);
-    if (SYS(sigaltstack, NULL, &altstack) == 0 && altstack.ss_sp == self->own_altstack.ss_sp)
-        SYS(sigaltstack, &none, NULL);
+    /* It is nearly always ours, so one call does. */
+    if (SYS(sigaltstack, &none, &altstack) == 0 && altstack.ss_sp != self->own_altstack.ss_sp)
+        SYS(sigaltstack, &altstack, NULL);
     pmcsdk_inline_this_tree = &pmcsdk_no_tree;
     pmcsdk_thread_has_left = true;
     /* In a child that skipped the fork handlers, the counter is still the parent's. */
@@ -315,11 +319,18 @@ struct thread_state *pmcsdk_threads_take_ended(void)
     return ended;
 }
 
-void pmcsdk_threads_free(struct thread_state *thread)
+void pmcsdk_threads_free(struct thread_state *ended)
 {
-    pmcsdk_lock(&pmcsdk_registry.lock);
-    pmcsdk_thread_pool_give_back(thread);
-    pmcsdk_unlock(&pmcsdk_registry.lock);
+    while (ended != NULL) {
+        pmcsdk_lock(&pmcsdk_registry.lock);
+        for (int i = 0; i < FREED_BATCH && ended != NULL; i++) {
+            struct thread_state *thread = ended;
+
+            ended = thread->next_ended;
+            pmcsdk_thread_pool_give_back(thread);
+        }
+        pmcsdk_unlock(&pmcsdk_registry.lock);
+    }
 }
 
 /* ---- fork ---- */

@@ -47,9 +47,9 @@ void pmcsdk_threads_rearm_all(void);
 /* For the collector. The next live or ended thread from *cursor, which starts at 0. */
 struct thread_state *pmcsdk_threads_next(uint32_t *cursor);
 
-/* For the collector. The ended threads, linked by `next_ended`; it must free each. */
+/* For the collector. The ended threads, linked by `next_ended`; it must free that list. */
 struct thread_state *pmcsdk_threads_take_ended(void);
-void pmcsdk_threads_free(struct thread_state *thread);
+void pmcsdk_threads_free(struct thread_state *ended);
 
 /* A thread's CPU clock and its name, now or at its end. */
 uint64_t pmcsdk_thread_cpu_ns(const struct thread_state *thread);

@@ -234,18 +234,15 @@ static void drain(bool keep, bool thorough)
     else
         pmcsdk_wall_discard();
     drain_slow_calls(&slow_calls, keep);
-    for (struct thread_state *next; ended != NULL; ended = next) {
-        next = ended->next_ended;
-        if (keep) {
-            struct thread_totals totals = pmcsdk_totals_of(ended);
+    for (struct thread_state *thread = ended; keep && thread != NULL; thread = thread->next_ended) {
+        struct thread_totals totals = pmcsdk_totals_of(thread);
 
-            add_thread(&collected.ended, ended,
-                       (struct thread_key){pmcsdk_thread_last_name(ended), 0}, &totals);
-            charge_remainder(ended, &totals, pmcsdk_capture.plan.cpu_event, ticks);
-            charge_remainder(ended, &totals, pmcsdk_capture.plan.wall_event, ticks);
-        }
-        pmcsdk_threads_free(ended);
+        add_thread(&collected.ended, thread,
+                   (struct thread_key){pmcsdk_thread_last_name(thread), 0}, &totals);
+        charge_remainder(thread, &totals, pmcsdk_capture.plan.cpu_event, ticks);
+        charge_remainder(thread, &totals, pmcsdk_capture.plan.wall_event, ticks);
     }
+    pmcsdk_threads_free(ended);
     STORE(half_ring_ago, excess(collected.store.sample_count, collected.store.recent_capacity / 2),
           RELAXED);
 }

@@ -8,16 +8,22 @@
 #include <pthread.h>
 #include <threads.h>
 
+/* Each of these is a system call, and the first usually settles it. */
+static bool is_running(void)
+{
+    if (pmcsdk_life_is_running())
+        return true;
+    pmcsdk_life_catch_up();
+    return pmcsdk_life_is_running();
+}
+
 static struct thread_state *reserve(void *(*routine)(void *), void *argument, size_t stack_bytes)
 {
     const int host_errno = errno;
     struct thread_state *thread = NULL;
 
-    if (!pmcsdk_wrappers_stand_by()) {
-        pmcsdk_life_catch_up();
-        if (pmcsdk_life_is_running())
-            thread = pmcsdk_threads_reserve(routine, argument, stack_bytes);
-    }
+    if (!pmcsdk_wrappers_stand_by() && is_running())
+        thread = pmcsdk_threads_reserve(routine, argument, stack_bytes);
     errno = host_errno;
     return thread;
 }
