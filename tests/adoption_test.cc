@@ -41,7 +41,7 @@ TEST_F(Adoption, TheTutorialFindsAndFixesTheHotSpot)
                  sed -n '/^```sh$/,/^```$/p' $SOURCES/docs/tutorial.md | grep -v '^```' >steps
                  env -u PMCSDK_OUTPUT -u PMCSDK_HZ bash -e steps)");
     EXPECT_THAT(outcome_.out, ContainsRegex("HOTTEST FUNCTIONS +MODULE\n[ 0-9.%]+edit_distance "));
-    EXPECT_THAT(outcome_.out, ContainsRegex(" gone +edit_distance\n"));
+    EXPECT_THAT(outcome_.out, ContainsRegex(" gone +- +faster +edit_distance\n"));
     EXPECT_THAT(outcome_.out,
                 ContainsRegex("THEIR TIME WENT.*audit\\.c:[0-9]+ [^\n]*audit_record"));
     EXPECT_THAT(ReadFile(folder_ / "search.html"), HasSubstr("<html"));

@@ -52,25 +52,40 @@ filter Only(patterns filter::*part, const char *const &pattern)
     return kept;
 }
 
-// Never change the file, or these figures: every release must read it so.
+// A later release may add keys, so only those of that time are compared.
+void ExpectKeptJson(const ReadLog &log, const std::string &path)
+{
+    const auto kept = nlohmann::json::parse(ReadFile(path)).flatten();
+    const auto found = nlohmann::json::parse(log.Render(pmcsdk_render_json)).flatten();
+
+    EXPECT_EQ(log.outcome.flaw, STEP_FINISHED);
+    EXPECT_EQ(log.outcome.unclosed, 0U);
+    for (const auto &item : kept.items())
+        EXPECT_EQ(found.value(item.key(), nlohmann::json("missing")), item.value()) << item.key();
+}
+
+// Never change the kept files, or these figures: every release must read them so.
 TEST(Format, TheKeptLogOfVersion1OpensWhole)
 {
     const ReadLog log(ReadFile("tests/log/version_1.pmclog"));
     const Report report = log.Json();
 
-    EXPECT_EQ(log.outcome.flaw, STEP_FINISHED);
-    EXPECT_EQ(log.outcome.unclosed, 0U);
+    ExpectKeptJson(log, "tests/log/version_1.json");
     EXPECT_EQ(report.top.Text("program"), "/opt/shop/shop");
     EXPECT_EQ(report.top["processes"], 3);
     EXPECT_EQ(report.Calls("request/parse"), 80);
     EXPECT_EQ(log.Render(pmcsdk_render_folded), ReadFile("tests/log/version_1.folded"));
-
-    // A later release may add keys, so only those of that time are compared.
-    const auto kept = nlohmann::json::parse(ReadFile("tests/log/version_1.json")).flatten();
-    const auto found = nlohmann::json::parse(log.Render(pmcsdk_render_json)).flatten();
-    for (const auto &item : kept.items())
-        EXPECT_EQ(found.value(item.key(), nlohmann::json("missing")), item.value()) << item.key();
     EXPECT_THAT(log.Render(pmcsdk_render_trace), HasSubstr(R"("name":"warm")"));
+}
+
+TEST(Format, TheKeptLogOfVersion1WithSlowCallsLabelsAndWallOpensWhole)
+{
+    const ReadLog log(ReadFile("tests/log/version_1.slow.pmclog"));
+
+    ExpectKeptJson(log, "tests/log/version_1.slow.json");
+    EXPECT_THAT(log.Render(pmcsdk_render_text),
+                testing::AllOf(HasSubstr("request: 2 of 20 calls"), HasSubstr("tenant=kiosk"),
+                               HasSubstr("usleep < wait_for_stock")));
 }
 
 TEST(Format, TheSpecificationListsEveryField)
