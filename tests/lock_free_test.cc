@@ -309,4 +309,19 @@ TEST_P(Seeded, EverySampleIsCountedOnceOrCountedAsDropped)
     EXPECT_EQ(Stacks(folder_ / "all.folded").Total(), report.cpu["sampled"] / 1e9);
 }
 
+TEST_P(Seeded, AHandlersScopeThatInterruptsTheSlowPathDoesNotStayOpen)
+{
+    pmcsdk_scope scope;
+
+    Start();
+    pmcsdk_scope_enter(&scope, "handler", nullptr);
+    this_thread()->scopes.busy_frame = UINTPTR_MAX; // as the interrupted call has left it
+    pmcsdk_scope_leave(&scope);
+    this_thread()->scopes.busy_frame = 0;
+    {
+        PMC_SCOPE("interrupted");
+    }
+    EXPECT_EQ(Dump().Calls("interrupted"), 1);
+}
+
 } // namespace

@@ -287,10 +287,16 @@ void pmcsdk_scope_tree_leave(struct scope_tree *tree, struct pmcsdk_scope *scope
     scope->state = 0;
     if (state == PMCSDK_INLINE_LAYOUT || state == SCOPE_WATCHED)
         scope->end_ticks = pmcsdk_inline_ticks();
-    if ((state != PMCSDK_INLINE_LAYOUT && state != PMCSDK_INLINE_ENDED && state != SCOPE_NESTED &&
-         state != SCOPE_WATCHED) ||
-        !begin_slow_path(tree))
+    if (state != PMCSDK_INLINE_LAYOUT && state != PMCSDK_INLINE_ENDED && state != SCOPE_NESTED &&
+        state != SCOPE_WATCHED)
         return;
+    if (!begin_slow_path(tree)) {
+        /* A handler's scope that came in by the inline path goes uncounted. Left open, it would
+         * become the parent of the one that it interrupted. */
+        if (state != SCOPE_NESTED && &current_node(tree)->shared == scope->in.node)
+            STORE(tree->shared.current, scope->in.node->parent, RELAXED);
+        return;
+    }
     struct scope_node *node = open_node_of(tree, scope, state == SCOPE_NESTED);
     const bool open = node != NULL;
 
