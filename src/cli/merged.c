@@ -29,21 +29,6 @@ static void spool_moment(void *file, const struct moment *moment)
         (void)fwrite_unlocked(moment->text, spooled.text_bytes, 1, file);
 }
 
-/* tmpfile() would ignore TMPDIR. */
-static FILE *open_temporary(void)
-{
-    const char *chosen = getenv("TMPDIR");
-    const char *folder = chosen != NULL && *chosen != '\0' ? chosen : "/tmp";
-    char path[PATH_MAX];
-
-    (void)snprintf(path, sizeof path, "%s/pmcsdk-XXXXXX", folder);
-    const int fd = mkstemp(path);
-    FILE *file = fd >= 0 && unlink(path) == 0 ? fdopen(fd, "w+") : NULL;
-    if (file == NULL)
-        complain("cannot make a temporary file in '%s': %s; set TMPDIR", folder, strerror(errno));
-    return file;
-}
-
 static bool next_moment(const struct merged *merged, struct moment *moment, struct buffer *text)
 {
     struct spooled_moment spooled;

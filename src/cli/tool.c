@@ -1,7 +1,12 @@
 #include "src/cli/tool.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
-#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 void complain(const char *format, ...)
 {
@@ -27,4 +32,18 @@ int next_flag(int count, char **arguments, const char *letters, const struct opt
              flag == '?' && optopt > 0 && optopt < 128 ? letter : arguments[optind - 1],
              arguments[0]);
     return '?';
+}
+
+FILE *open_temporary(void)
+{
+    const char *chosen = secure_getenv("TMPDIR");
+    const char *folder = chosen != NULL && chosen[0] != '\0' ? chosen : "/tmp";
+    char path[PATH_MAX];
+
+    (void)snprintf(path, sizeof path, "%s/pmcsdk-XXXXXX", folder);
+    const int fd = mkostemp(path, O_CLOEXEC);
+    FILE *file = fd >= 0 && unlink(path) == 0 ? fdopen(fd, "w+") : NULL;
+    if (file == NULL)
+        complain("cannot make a temporary file in '%s': %s; set TMPDIR", folder, strerror(errno));
+    return file;
 }

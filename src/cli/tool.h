@@ -4,6 +4,7 @@
 #include "src/base/utf8.h"
 
 #include <getopt.h>
+#include <stdio.h>
 
 /* The last three are what shells and env(1) use. */
 enum { EXIT_USAGE = 2, EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -17,6 +18,9 @@ struct command {
 
 /* Prints "pmcsdk: ..." on stderr, as one line that is safe for a terminal. */
 void complain(const char *format, ...) PRINTF_LIKE(1);
+
+/* A file without a name, in TMPDIR, which tmpfile() would ignore. NULL after a complaint. */
+FILE *open_temporary(void);
 
 /* getopt_long(), which complains of an unknown flag or a missing value and then returns '?'.
  * `letters` must begin with ":" or "+:". */

@@ -3,9 +3,6 @@
 #include "src/cli/tool.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,20 +16,6 @@ const struct stat_format *stat_format_of(const char *path)
         if (strcasecmp(extension, formats[i]->extension) == 0)
             return formats[i];
     return NULL;
-}
-
-static FILE *open_spool(void)
-{
-    const char *variable = secure_getenv("TMPDIR");
-    const char *folder = variable != NULL && variable[0] != '\0' ? variable : "/tmp";
-    char path[PATH_MAX];
-
-    (void)snprintf(path, sizeof path, "%s/pmcsdk-XXXXXX", folder);
-    const int fd = mkostemp(path, O_CLOEXEC);
-    FILE *spool = fd >= 0 && unlink(path) == 0 ? fdopen(fd, "w+") : NULL;
-    if (spool == NULL)
-        complain("cannot make a temporary file in '%s': %s; set TMPDIR", folder, strerror(errno));
-    return spool;
 }
 
 static bool complain_of_writing(const struct stat_output *output)
@@ -52,7 +35,7 @@ bool stat_output_open(struct stat_output *output, const struct run *run)
     output->is_blank = is_new;
     for (unsigned i = 0;
          (run->with_exits || run->with_switches) && i <= output->format->parts_exits; i++)
-        if ((output->spools[i] = open_spool()) == NULL)
+        if ((output->spools[i] = open_temporary()) == NULL)
             return false;
     return true;
 }
