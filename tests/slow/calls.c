@@ -24,9 +24,11 @@ static void query(long wait_ms)
     }
 }
 
-static void request(const char *id, int queries, long wait_ms)
+/* Returns the CPU time that it took inside its scope. */
+static double request(const char *id, int queries, long wait_ms)
 {
     PMC_SCOPE("request");
+    const double before_ms = cpu_ms();
     PMC_LABEL("id", id);
 
     for (int i = 0; i < queries; i++)
@@ -38,6 +40,7 @@ static void request(const char *id, int queries, long wait_ms)
         PMC_SCOPE("cached");
         usual_path();
     }
+    return cpu_ms() - before_ms;
 }
 
 static void *serve_others(void *stop)
@@ -60,8 +63,9 @@ SCENARIO(has_one_slow_request)
         request("usual", 3, 0);
 
     const double before_ms = wall_ms(), before_cpu_ms = cpu_ms();
-    request("rare", 7, 150);
+    const double inner_cpu_ms = request("rare", 7, 150);
     fact("total_ms", wall_ms() - before_ms);
+    fact("inner_cpu_ms", inner_cpu_ms);
     fact("cpu_ms", cpu_ms() - before_cpu_ms);
 
     FOR_CPU_MS(SAMPLED_MS)

@@ -184,7 +184,9 @@ TEST_F(Slow, ACallHasItsOwnTimesLabelsChildrenAndStacks)
 
     EXPECT_GE(total_ms, 189);
     EXPECT_LE(total_ms, Fact("total_ms") * 1.001);
-    EXPECT_NEAR(call.at("cpu_ns").get<double>() / 1e6, Fact("cpu_ms"), 4);
+    // The two differ by our own first work at its ends, which an emulator must translate.
+    EXPECT_GE(call.at("cpu_ns").get<double>() / 1e6, Fact("inner_cpu_ms") - 4);
+    EXPECT_LE(call.at("cpu_ns").get<double>() / 1e6, Fact("cpu_ms") + 4);
     EXPECT_GE(start_ms, 39);
     EXPECT_LE(start_ms + total_ms, report().top["duration_ns"] / 1e6 - 39);
     EXPECT_EQ(call.at("thread"), "worker");

@@ -63,10 +63,16 @@ def cross_toolchain(name, cpu, triple, emulator):
 
     # Without an emulator, the loader is the machine's own, and needs the C library that it came with.
     setting = "QEMU_LD_PREFIX=" + root if emulator else ":".join(["LD_LIBRARY_PATH=/lib32"] + libraries)
+
+    # qemu-user cannot give /proc/self/exe for a relative path, once the program has changed folder.
+    script = """#!/bin/sh
+program=$$(realpath --no-symlinks "$$1") && shift
+exec env "{0}" PORT_EMULATOR={1} {1} "$$program" "$$@"
+""".format(setting, emulator)
     native.genrule(
         name = name + "_script",
         outs = [name + ".sh"],
-        cmd = "echo '#!/bin/sh\nexec env \"{0}\" PORT_EMULATOR={1} {1} \"$$@\"' >$@".format(setting, emulator),
+        cmd = "echo '{}' >$@".format(script),
     )
     sh_binary(
         name = name + "_launcher",
