@@ -3,6 +3,7 @@
 // periods of 0.2 ms.
 #include "tests/support/report.h"
 
+#include <cmath>
 #include <unistd.h>
 
 extern "C" {
@@ -501,8 +502,9 @@ TEST_P(Overload, FoldsEndlessStacksAndKeepsTheirTotals)
     Run("has_endless_stacks", {{"PMCSDK_MEMORY", "128K"}});
     const Report found = report();
     EXPECT_GT(stacks().Weight("\\[other\\]"), kSampled);
+    // A counter's periods vary, and each line is rounded: six deviations of that.
     EXPECT_NEAR(static_cast<double>(stacks().Total()), found.cpu["sampled"] / 1e6 * kPeriodsPerMs,
-                1);
+                1 + 6 * std::sqrt(static_cast<double>(stacks().rows().size()) / 12));
     EXPECT_GT(found.scopes.at("wandering")["sampled_ns"], 0.7e6 * Fact("cpu_ms"));
     EXPECT_THAT(found.warnings, Contains(HasSubstr("PMCSDK_MEMORY")));
     EXPECT_TRUE(kSanitized || Fact("growth_kib") < 1024) << Fact("growth_kib");

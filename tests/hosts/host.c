@@ -16,6 +16,14 @@ void start_profiler(void)
     REQUIRE(pmcsdk_start(NULL) == 0);
 }
 
+void load_libunwind(void)
+{
+    struct pmcsdk_options options = PMCSDK_OPTIONS_INIT;
+
+    options.ignore_environment = 1;
+    REQUIRE(pmcsdk_start(&options) == 0 && pmcsdk_stop() == 0);
+}
+
 void fact(const char *name, double value)
 {
     dprintf(STDOUT_FILENO, "%s %f\n", name, value);

@@ -56,6 +56,9 @@ static inline void require(bool holds, const char *condition, const char *file, 
 void start_profiler(void);
 void fact(const char *name, double value);
 
+/* That of a cross build is in our own cache, which another user may not reach. */
+void load_libunwind(void);
+
 double cpu_ms(void);
 void spin(long rounds);
 

@@ -76,15 +76,6 @@ DISTINCT static void in_user_mode(void)
     fact("in_user_mode", work(500));
 }
 
-/* That of a cross build is in our own cache, which another user may not reach. */
-static void load_libunwind(void)
-{
-    struct pmcsdk_options options = PMCSDK_OPTIONS_INIT;
-
-    options.ignore_environment = 1;
-    REQUIRE(pmcsdk_start(&options) == 0 && pmcsdk_stop() == 0);
-}
-
 SCENARIO(kernel_and_user)
 {
     if (getenv("AS_NOBODY") != NULL) {

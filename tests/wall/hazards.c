@@ -37,6 +37,7 @@ SCENARIO(has_more_threads_than_descriptors)
     fact("descriptors", count_entries("/proc/self/fd") - before);
     REQUIRE(syscall(SYS_close_range, 3, ~0U, 0) == 0);
     launch_idlers(1);
+    work(30); /* among so many, one that has rested and takes no sample is seen only by chance */
     waits_afterwards();
 }
 
@@ -89,6 +90,7 @@ SCENARIO(drops_its_ids_and_keeps_a_capability)
 
 static void become_ordinary(void)
 {
+    load_libunwind();
     if (geteuid() == 0)
         drop_ids();
     REQUIRE(prctl(PR_SET_DUMPABLE, 1) == 0);
