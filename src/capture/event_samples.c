@@ -2,6 +2,7 @@
 
 #include "src/capture/sample_taking.h"
 #include "src/kern_iface/peek.h"
+#include "src/kern_iface/perf_ring.h"
 
 #include <linux/hw_breakpoint.h>
 
@@ -23,7 +24,7 @@ void pmcsdk_event_samples_begin(struct thread_state *self)
 {
     for (struct thread_event *event = self->events; event < self->events + event_count(); event++)
         if (is_sampling(event))
-            event->host_end = (uint32_t) * (volatile __u64 *)&event->sampler.ring->data_head;
+            event->host_end = perf_ring_head(event->sampler.ring);
 }
 
 static bool has_hosts_records(const struct thread_event *event)

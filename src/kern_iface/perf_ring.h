@@ -26,16 +26,24 @@ static inline uint64_t ring_word(struct ring_record *record)
     return word;
 }
 
+/* i386 would not know that the kernel's page has them aligned. */
+typedef __u64 ring_offset __attribute__((aligned(8)));
+
+/* In 32 bits, which is all that a 32-bit kernel keeps. Pairs with the kernel's store. */
+static inline uint32_t perf_ring_head(const struct perf_event_mmap_page *page)
+{
+    return (uint32_t)LOAD(*(const ring_offset *)&page->data_head, ACQUIRE);
+}
+
 /* Finds the oldest record; false if there is none. */
-static inline bool ring_peek(const struct perf_event_mmap_page *page, struct ring_record *record)
+static inline bool perf_ring_peek(const struct perf_event_mmap_page *page,
+                                  struct ring_record *record)
 {
     const uint32_t tail = (uint32_t)page->data_tail;
-    /* In 32 bits, which is all that a 32-bit kernel keeps and a 32-bit CPU reads at once. */
-    const uint32_t pending = (uint32_t) * (const volatile __u64 *)&page->data_head - tail;
+    const uint32_t pending = perf_ring_head(page) - tail;
 
     if (pending == 0)
         return false;
-    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* pairs with the kernel's store to data_head */
     record->data = (const char *)page + page->data_offset;
     record->mask = (uint32_t)page->data_size - 1;
     record->at = tail;
@@ -55,10 +63,11 @@ static inline bool ring_peek(const struct perf_event_mmap_page *page, struct rin
 }
 
 /* Gives its room back to the kernel. */
-static inline void ring_pop(struct perf_event_mmap_page *page, const struct ring_record *record)
+static inline void perf_ring_pop(struct perf_event_mmap_page *page,
+                                 const struct ring_record *record)
 {
-    __atomic_thread_fence(__ATOMIC_RELEASE); /* pairs with the kernel's load of data_tail */
-    *(volatile __u64 *)&page->data_tail = page->data_tail + record->bytes;
+    /* Pairs with the kernel's load. */
+    STORE(*(ring_offset *)&page->data_tail, page->data_tail + record->bytes, RELEASE);
 }
 
 /* How many records an unread one says were lost. */

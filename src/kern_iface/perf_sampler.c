@@ -121,14 +121,14 @@ bool pmcsdk_sampler_next(struct sampler *sampler, struct sampler_record *record,
     struct ring_record next;
     bool found = false;
 
-    while (!found && is_open_here(sampler) && ring_peek(sampler->ring, &next)) {
+    while (!found && is_open_here(sampler) && perf_ring_peek(sampler->ring, &next)) {
         found = next.type == PERF_RECORD_SAMPLE;
         if (found)
             take_sample(sampler, &next, record, kernel_frames, capacity);
         else
             sampler->lost += ring_losses(&next);
         sampler->throttles += next.type == PERF_RECORD_THROTTLE;
-        ring_pop(sampler->ring, &next);
+        perf_ring_pop(sampler->ring, &next);
     }
     return found;
 }

@@ -289,7 +289,7 @@ static void drain_cpu(struct taps *taps, struct cpu_tap *tap, struct buffer *not
     /* A busy machine could fill it as fast as it is read. */
     uint64_t left_bytes = tap->ring->data_size;
 
-    for (struct ring_record record; left_bytes != 0 && ring_peek(tap->ring, &record);) {
+    for (struct ring_record record; left_bytes != 0 && perf_ring_peek(tap->ring, &record);) {
         struct notice notice = {.number = taps->notices++, .type = record.type};
         const uint64_t lost = ring_losses(&record);
 
@@ -301,7 +301,7 @@ static void drain_cpu(struct taps *taps, struct cpu_tap *tap, struct buffer *not
         else if (take_notice(tap, &record, &notice))
             pmcsdk_buffer_add(notices, &notice, sizeof notice);
         left_bytes = excess(left_bytes, record.bytes);
-        ring_pop(tap->ring, &record);
+        perf_ring_pop(tap->ring, &record);
     }
     taps->was_full |= left_bytes < LARGEST_RECORD_BYTES;
 }
