@@ -75,10 +75,12 @@ static void swap_levels(struct strand *strand, struct scope_tree *tree, uint64_t
 }
 
 /* A coroutine's scope or label outlives the frame that entered it, and must not seem left by
- * longjmp. */
+ * longjmp. It is on the heap or, where the compiler elided that, in the frame of a caller. */
 static void part_from_frame(struct stack_bounds *bounds, struct pmcsdk_inline_place *place)
 {
-    if (place->frame != NULL && !pmcsdk_stack_contains(bounds, (uintptr_t)place->scope))
+    const uintptr_t block = (uintptr_t)place->scope, frame = (uintptr_t)place->frame;
+
+    if (frame != 0 && (block >= frame || !pmcsdk_stack_contains(bounds, block)))
         place->frame = NULL;
 }
 

@@ -111,6 +111,7 @@ class Tasks : public Slow
 protected:
     void SetUp() override { defaults_["PMCSDK_SLOW"] = "request>1ms"; }
     void ExpectWholeRequests();
+    void ExpectWholeCoroutine(const char *scenario);
 };
 
 TEST_F(Labels, AreCopiedAndHideOuterOnesToTheEndOfTheirBlock)
@@ -332,12 +333,22 @@ TEST_F(Tasks, FibersOnOneThreadKeepApart)
     ExpectWholeRequests();
 }
 
-TEST_F(Tasks, ACoroutineKeepsItsScopesThoughItsStackFrameIsGone)
+void Tasks::ExpectWholeCoroutine(const char *scenario)
 {
-    Run("resumes_a_coroutine");
+    Run(scenario);
     EXPECT_THAT(report().Paths(), ElementsAre("request", "request/step"));
     EXPECT_THAT(Under({"tenant=acme", "stage"}), ElementsAre("after_waking"));
     EXPECT_THAT(Children(Call("request", "tenant", "acme")), ElementsAre(std::pair("step", 1)));
+}
+
+TEST_F(Tasks, ACoroutineKeepsItsScopesThoughItsStackFrameIsGone)
+{
+    ExpectWholeCoroutine("resumes_a_coroutine");
+}
+
+TEST_F(Tasks, ACoroutineKeepsItsScopesThoughItLivesOnItsCallersStack)
+{
+    ExpectWholeCoroutine("resumes_a_coroutine_on_the_stack");
 }
 
 TEST_F(Tasks, AJobInheritsFromARequestThatHasEnded)
