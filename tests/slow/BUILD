@@ -35,7 +35,6 @@ gtest(
         ":host",
         "//src/cli:pmcsdk",
     ],
-    tags = ["lock_free"],
 )
 
 gtest(

@@ -27,6 +27,13 @@ OPTIMIZED = select({
     "//conditions:default": [],
 })
 
+LIBRARY_FLAGS = C_FLAGS + [
+    "-fvisibility=hidden",
+    # Whatever the workspace asks for. ThreadSanitizer takes a lock for each atomic, so a sampling
+    # handler that it had instrumented could wait for the very code that it interrupted.
+    "-fno-sanitize=thread",
+]
+
 def c_library(name, signal_safe = False, copts = [], **attributes):
     """A part of the library.
 
@@ -39,7 +46,7 @@ def c_library(name, signal_safe = False, copts = [], **attributes):
     """
     cc_library(
         name = name,
-        copts = C_FLAGS + ["-fvisibility=hidden"] + (["-fno-builtin"] if signal_safe else []) + copts + OPTIMIZED,
+        copts = LIBRARY_FLAGS + (["-fno-builtin"] if signal_safe else []) + copts + OPTIMIZED,
         linkstatic = True,
         **attributes
     )
