@@ -117,7 +117,8 @@ TEST_F(Wall, ReadsOnlyTrueStacksWhileTheyAreUnmapped)
     long waits = 0;
 
     for (const Stacks::Row &row : found.rows()) {
-        if (row.frames.back().find("nanosleep") == std::string::npos)
+        // On i386 it is not the leaf: the vDSO makes the system call.
+        if (!testing::Matches(testing::Contains(testing::HasSubstr("nanosleep")))(row.frames))
             continue;
         waits += row.weight;
         EXPECT_EQ(std::count(row.frames.begin(), row.frames.end(), "naps_deep"), 11)
