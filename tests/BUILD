@@ -78,6 +78,7 @@ gtest(
         "//tests/programs:every_use.c",
         "//tests/programs:linked.c",
         "//tests/programs:plain.c",
+        "//tests/programs:shared_task.c",
     ],
     deps = [
         "//src/kern_iface",

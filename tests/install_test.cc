@@ -147,6 +147,15 @@ TEST_P(UnusualHost, IsProfiledWithWholeStacksAndReportsNothing)
     EXPECT_GT(report().Calls("allocating"), 0);
 }
 
+TEST_F(Installed, ThreadSanitizerSeesThatATaskIsHandedOver)
+{
+    MustShell(
+        "gcc -fsanitize=thread -g -I$PREFIX/include $SOURCES/tests/programs/shared_task.c" SHARED);
+    MustShell(NO_ASLR " ./a.out", {{"PMCSDK_SLOW", "request>1us"}});
+    EXPECT_THAT(outcome_.err, Not(HasSubstr("Sanitizer")));
+    EXPECT_EQ(report().Calls("request/step"), 200);
+}
+
 TEST_F(Installed, AHostMayLoadAndUnloadTheLibrary)
 {
     MustShell(R"(cc -O2 $SOURCES/tests/programs/plain.c

@@ -21,6 +21,7 @@ c_library(
         "arena.h",
         "buffer.h",
         "error.h",
+        "hand_over.h",
         "sums.h",
         "table.h",
         "utf8.h",

@@ -1,5 +1,7 @@
 #include "src/base/warnings.h"
 
+#include "src/base/hand_over.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -20,6 +22,7 @@ void pmcsdk_warn(enum warning kind, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(warnings[kind].text, sizeof warnings[kind].text, format, arguments);
     va_end(arguments);
+    note_release(&warnings[kind].state);
     STORE(warnings[kind].state, UNSAID, RELEASE); /* pairs with both readers below */
 }
 
@@ -30,12 +33,19 @@ void pmcsdk_warn_in_reports(enum warning kind, const char *text)
     if (!COMPARE_AND_SWAP(warnings[kind].state, &empty, BEING_WRITTEN))
         return;
     (void)snprintf(warnings[kind].text, sizeof warnings[kind].text, "%s", text);
+    note_release(&warnings[kind].state);
     STORE(warnings[kind].state, SAID, RELEASE);
+}
+
+static const char *text_of(size_t kind)
+{
+    note_acquire(&warnings[kind].state);
+    return warnings[kind].text;
 }
 
 const char *pmcsdk_warning(enum warning kind)
 {
-    return LOAD(warnings[kind].state, ACQUIRE) >= UNSAID ? warnings[kind].text : NULL;
+    return LOAD(warnings[kind].state, ACQUIRE) >= UNSAID ? text_of(kind) : NULL;
 }
 
 const char *pmcsdk_warning_unsaid(void)
@@ -43,7 +53,7 @@ const char *pmcsdk_warning_unsaid(void)
     for (size_t kind = 0; kind < WARN_KINDS; kind++) {
         int unsaid = UNSAID;
         if (COMPARE_AND_SWAP(warnings[kind].state, &unsaid, SAID))
-            return warnings[kind].text;
+            return text_of(kind);
     }
     return NULL;
 }

@@ -1,4 +1,5 @@
 /* The calls of <pmcsdk/task.h>. */
+#include "src/base/hand_over.h"
 #include "src/capture/scope_api.h"
 #include "src/capture/strand.h"
 #include "src/events/call.h"
@@ -59,6 +60,7 @@ int pmcsdk_task_resume(struct pmcsdk_task *task)
         return 0;
     if (EXCHANGE(task->is_running, true, ACQUIRE))
         return refuse(EBUSY, "the task is running already; suspend it first");
+    note_acquire(&task->is_running);
     struct scope_tree *tree = own_tree();
 
     task->is_swapped = tree != NULL && pmcsdk_strand_swap(&task->strand, tree);
@@ -80,6 +82,7 @@ int pmcsdk_task_suspend(struct pmcsdk_task *task)
         pmcsdk_strand_swap(&task->strand, &this_thread()->scopes);
     }
     running_task = task->outer;
+    note_release(&task->is_running);
     STORE(task->is_running, false, RELEASE);
     return 0;
 }
@@ -99,6 +102,7 @@ int pmcsdk_task_destroy(struct pmcsdk_task *task)
         return refuse(
             EBUSY,
             "the task is running on another thread, or under another task; suspend it first");
+    note_acquire(&task->is_running);
 
     struct scope_tree *tree = has_open_calls(&task->strand) ? own_tree() : NULL;
     if (tree != NULL && pmcsdk_strand_swap(&task->strand, tree)) {

@@ -79,6 +79,7 @@ exports_files([
     "every_use.c",
     "linked.c",
     "plain.c",
+    "shared_task.c",
 ])
 
 c_library(
@@ -87,6 +88,7 @@ c_library(
         "every_use.c",
         "linked.c",
         "plain.c",
+        "shared_task.c",
     ],
     deps = ["//include:headers"],
 )
