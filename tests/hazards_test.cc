@@ -114,6 +114,22 @@ TEST_P(SystemCalls, CutsNoSleepShort)
     EXPECT_GT(stacks().Weight("works_and_sleeps"), kSampled);
 }
 
+TEST_P(SystemCalls, WakesNoThreadForAnIgnoredSignal)
+{
+    SKIP_UNLESS(!ARCH_TIMERS_CUT_SLEEPS, "on this CPU, Linux lets a CPU timer cut a sleep short");
+    Run("ignores_signals");
+    EXPECT_EQ(Fact("interruptions"), 0);
+    EXPECT_GT(stacks().Weight("work"), kSampled);
+}
+
+TEST_P(SystemCalls, KeepsANewHandlerOutOfASample)
+{
+    Run("stops_ignoring_signals");
+    EXPECT_GT(Fact("handled"), 0);
+    EXPECT_EQ(Fact("handled_in_a_sample"), 0);
+    EXPECT_GT(stacks().Weight("work"), kSampled);
+}
+
 TEST_P(SystemCalls, KeepsErrno)
 {
     Run("keeps_errno");

@@ -26,6 +26,7 @@ typedef uint64_t shared_u64 __attribute__((aligned(8)));
 #define EXCHANGE(word, value, order) __atomic_exchange_n(&(word), value, __ATOMIC_##order)
 #define FETCH_ADD(word, amount, order) __atomic_fetch_add(&(word), amount, __ATOMIC_##order)
 #define FETCH_SUB(word, amount, order) __atomic_fetch_sub(&(word), amount, __ATOMIC_##order)
+#define FETCH_AND(word, bits, order) __atomic_fetch_and(&(word), bits, __ATOMIC_##order)
 #define FETCH_OR(word, bits, order) __atomic_fetch_or(&(word), bits, __ATOMIC_##order)
 #define COMPARE_AND_SWAP(word, expected, value)                                                    \
     __atomic_compare_exchange_n(&(word), expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)

@@ -1,7 +1,7 @@
 /* Taking a sample, in the handler of the sampling signal.
  *
  * This takes no lock, allocates nothing, calls nothing in libc, leaves errno alone, and uses under
- * 1 KiB of stack. Every signal must be blocked meanwhile. */
+ * 1 KiB of stack. Every signal that the host does not ignore must be blocked meanwhile. */
 #pragma once
 
 #include <signal.h>

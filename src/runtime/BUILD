@@ -40,6 +40,7 @@ c_library(
     srcs = [
         "api.c",
         "dump.c",
+        "ignored.c",
         "interval.c",
         "kept_files.c",
         "life_cycle.c",
@@ -59,6 +60,7 @@ c_library(
     ],
     hdrs = [
         "dump.h",
+        "ignored.h",
         "interval.h",
         "kept_files.h",
         "life_cycle.h",

@@ -6,6 +6,7 @@
 #include "src/capture/registry.h"
 #include "src/kern_iface/libc.h"
 #include "src/kern_iface/sync.h"
+#include "src/runtime/ignored.h"
 #include "src/runtime/settings.h"
 
 #include <errno.h>
@@ -32,6 +33,7 @@ static struct {
     bool may_move;
     int dump_signal;
     signal_set endings;
+    signal_set unblocked; /* during a sample, because the host ignores them */
     void (*last_words)(void);
 
     /* Written without the lock. */
@@ -76,7 +78,7 @@ static void set_role(int signo, enum role role)
     const struct sigaction *host = &signals.host_actions[signo];
     struct sigaction action = {.sa_flags = SA_RESTART | SA_ONSTACK};
 
-    set_signals_in(&action.sa_mask, ALL_SIGNALS);
+    set_signals_in(&action.sa_mask, role == ROLE_SAMPLE ? ~signals.unblocked : ALL_SIGNALS);
     if (role == ROLE_NONE || (role == ROLE_RELAY && is_handler(host)))
         action = *host;
     if (role != ROLE_NONE) {
@@ -96,6 +98,15 @@ static void sample_on(int signo)
         set_role(signo, ROLE_SAMPLE);
     STORE(pmcsdk_capture.signo, signo, RELAXED);
     pmcsdk_mask_keep_open(signo);
+}
+
+static void leave_unblocked(signal_set ignored)
+{
+    const int sample = pmcsdk_mask_kept_open();
+
+    if (EXCHANGE(signals.unblocked, ignored, RELAXED) != ignored && sample != 0 &&
+        look_up(sample) && role_of(sample) == ROLE_SAMPLE)
+        set_role(sample, ROLE_SAMPLE);
 }
 
 static int first_signal_outside(signal_set avoided)
@@ -275,8 +286,23 @@ static void take_action(int signo, const struct sigaction *action)
         set_role(signo, ROLE_NONE);
 }
 
+/* Comes before the host's handler is in place, so that it does not run inside ours. The way back is
+ * left to the next round, since some hosts ignore SIGPIPE around every write. */
+static void block_unless_ignored(int signo, const struct sigaction *action)
+{
+    const bool was_unblocked = (LOAD(signals.unblocked, RELAXED) & signal_bit(signo)) != 0;
+
+    if (!pmcsdk_ignored_note(signo, action) && was_unblocked) {
+        pmcsdk_lock(&lock);
+        leave_unblocked(signals.unblocked & ~signal_bit(signo));
+        pmcsdk_unlock(&lock);
+    }
+}
+
 bool pmcsdk_signals_set_action(int signo, const struct sigaction *action, struct sigaction *old)
 {
+    if (action != NULL && is_our_process())
+        block_unless_ignored(signo, action);
     if (!is_watched(signo))
         return false;
     if (!is_our_process()) {
@@ -376,6 +402,8 @@ static void borrow(int sample_signal, int dump_signal)
     if (dump_signal != 0 && !is_handler(look_up(dump_signal)) &&
         (LOAD(signals.waited, RELAXED) & signal_bit(dump_signal)) == 0)
         set_role(dump_signal, ROLE_DUMP);
+    pmcsdk_ignored_survey();
+    leave_unblocked(pmcsdk_ignored_signals());
 }
 
 int pmcsdk_signals_borrow(int sample_signal, int dump_signal, struct error *error)
@@ -424,6 +452,7 @@ void pmcsdk_signals_tend(void)
         sample_on(signals.may_move || !is_handler(&signals.host_actions[sample])
                       ? first_free_signal(0)
                       : 0);
+    leave_unblocked(pmcsdk_ignored_signals());
     pmcsdk_unlock(&lock);
 
     /* With no relay in place, the threads cannot be left to move by themselves. */

@@ -39,6 +39,7 @@ c_binary(
     srcs = [
         "descriptors.c",
         "forks.c",
+        "ignored_signals.c",
         "limits.c",
         "masks.c",
         "own_handlers.c",
