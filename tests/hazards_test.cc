@@ -60,7 +60,8 @@ TEST_P(Unwinding, KeepsSamplesInWildCodeAndMarksThem)
     for (const char *place : {"undescribed", "claims_a_huge_frame", "follows_junk"})
         EXPECT_GT(found.ShareUnder(place, "\\[truncated\\]"), 0.7) << place;
     EXPECT_GT(found.Weight(".*longjmp.*"), 0);
-    EXPECT_GT(found.Weight(".*swapcontext.*"), 0);
+    // On ARMv7, swapcontext does next to nothing but call the other two.
+    EXPECT_GT(found.Weight(".*(swap|get|set)context.*"), 0);
     EXPECT_GT(report().cpu["truncated"], 50);
 }
 
