@@ -7,8 +7,8 @@
  * handler of the host's may take it too. The sampling path never does. */
 struct masked_lock {
     uint32_t state;
-    signal_set holder_mask; /* what unlocking restores; the holder may change it */
-    uintptr_t forking_thread;
+    signal_set holder_mask;   /* what unlocking restores; the holder may change it */
+    uintptr_t forking_thread; /* the last that held it across a fork */
 };
 
 void pmcsdk_lock(struct masked_lock *lock);
