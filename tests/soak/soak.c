@@ -114,20 +114,22 @@ static void *keep_churning(void *argument)
 }
 
 struct usage {
-    double resident_kib, mappings, descriptors;
+    double resident_kib, heap_kib, mappings, descriptors;
 };
 
 /* Taken at rest, so that it shows what was kept and not what happened to be in use. */
 static struct usage measure(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
-    struct usage usage = {0, 0, 0};
+    struct usage usage = {0};
 
     REQUIRE(maps != NULL && pmcsdk_stop() == 0 && pmcsdk_reset() == 0);
     malloc_trim(0);
     for (int byte; (byte = fgetc(maps)) != EOF;)
         usage.mappings += byte == '\n';
     REQUIRE(fclose(maps) == 0 && count_entries("/proc/self/task") == 1);
+    const struct mallinfo2 heap = mallinfo2();
+    usage.heap_kib = (double)(heap.uordblks + heap.hblkhd) / 1024;
     usage.resident_kib = resident_kib();
     usage.descriptors = count_entries("/proc/self/fd");
     return usage;
@@ -135,8 +137,8 @@ static struct usage measure(void)
 
 static struct usage combine(struct usage a, struct usage b, double (*choose)(double, double))
 {
-    return (struct usage){choose(a.resident_kib, b.resident_kib), choose(a.mappings, b.mappings),
-                          choose(a.descriptors, b.descriptors)};
+    return (struct usage){choose(a.resident_kib, b.resident_kib), choose(a.heap_kib, b.heap_kib),
+                          choose(a.mappings, b.mappings), choose(a.descriptors, b.descriptors)};
 }
 
 static void churn_for(struct churn *churns, size_t count, double seconds)
@@ -163,12 +165,15 @@ int main(int count, char **arguments)
                              {.name = "restarts", .once = churn_restarts}};
     char *rest = "", command[64];
     const double minutes = count == 2 ? strtod(arguments[1], &rest) : 0;
-    struct usage early = {0, 0, 0}, late = {INFINITY, INFINITY, INFINITY};
+    struct usage early = {0}, late = {INFINITY, INFINITY, INFINITY, INFINITY};
 
     if (!(minutes > 0 && minutes <= 10080) || *rest != '\0') {
         (void)fputs("usage: soak MINUTES\n", stderr);
         return 2;
     }
+    /* malloc_trim leaves the free top of a thread's arena resident, and glibc lets each grow to
+     * megabytes unless this threshold is set. That would look like a leak. */
+    REQUIRE(mallopt(M_TRIM_THRESHOLD, 0) == 1 && mallopt(M_TOP_PAD, 0) == 1);
     REQUIRE(mkdtemp(folder) != NULL && signal(SIGUSR2, SIG_IGN) != SIG_ERR);
     (void)snprintf(outputs, sizeof outputs, "%s/out.txt,%s/out.pb.gz,%s/out.pmclog", folder, folder,
                    folder);
@@ -181,8 +186,8 @@ int main(int count, char **arguments)
             early = combine(early, now, fmax);
         if (check > CHECKS * 3 / 4)
             late = combine(late, now, fmin);
-        printf("%3d%%: %6.0f KiB resident, %3.0f mappings, %2.0f descriptors;",
-               check * 100 / CHECKS, now.resident_kib, now.mappings, now.descriptors);
+        printf("%3d%%: %6.0f KiB resident, %4.0f KiB of heap, %3.0f mappings, %2.0f descriptors;",
+               check * 100 / CHECKS, now.resident_kib, now.heap_kib, now.mappings, now.descriptors);
         for (size_t i = 0; i < LENGTH(churns); i++)
             printf(" %s %u", churns[i].name, churns[i].turns);
         REQUIRE(puts("") >= 0 && fflush(stdout) == 0);
@@ -192,6 +197,7 @@ int main(int count, char **arguments)
     /* What glibc keeps of stacks and arenas comes and goes, so the least of the last quarter is
      * held against the most of the first half. The fixed pools may yet become more resident. */
     const bool flat = late.resident_kib <= early.resident_kib + 2048 &&
+                      late.heap_kib <= early.heap_kib + 32 &&
                       late.mappings <= early.mappings + 8 && late.descriptors <= early.descriptors;
     puts(flat ? "flat, and no fault" : "FAILED: it grew");
     return rmdir(folder) != 0 || !flat;
