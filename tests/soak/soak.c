@@ -197,8 +197,8 @@ int main(int count, char **arguments)
     /* What glibc keeps of stacks and arenas comes and goes, so the least of the last quarter is
      * held against the most of the first half. The fixed pools may yet become more resident. */
     const bool flat = late.resident_kib <= early.resident_kib + 2048 &&
-                      late.heap_kib <= early.heap_kib + 32 &&
-                      late.mappings <= early.mappings + 8 && late.descriptors <= early.descriptors;
+                      late.heap_kib <= early.heap_kib + 32 && late.mappings <= early.mappings + 8 &&
+                      late.descriptors <= early.descriptors;
     puts(flat ? "flat, and no fault" : "FAILED: it grew");
     return rmdir(folder) != 0 || !flat;
 }
