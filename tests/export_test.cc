@@ -321,6 +321,23 @@ TEST_F(SlowExport, AWaitForACpuIsNoLinesDoing)
                 ContainsRegex("\n 76.0% [^\n]* waiting for a CPU +\\[runnable\\]\n 20.0% "));
 }
 
+TEST_F(SlowExport, HotLinesDoNotCrowdOutAWait)
+{
+    shop_.ServeSlowly();
+    for (const char *function : {"parse", "sort", "match", "rank", "print", "pack"}) {
+        for (const uint32_t event : {0U, 1U}) {
+            shop_.SampleSlow({"main", function}, 100, {"worker", 0, event});
+            shop_.Sample({"main", function}, 50, {"worker", 0, event});
+        }
+    }
+    const std::string text = Text();
+    const std::vector<std::string> rows = Split(text.substr(text.find("  SLOW  PER CALL")), '\n');
+
+    EXPECT_THAT(rows.at(4), HasSubstr("rank < main"));
+    EXPECT_THAT(rows.at(5), ContainsRegex("^  3.2% +50.0 ms .* shop/stock.c:31 "));
+    EXPECT_THAT(rows.at(6) + rows.at(7), testing::AllOf(HasSubstr("print <"), HasSubstr("pack <")));
+}
+
 TEST_F(SlowExport, TextGivesEndlessLabelValuesOneRow)
 {
     for (int id = 0; id < 100; id++)

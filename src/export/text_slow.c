@@ -92,16 +92,41 @@ static void write_site(const struct page *page, const struct profile_scope *scop
     pmcsdk_add_site(page, &hot->site, COLUMNS - 36);
 }
 
+static void swap_sites(struct hot_site *a, struct hot_site *b)
+{
+    const struct hot_site first = *a;
+
+    *a = *b;
+    *b = first;
+}
+
+/* For a site of `wall`: whether threads were mostly blocked there. */
+static bool is_wait(const struct profile *profile, const struct hot_site *hot)
+{
+    return hot->cpu_ns < hot->weight / 2 &&
+           !ends_in_mark(profile, hot->site.callers.stack, MARK_RUNNABLE);
+}
+
+/* Of those from `first` on, the wait with the most slow weight goes there, if there is one. One
+ * hot loop has lines enough to fill the table, and no other table ties a wait to slow calls. */
+static bool bring_wait_forward(const struct profile *profile, struct hot_site *first,
+                               struct hot_site *end)
+{
+    for (struct hot_site *hot = first; hot < end && hot->slow_weight != 0; hot++) {
+        if (is_wait(profile, hot)) {
+            swap_sites(first, hot);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Of those from `first` on, the one with the most ordinary weight goes there. */
 static void bring_ordinary_forward(struct hot_site *first, struct hot_site *end)
 {
-    for (struct hot_site *hot = first + 1; hot < end; hot++) {
-        if (hot->weight - hot->slow_weight > first->weight - first->slow_weight) {
-            const struct hot_site lighter = *first;
-            *first = *hot;
-            *hot = lighter;
-        }
-    }
+    for (struct hot_site *hot = first + 1; hot < end; hot++)
+        if (hot->weight - hot->slow_weight > first->weight - first->slow_weight)
+            swap_sites(first, hot);
 }
 
 static void write_sites(const struct page *page, const struct profile_scope *scope,
@@ -119,6 +144,8 @@ static void write_sites(const struct page *page, const struct profile_scope *sco
     pmcsdk_buffer_text(page->out, " WENT (function < its caller)\n");
     for (; hot < end && hot < summary->where.sites + SLOW_ROWS && hot->slow_weight != 0; hot++)
         write_site(page, scope, summary, hot);
+    if (is_wall_time(event) && bring_wait_forward(page->profile, hot, end))
+        write_site(page, scope, summary, hot++);
     for (size_t rows = 0; hot < end && rows < ORDINARY_ROWS; rows++, hot++) {
         bring_ordinary_forward(hot, end);
         if (hot->weight != hot->slow_weight)
