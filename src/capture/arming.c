@@ -52,13 +52,18 @@ bool pmcsdk_descriptor_is_low(int fd)
     return pmcsdk_perf_leaves_headroom(0, fd);
 }
 
+/* It takes microseconds, unless the thread is preempted. The end is for one that was killed. */
+static void await_handler(const struct thread_state *thread)
+{
+    for (int i = 0; i < 100000 && LOAD(thread->in_handler, SEQ_CST); i++)
+        sys_sleep_ns(20 * NS_PER_US);
+}
+
 static void hold_handler(struct thread_state *thread)
 {
     /* Pairs with the handler's store to `in_handler`. */
     FETCH_SUB(armed_threads, EXCHANGE(thread->armed, false, SEQ_CST), RELAXED);
-    /* It takes microseconds, unless the thread is preempted. The end is for one that was killed. */
-    for (int i = 0; i < 100000 && LOAD(thread->in_handler, SEQ_CST); i++)
-        sys_sleep_ns(20 * NS_PER_US);
+    await_handler(thread);
 }
 
 static void release_handler(struct thread_state *thread)
@@ -175,16 +180,19 @@ void pmcsdk_adjust_counter(struct thread_state *thread)
     if (!LOAD(thread->armed, RELAXED) ||
         (wants ? LOAD(thread->counting, RELAXED) : !thread->counter.open))
         return;
-    hold_handler(thread);
+    /* Other events are sampled meanwhile. Records that wait lose their stacks. */
+    STORE(thread->changes_clock, true, SEQ_CST);
+    await_handler(thread);
     close_counter(thread);
     open_counter_if_wanted(thread);
-    release_handler(thread);
+    STORE(thread->changes_clock, false, SEQ_CST);
 }
 
 void pmcsdk_disown_sources(struct thread_state *thread)
 {
     pmcsdk_perf_clock_abandon(&thread->counter);
     thread->timer.open = thread->counting = thread->armed = thread->in_handler = false;
+    thread->changes_clock = false;
     open_descriptors = armed_threads = 0;
     pmcsdk_disown_events(thread);
 }

@@ -132,14 +132,15 @@ static void take_samples(struct thread_state *self, const siginfo_t *info,
                          const ucontext_t *context)
 {
     const bool has_samplers = plan_needs_samplers(&pmcsdk_capture.plan);
-    enum sample_source source;
+    enum sample_source source = FROM_TIMER;
     struct own_work work;
     const uint64_t start_ticks = pmcsdk_inline_ticks();
 
     if (has_samplers)
         pmcsdk_event_samples_begin(self);
     pmcsdk_own_work_begin(&self->counters, &work);
-    const uint64_t weight_ns = weigh(self, info, context, &source);
+    const uint64_t weight_ns =
+        LOAD(self->changes_clock, SEQ_CST) ? 0 : weigh(self, info, context, &source);
     if (weight_ns != 0 && plan_time_event(&pmcsdk_capture.plan) >= 0)
         sample_time(self, weight_ns, source, context);
     if (has_samplers)

@@ -66,6 +66,7 @@ struct thread_state {
 
     /* The handler's while `armed`; others clear that and wait for `in_handler` to fall. */
     bool armed, in_handler;
+    bool changes_clock; /* likewise, but keeps the handler from CPU time alone */
     int signo;
     struct source timer, counter;
     bool counting; /* user time is the counter's to sample, and no longer the timer's */
