@@ -204,10 +204,10 @@ SCENARIO(watches_a_variable)
     REQUIRE(pmcsdk_watch("cpu", &guarded, sizeof guarded) == -EEXIST);
     REQUIRE(pmcsdk_watch("guarded", &guarded, sizeof guarded) == 0);
     const pthread_t after = launch(culprit, NULL);
-    write_to(&guarded, 100);
     set_flag(&may_write);
     pthread_join(before, NULL);
     pthread_join(after, NULL);
+    write_to(&guarded, 100); /* afterwards: a first burst can take every slot for deferred stacks */
     REQUIRE(pmcsdk_watch("guarded", &other, sizeof other) == 0);
     after_the_move();
     REQUIRE(pmcsdk_watch("guarded", NULL, 0) == 0);

@@ -37,6 +37,7 @@ SCENARIO(has_more_threads_than_descriptors)
     fact("descriptors", count_entries("/proc/self/fd") - before);
     REQUIRE(syscall(SYS_close_range, 3, ~0U, 0) == 0);
     launch_idlers(1);
+    REQUIRE(pmcsdk_reset() == 0); /* or a few looks would share out the waits before and after */
     work(30); /* among so many, one that has rested and takes no sample is seen only by chance */
     waits_afterwards();
 }

@@ -269,7 +269,7 @@ TEST_F(Wall, UsesNoneOfTheHostsDescriptors)
     EXPECT_LE(Fact("descriptors"), 1); // that the service thread has open for a moment
     ExpectWaitIn("waits_afterwards");
     EXPECT_EQ(stacks().LeafWeight("\\[waiting\\]"), 0);
-    EXPECT_GT(stacks().Weight("idles"), 1000 * 350);
+    EXPECT_GT(stacks().Weight("idles"), 1000 * 200);
 }
 
 TEST_F(Wall, HoldsNoneOfTheHostsFilesOpen)
