@@ -165,7 +165,15 @@ void ExpectSeparateProfiles(const Folder &folder, size_t children)
 TEST_P(Fork, GivesEachWorkerItsOwnProfile)
 {
     Run("preforks", {{"ASAN_OPTIONS", "detect_leaks=0"}}); // it loses track of forked threads
-    ExpectSeparateProfiles(folder_, 2);
+    ExpectSeparateProfiles(folder_, kSanitized ? 1 : 2);   // which spares the child of two threads
+}
+
+// A thread that is starting holds AddressSanitizer's locks, and the child would wait for them.
+TEST_P(Fork, PausesOurThreadsOnlyUnderAddressSanitizer)
+{
+    Run("forks_at_once");
+    EXPECT_EQ(Fact("threads_at_the_fork") == 1, kSanitized);
+    ExpectSeparateProfiles(folder_, 1);
 }
 
 TEST_P(Fork, FollowsADaemon)

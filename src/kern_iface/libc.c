@@ -15,7 +15,13 @@ static struct {
 #define AS_ROW(name) {#name, __interceptor_##name, NULL},
     WRAPPED_FUNCTIONS(AS_ROW)};
 
+extern void __asan_init(void) __attribute__((weak));
 extern void __tsan_init(void) __attribute__((weak));
+
+bool pmcsdk_under_address_sanitizer(void)
+{
+    return __asan_init != NULL;
+}
 
 bool pmcsdk_under_thread_sanitizer(void)
 {

@@ -30,7 +30,8 @@ void pmcsdk_libc_resolve(void);
 /* How much of a new thread's stack glibc needs, which includes the host's thread-local data. */
 size_t pmcsdk_libc_least_stack_bytes(const pthread_attr_t *attributes);
 
-/* Whether the host was built with ThreadSanitizer, which has rules of its own. Signal-safe. */
+/* Whether the host was built with that sanitizer; each has rules of its own. Signal-safe. */
+bool pmcsdk_under_address_sanitizer(void);
 bool pmcsdk_under_thread_sanitizer(void);
 
 /* dlsym() for a function, which ISO C has no cast for. */

@@ -4,6 +4,7 @@
 #include "src/capture/registry.h"
 #include "src/kern_iface/files.h"
 #include "src/kern_iface/libc.h"
+#include "src/kern_iface/proc.h"
 #include "src/profile/collector.h"
 #include "src/runtime/dump.h"
 #include "src/runtime/interval.h"
@@ -30,6 +31,7 @@ static struct {
     bool running;
     bool recorded; /* started by `pmcsdk record` */
     bool has_hooks;
+    bool paused_for_fork, spares_child;
     pid_t pid;
     /* Static, because a caller's stack may be small. */
     struct settings settings;
@@ -91,7 +93,44 @@ static void start_log_or_warn(void)
         pmcsdk_warn(WARN_LOG, "%s", error.text);
 }
 
+static void pause_threads(void)
+{
+    pmcsdk_listening_pause();
+    pmcsdk_service_stop(false);
+    pmcsdk_logging_pause();
+}
+
+static void resume_threads(void)
+{
+    pmcsdk_logging_resume();
+    start_service_or_warn();
+    pmcsdk_listening_resume();
+}
+
 /* ---- fork and exit ---- */
+
+/* fork() is no cancellation point. */
+static void call_in_fork(void (*function)(void))
+{
+    const int host_errno = errno;
+    int cancel_state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    function();
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = host_errno;
+}
+
+/* Before LLVM 18, AddressSanitizer has no fork handlers: a lock of its allocator that another
+ * thread holds stays held in the child. So our threads leave, and if the host has others, we start
+ * nothing in the child. */
+static void make_way_for_address_sanitizer(void)
+{
+    life.paused_for_fork = pmcsdk_under_address_sanitizer() && pmcsdk_life_is_running();
+    if (life.paused_for_fork)
+        call_in_fork(pause_threads);
+    life.spares_child = life.paused_for_fork && pmcsdk_proc_thread_count() != 1;
+}
 
 static void before_fork(void)
 {
@@ -100,6 +139,7 @@ static void before_fork(void)
     locked_for_fork = lock_life(&ignored) == 0;
     if (!locked_for_fork)
         return;
+    make_way_for_address_sanitizer();
     pmcsdk_collector_before_fork();
     pmcsdk_address_map_before_fork();
     pmcsdk_signals_before_fork();
@@ -115,6 +155,8 @@ static void after_fork_in_parent(void)
     pmcsdk_signals_after_fork(false);
     pmcsdk_address_map_after_fork(false);
     pmcsdk_collector_after_fork();
+    if (life.paused_for_fork)
+        call_in_fork(resume_threads);
     unlock_life();
 }
 
@@ -122,7 +164,8 @@ static void after_fork_in_parent(void)
 static void become_child(bool was_locked)
 {
     /* ThreadSanitizer ends a forked child that starts a thread, so there it goes unprofiled. */
-    const bool was_running = life.running && !pmcsdk_under_thread_sanitizer();
+    const bool was_running =
+        life.running && !pmcsdk_under_thread_sanitizer() && !(was_locked && life.spares_child);
     const signal_set mask = sys_mask(SIG_BLOCK, ALL_SIGNALS);
 
     life.running = false;
@@ -353,17 +396,13 @@ bool pmcsdk_life_pause(void)
         unlock_life();
         return false;
     }
-    pmcsdk_listening_pause();
-    pmcsdk_service_stop(false);
-    pmcsdk_logging_pause();
+    pause_threads();
     return true;
 }
 
 void pmcsdk_life_resume(void)
 {
-    pmcsdk_logging_resume();
-    start_service_or_warn();
-    pmcsdk_listening_resume();
+    resume_threads();
     unlock_life();
 }
 

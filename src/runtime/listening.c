@@ -230,7 +230,7 @@ void pmcsdk_listening_resume(void)
     struct error error;
 
     if (address_is_set(&listening.address) && start_thread(&error) != 0)
-        pmcsdk_warn(WARN_LISTEN, "after a change of ids or namespaces, %s", error.text);
+        pmcsdk_warn(WARN_LISTEN, "after a pause of our threads, %s", error.text);
     pmcsdk_listening_serve();
 }
 

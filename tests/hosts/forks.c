@@ -46,6 +46,20 @@ SCENARIO(preforks)
     in_the_parent();
 }
 
+static void count_threads_at_the_fork(void)
+{
+    fact("threads_at_the_fork", count_entries("/proc/self/task"));
+}
+
+SCENARIO(forks_at_once)
+{
+    REQUIRE(pthread_atfork(count_threads_at_the_fork, NULL, NULL) == 0); /* runs after ours does */
+    start_profiler();
+    fork_worker(fork);
+    in_the_parent();
+    in_the_parent();
+}
+
 SCENARIO(forks_without_handlers)
 {
     start_profiler();

@@ -324,6 +324,7 @@ TEST_F(Wall, LivesUnderSeccompFilters)
 
 TEST_F(Wall, GivesAForkedChildItsOwnWaits)
 {
+    SKIP_UNLESS(!kSanitized, "under a sanitizer, the child of a host with threads is not profiled");
     Run("forks");
     const std::vector<std::string> childs = folder_.Find("out\\.[0-9]+\\.folded");
 
