@@ -25,7 +25,8 @@ protected:
     {
         Run("known_split", {{"PMCSDK_BACKEND", backend}});
         const Report found = report();
-        const double true_ns = (Fact("larger_part") + Fact("smaller_part")) * 1e6;
+        // Not the sum of the parts: under an emulator, the first run of what lies between is long.
+        const double true_ns = (Fact("thread_ms") - Fact("start_ms")) * 1e6;
 
         ExpectTrueWeight("larger_part", 0.15);
         ExpectTrueWeight("smaller_part", 0.2);

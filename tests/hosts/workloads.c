@@ -35,12 +35,14 @@ DISTINCT static void *split_work(void *unused)
         PMC_SCOPE("tail");
         smaller_part();
     }
+    fact("thread_ms", cpu_ms());
     return unused;
 }
 
 SCENARIO(known_split)
 {
     start_profiler();
+    fact("start_ms", cpu_ms());
     const pthread_t other = launch(split_work, NULL);
     split_work(NULL);
     pthread_join(other, NULL);
