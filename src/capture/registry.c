@@ -302,6 +302,7 @@ void pmcsdk_threads_configure(const struct plan *plan, size_t memory_bytes)
     if (memory_bytes < pmcsdk_capture.memory.limit_bytes)
         pmcsdk_histograms_write_off(&pmcsdk_capture.memory);
     STORE(pmcsdk_capture.memory.limit_bytes, memory_bytes, RELAXED);
+    pmcsdk_scope_paths_limit(memory_bytes);
     pmcsdk_unlock(&pmcsdk_registry.lock);
 }
 

@@ -4,6 +4,9 @@
 
 enum { NAME_SLOTS = 2 * MAX_SCOPE_NAMES, PATH_SLOTS = 65535, TEXT_BYTES = 1 << 20 };
 
+/* What a path takes during a seal: a node, and a row in the open epoch, the total and its fold. */
+enum { PATH_BYTES = 2048 };
+
 _Static_assert(2 * MAX_SCOPE_PATHS + 4096 < PATH_SLOTS, "each path may need an [other] below it");
 _Static_assert(PATH_SLOTS <= UINT16_MAX, "a path's id is kept in 16 bits");
 
@@ -23,9 +26,9 @@ static const struct chunk_shape text_shape = {1, 4096};
 
 /* A path's id is one more than its slot, which holds its parent and its name in 16 bits each. */
 static struct {
-    uint32_t count;
+    uint32_t count, most;
     void *slots; /* uint32_t[PATH_SLOTS] */
-} paths;
+} paths = {.most = MAX_SCOPE_PATHS};
 
 static bool is_named(uint32_t id, const char *name, size_t length)
 {
@@ -99,6 +102,11 @@ const char *pmcsdk_scope_name(uint32_t id)
     return id > OTHER_NAME && id < MAX_SCOPE_NAMES ? table->texts[id] : "[other]";
 }
 
+void pmcsdk_scope_paths_limit(size_t memory_bytes)
+{
+    STORE(paths.most, (uint32_t)min_u64(memory_bytes / PATH_BYTES, MAX_SCOPE_PATHS), RELAXED);
+}
+
 uint32_t pmcsdk_scope_path_id(uint32_t parent, uint32_t name)
 {
     const uint32_t key = parent << 16 | name;
@@ -110,7 +118,7 @@ uint32_t pmcsdk_scope_path_id(uint32_t parent, uint32_t name)
         uint32_t found = LOAD(slots[slot], ACQUIRE), number;
 
         if (found == 0) {
-            if (name != OTHER_NAME && !take(&paths.count, 1, MAX_SCOPE_PATHS, &number))
+            if (name != OTHER_NAME && !take(&paths.count, 1, LOAD(paths.most, RELAXED), &number))
                 return NO_PATH;
             if (COMPARE_AND_SWAP(slots[slot], &found, key))
                 return slot + 1;

@@ -17,6 +17,9 @@ enum {
 uint32_t pmcsdk_scope_name_id(const char *name);
 const char *pmcsdk_scope_name(uint32_t id);
 
+/* Allows no more paths from now on than that cap on memory has room for. */
+void pmcsdk_scope_paths_limit(size_t memory_bytes);
+
 /* NO_PATH if there is no memory for the first, or if there are too many; OTHER_NAME is never one
  * too many. */
 uint32_t pmcsdk_scope_path_id(uint32_t parent, uint32_t name);

@@ -194,6 +194,15 @@ int count_timers(void)
     return count;
 }
 
+double most_resident_kib(void)
+{
+    char text[4096] = "";
+    const int fd = open("/proc/self/status", O_RDONLY);
+
+    REQUIRE(read(fd, text, sizeof text - 1) > 0 && close(fd) == 0);
+    return strtod(strstr(text, "VmHWM:") + strlen("VmHWM:"), NULL);
+}
+
 double resident_kib(void)
 {
     char text[64] = "";

@@ -91,6 +91,7 @@ int count_entries(const char *folder);
 int count_perf_descriptors(void);
 int count_timers(void);
 double resident_kib(void);
+double most_resident_kib(void); /* so far */
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,8 @@
 /* More than fits. */
 #include "tests/hosts/host.h"
 
+#include <pmcsdk/render.h>
+
 static void wander(uint64_t route, int levels);
 
 DISTINCT static void turn_left(uint64_t route, int levels)
@@ -56,13 +58,22 @@ static void *invent_scopes(void *unused)
     return unused;
 }
 
+static struct pmcsdk_window *open_window(void)
+{
+    struct pmcsdk_window *window;
+
+    REQUIRE(pmcsdk_window_open(&window) == 0);
+    return window;
+}
+
 SCENARIO(has_endless_scopes)
 {
     start_profiler();
     const double before = resident_kib();
     pthread_join(launch(invent_scopes, NULL), NULL);
     invent_scopes(NULL);
-    fact("growth_kib", resident_kib() - before);
+    pmcsdk_window_close(open_window()); /* which seals */
+    fact("growth_kib", most_resident_kib() - before);
 }
 
 static void *take_a_new_name(void *number)
