@@ -50,3 +50,28 @@ cc_binary(
     linkshared = True,
     deps = [":pmcsdk_http"],
 )
+
+# Add it to an executable for the events heap and allocs. packaging/heap.flags has the same patterns.
+cc_library(
+    name = "pmcsdk_heap",
+    linkopts = [
+        "-Wl,--export-dynamic-symbol=_Zn[wa][mj]*,--export-dynamic-symbol=_Zd[la]Pv*",
+        "-Wl,--export-dynamic-symbol=*allocx,--export-dynamic-symbol=free*_sized",
+    ],
+    deps = [
+        ":pmcsdk",
+        "//src/allocators",
+    ],
+)
+
+# For `pmcsdk record`, which preloads it beside libpmcsdk.so.
+cc_binary(
+    name = "libpmcsdk_heap.so",
+    linkopts = [
+        "-Wl,-soname,libpmcsdk_heap.so.1",
+        "-Wl,--build-id",
+        "-Wl,-z,now,-z,nodelete",
+    ],
+    linkshared = True,
+    deps = ["//src/allocators"],
+)

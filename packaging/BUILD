@@ -18,6 +18,12 @@ merged_library(
     deps = ["//:pmcsdk_http"],
 )
 
+merged_library(
+    name = "heap_archive",
+    archive = "libpmcsdk_heap.a",
+    deps = ["//src/allocators"],
+)
+
 filegroup(
     name = "manual",
     srcs = glob(["man/*"]),
@@ -26,13 +32,17 @@ filegroup(
 
 TREE = [
     "pmcsdk.pc",
+    "pmcsdk-heap.pc",
     "pmcsdk-http.pc",
+    "heap.flags",
     "pmcsdk-config.cmake",
     "pmcsdk-config-version.cmake",
     ":manual",
     "//:LICENSE",
     ":archive",
+    ":heap_archive",
     ":http_archive",
+    "//:libpmcsdk_heap.so",
     "//:libpmcsdk_http.so",
     "//:libpmcsdk.so",
     "//include:files",

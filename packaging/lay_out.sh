@@ -15,6 +15,7 @@ for file in "$@"; do
     *.h) place=include/pmcsdk/$name ;;
     *.so) place=lib/$name.1 ;;
     *.a) place=lib/$name ;;
+    *.flags) place=lib/pmcsdk/$name ;;
     *.pc) place=lib/pkgconfig/$name ;;
     *.cmake) place=lib/cmake/pmcsdk/$name ;;
     *.[137]) place=share/man/man${name##*.}/$name ;;
@@ -23,6 +24,7 @@ for file in "$@"; do
     install -D -m "$mode" "$file" "$tree/$place"
 done
 
+# libpmcsdk_heap.so.1 gets no such link, so that -lpmcsdk_heap takes the archive.
 ln -s libpmcsdk.so.1 "$tree/lib/libpmcsdk.so"
 ln -s libpmcsdk_http.so.1 "$tree/lib/libpmcsdk_http.so"
 "$(dirname "$0")/preloads.sh" "$tree/lib"

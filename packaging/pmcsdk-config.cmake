@@ -1,5 +1,6 @@
 # find_package(pmcsdk) gives pmcsdk::pmcsdk, the shared library, and pmcsdk::static.
 # pmcsdk::http and pmcsdk::http_static are the same with the HTTP library.
+# pmcsdk::heap and pmcsdk::heap_static are the same with the wrappers of malloc, for an executable.
 get_filename_component(_pmcsdk_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 
 if(NOT TARGET pmcsdk::pmcsdk)
@@ -25,6 +26,15 @@ if(NOT TARGET pmcsdk::pmcsdk)
     IMPORTED_LOCATION "${_pmcsdk_prefix}/lib/libpmcsdk_http.a"
     INTERFACE_LINK_OPTIONS "LINKER:--undefined=pmcsdk_http_serve_1"
     INTERFACE_LINK_LIBRARIES "microhttpd;pmcsdk::static")
+
+  # pmcsdk-heap.pc gives the reasons for these flags.
+  add_library(pmcsdk::heap STATIC IMPORTED)
+  add_library(pmcsdk::heap_static STATIC IMPORTED)
+  set_target_properties(pmcsdk::heap pmcsdk::heap_static PROPERTIES
+    IMPORTED_LOCATION "${_pmcsdk_prefix}/lib/libpmcsdk_heap.a"
+    INTERFACE_LINK_OPTIONS "LINKER:@${_pmcsdk_prefix}/lib/pmcsdk/heap.flags;LINKER:--no-as-needed")
+  set_target_properties(pmcsdk::heap PROPERTIES INTERFACE_LINK_LIBRARIES pmcsdk::pmcsdk)
+  set_target_properties(pmcsdk::heap_static PROPERTIES INTERFACE_LINK_LIBRARIES pmcsdk::static)
 endif()
 
 unset(_pmcsdk_prefix)

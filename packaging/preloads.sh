@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # usage: preloads.sh LIB_FOLDER
-# Makes pmcsdk/PLATFORM/libpmcsdk_record.so for each value that glibc's loader gives $PLATFORM.
-# `pmcsdk record` preloads that path. It is a link to the library where that fits, and elsewhere an
-# empty library, so that a child of another word size starts without an error from its loader.
+# Makes pmcsdk/PLATFORM/libpmcsdk_record.so, and the like for libpmcsdk_heap, for each value that
+# glibc's loader gives $PLATFORM. `pmcsdk record` preloads those paths. Each is a link to the library
+# where that fits, and elsewhere an empty library, so that a child of another word size starts
+# without an error from its loader.
 set -euo pipefail
 cd "$1"
 
@@ -52,12 +53,15 @@ own_machine=$(od -An -tu2 -j18 -N2 libpmcsdk.so.1)
 while read -r word machine flags platforms; do
     for platform in $platforms; do
         mkdir -p "pmcsdk/$platform"
-        if ((machine == own_machine)); then
-            ln -s ../../libpmcsdk.so.1 "pmcsdk/$platform/libpmcsdk_record.so"
-        else
-            empty_library "$word" "$machine" "$flags" >"pmcsdk/$platform/libpmcsdk_record.so"
-            chmod 644 "pmcsdk/$platform/libpmcsdk_record.so"
-        fi
+        for name in libpmcsdk libpmcsdk_heap; do
+            entry=pmcsdk/$platform/${name}_record.so
+            if ((machine == own_machine)); then
+                ln -s "../../$name.so.1" "$entry"
+            else
+                empty_library "$word" "$machine" "$flags" >"$entry"
+                chmod 644 "$entry"
+            fi
+        done
     done
 done <<'END'
 8 62  0          x86_64 haswell xeon_phi

@@ -18,6 +18,7 @@ LAYERS = [
     "signals",
     "runtime",
     "interpose",
+    "allocators",
     "http",
     "cli",
 ]

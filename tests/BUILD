@@ -172,6 +172,7 @@ merged_library(
     archive = "signal_safe.a",
     transitive = False,
     deps = [
+        "//src/base:allocations",
         "//src/capture:signal_safe",
         "//src/kern_iface:signal_safe",
         "//src/unwind:signal_safe",

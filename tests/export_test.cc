@@ -91,12 +91,38 @@ protected:
     profile_location locations_[2] = {{0x1100, 0, 2, inlined_}, {0x1200, 0, 1, in_main_}};
     uint32_t parsing_[2] = {0, 1}, recursing_[2] = {1, 1};
     profile_event events_[2] = {
-        {"cpu", UNIT_NS, 10 * kMs, {}, 0, true, MEASURES_CPU_TIME},
-        {"page-faults", UNIT_COUNT, 1, {0, 25, 0, 25, 25}, 0, true, MEASURES_OCCURRENCES}};
-    profile_stack stacks_[3] = {
-        {"worker", 0, 1, NO_INDEX, 2, parsing_, {}, {50, 50, 0, 500 * kMs, 0, 0, 0}},
-        {"other", 0, 1, NO_INDEX, 2, parsing_, {}, {25, 25, 0, 250 * kMs, 0, 0, 0}},
-        {"worker", 0, NO_INDEX, NO_INDEX, 2, recursing_, {}, {25, 15, 0, 250 * kMs, 0, 0, 0}}};
+        {"cpu", UNIT_NS, 10 * kMs, {}, 0, true, MEASURES_CPU_TIME, 0, 0},
+        {"page-faults", UNIT_COUNT, 1, {0, 25, 0, 25, 25}, 0, true, MEASURES_OCCURRENCES, 0, 0}};
+    profile_stack stacks_[3] = {{"worker",
+                                 0,
+                                 1,
+                                 NO_INDEX,
+                                 2,
+                                 parsing_,
+                                 {},
+                                 {50, 50, 0, 500 * kMs, 0, 0, 0, 0, 0},
+                                 {},
+                                 false},
+                                {"other",
+                                 0,
+                                 1,
+                                 NO_INDEX,
+                                 2,
+                                 parsing_,
+                                 {},
+                                 {25, 25, 0, 250 * kMs, 0, 0, 0, 0, 0},
+                                 {},
+                                 false},
+                                {"worker",
+                                 0,
+                                 NO_INDEX,
+                                 NO_INDEX,
+                                 2,
+                                 recursing_,
+                                 {},
+                                 {25, 15, 0, 250 * kMs, 0, 0, 0, 0, 0},
+                                 {},
+                                 false}};
     latency_bucket buckets_[3] = {{kMs, 89}, {5 * kMs, 10}, {50 * kMs, 1}};
     profile_scope scopes_[2] = {
         {"serve", NO_INDEX, {}, 0, 0, nullptr, nullptr, 0, 0, nullptr, 0, 0},
@@ -357,7 +383,7 @@ TEST_F(SlowExport, UsersTextStaysTextAndKeepsToItsColumns)
             name += piece;
         hostile.NameEverything(name.c_str());
         hostile.events.push_back(
-            {"wall", UNIT_NS, UINT64_C(1) << 62, {}, 0, true, MEASURES_ELAPSED_TIME});
+            {"wall", UNIT_NS, UINT64_C(1) << 62, {}, 0, true, MEASURES_ELAPSED_TIME, 0, 0});
         hostile.SampleSlow({name, name + "2"}, 1, {name, 0, 1, NO_INDEX, 0, {{name, name}}});
         const auto render = [&](renderer *format) {
             return Rendered(
@@ -441,12 +467,12 @@ TEST_F(SlowExport, TheTimelineCutsAHeavyWallSampleAroundASlowCall)
 {
     const uint32_t scope = shop_.Scope("request", NO_INDEX, {});
 
-    shop_.events.push_back({"wall", UNIT_NS, 10 * kMs, {}, 0, true, MEASURES_ELAPSED_TIME});
+    shop_.events.push_back({"wall", UNIT_NS, 10 * kMs, {}, 0, true, MEASURES_ELAPSED_TIME, 0, 0});
     shop_.Sample({"main", "wait"}, 100, {"worker", NO_INDEX, 1});
     const uint32_t tid = shop_.KeepSlowCall(scope, 200, 300, 1, {{"tenant", "kiosk"}}).tid;
     shop_.KeepSlowCall(scope, 400, 200, 1).was_suspended = true;
     shop_.moments = {
-        {shop_.data.start_unix_ns + NS_PER_S, "shop", 42, tid, 0, NS_PER_S, 0, {}, {}}};
+        {shop_.data.start_unix_ns + NS_PER_S, "shop", 42, tid, 0, NS_PER_S, 0, {}, {}, false}};
 
     EXPECT_THAT(Timeline("X"),
                 ElementsAre("slow request 200 500", "main 0 200", "wait 0 200", "main 200 500",
@@ -460,7 +486,7 @@ TEST_F(SlowExport, TheTimelineHasOnlyTheWaitsWhoseTimesAreTheirOwn)
 {
     enum Stack : uint32_t { kWorks, kItsCopy, kSleeps, kReads };
 
-    shop_.events.push_back({"wall", UNIT_NS, 10 * kMs, {}, 0, true, MEASURES_ELAPSED_TIME});
+    shop_.events.push_back({"wall", UNIT_NS, 10 * kMs, {}, 0, true, MEASURES_ELAPSED_TIME, 0, 0});
     shop_.Sample({"work"}, 1);
     for (const char *function : {"work", "sleep", "read"})
         shop_.Sample({function}, 1, {"worker", NO_INDEX, 1});
@@ -470,8 +496,16 @@ TEST_F(SlowExport, TheTimelineHasOnlyTheWaitsWhoseTimesAreTheirOwn)
                                     {30, kSleeps},
                                     {90, kReads},
                                     {90, kSleeps}})
-        shop_.moments.push_back(
-            {shop_.data.start_unix_ns + ms * kMs, "shop", 42, 43, stack, 10 * kMs, 0, {}, {}});
+        shop_.moments.push_back({shop_.data.start_unix_ns + ms * kMs,
+                                 "shop",
+                                 42,
+                                 43,
+                                 stack,
+                                 10 * kMs,
+                                 0,
+                                 {},
+                                 {},
+                                 false});
 
     EXPECT_THAT(Timeline("X"), ElementsAre("work 0 10", "sleep 10 30"));
 }

@@ -48,7 +48,8 @@ TEST_F(Installed, BothLibrariesExportOnlyTheApiAndTheWrappers)
                "window_render window_close counters_open counters_start counters_stop "
                "counters_read counters_write counters_describe counters_close counters_size "
                "counters_inline_thread inline_enter_slowly inline_label_slowly inline_gate "
-               "inline_this_tree",
+               "inline_this_tree heap_allocated heap_freed inline_heap_gate_1 inline_heap_move_1 "
+               "inline_heap_note_1 inline_heap_thread_1",
                ' '))
         expected.insert("pmcsdk_" + name);
     for (const std::string library : {"-D $PREFIX/lib/libpmcsdk.so", "$PREFIX/lib/libpmcsdk.a"}) {

@@ -111,14 +111,14 @@ TEST_P(Seeded, ADeferredSlotHasOneOwnerAtATime)
                 deferred_sample *slot;
                 while ((slot = pmcsdk_deferred_claim(number % 1000 * 64)) == nullptr)
                     std::this_thread::yield();
-                slot->copy[0] = number * GetParam() + writer;
-                published += slot->copy[0];
+                slot->unfinished.copy[0] = number * GetParam() + writer;
+                published += slot->unfinished.copy[0];
                 pmcsdk_deferred_publish(slot);
             }
         },
         [&] {
             for (uint64_t slots = pmcsdk_deferred_take(); slots != 0; slots &= slots - 1) {
-                taken += pmcsdk_deferred_slot(__builtin_ctzll(slots))->copy[0];
+                taken += pmcsdk_deferred_slot(__builtin_ctzll(slots))->unfinished.copy[0];
                 pmcsdk_deferred_free(__builtin_ctzll(slots));
             }
             if (rounds++ % 64 == 0)

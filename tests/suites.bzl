@@ -11,6 +11,7 @@ SUITES = {
         "tests:record_test",
         "tests/demo:demo_test",
         "tests/fleet:clients_test",
+        "tests/heap:linking_test",
         "tests/html:browser_test",
     ],
     # They need no more of a kernel than qemu-user has. On the ports that it runs, what needs more
@@ -26,6 +27,7 @@ SUITES = {
         "tests/clock:model_test",
         "tests/counters:ring_test",
         "tests/fleet:metrics_test",
+        "tests/heap:sampling_test",
         "tests/html:html_test",
         "tests/log:diff_test",
         "tests/log:format_test",
@@ -52,6 +54,7 @@ SUITES = {
         "tests:record_test",
         "tests:signal_safety_test",
         "tests/fleet:clients_test",
+        "tests/heap:linking_test",
         "tests/html:browser_test",
     ],
 }

@@ -78,6 +78,12 @@ PMCSDK_API int pmcsdk_mark(const char *text);
  * address takes it off. It counts among the four events of a profile, and ends with that. */
 PMCSDK_API int pmcsdk_watch(const char *name, const volatile void *address, size_t bytes);
 
+/* For the event `heap`, from a pool or from an allocator that pmcsdk-heap cannot wrap: call the
+ * first once a block is allocated, and the second before it is freed. Each takes a few nanoseconds,
+ * and ignores NULL. A block takes the place of any other at its address. */
+PMCSDK_API void pmcsdk_heap_allocated(void *block, size_t size);
+PMCSDK_API void pmcsdk_heap_freed(void *block);
+
 /* The cause of this thread's last failure, and the remedy; "" if there was none. The text lasts
  * until the thread's next failure. */
 PMCSDK_API const char *pmcsdk_last_error(void);
@@ -118,6 +124,17 @@ PMCSDK_INLINE int pmcsdk_watch(const char *name, const volatile void *address, s
     (void)address;
     (void)bytes;
     return 0;
+}
+
+PMCSDK_INLINE void pmcsdk_heap_allocated(void *block, size_t size)
+{
+    (void)block;
+    (void)size;
+}
+
+PMCSDK_INLINE void pmcsdk_heap_freed(void *block)
+{
+    (void)block;
 }
 
 PMCSDK_INLINE const char *pmcsdk_last_error(void)

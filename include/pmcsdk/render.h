@@ -2,7 +2,8 @@
  *
  * The rules of <pmcsdk/pmcsdk.h> hold here too. A format is an output's extension without its dot
  * ("txt", "html", "json", "folded", "pb.gz", "pmclog", "trace.json"), or "metrics" for Prometheus.
- */
+ * "profile.pb.gz", "heap.pb.gz" and "allocs.pb.gz" are what Go serves in /debug/pprof under those
+ * names; in a window, the last two show how the live heap has changed. */
 #ifndef PMCSDK_RENDER_H
 #define PMCSDK_RENDER_H
 

@@ -355,7 +355,9 @@ bool pmcsdk_diff(const struct profile *old_profile, const struct profile *new_pr
     weigh_functions(&comparison, OLD);
     weigh_functions(&comparison, NEW);
 
-    if (!same_work)
+    /* What is live does not grow with the work that was done, unless it leaks. */
+    if (!same_work && (events[NEW] == NO_INDEX ||
+                       combine_of(new_profile->events[events[NEW]].measure) == COMBINE_SUM))
         diff->basis = scale_by_calls(diff) ? SCALE_BY_CALLS : SCALE_BY_FUNCTIONS;
     if (diff->basis == SCALE_BY_FUNCTIONS)
         scale_by_functions(&comparison);

@@ -27,7 +27,7 @@ static void make_events(const struct making *making, bool have_totals)
             .unit = type->unit,
             .period = type->period,
             .counts.total = type->measure == MEASURES_CPU_TIME ? sampled_cpu_ns : 0,
-            .has_total = have_totals,
+            .has_total = have_totals && type->unit != UNIT_BYTES,
             .measure = type->measure};
     for (const struct counter_type *type = epoch->counters;
          type < epoch->counters + epoch->counter_count; type++)
@@ -36,6 +36,45 @@ static void make_events(const struct making *making, bool have_totals)
 }
 
 /* ---- Stacks ---- */
+
+static void add_up_levels(struct making *making)
+{
+    const struct epoch *epoch = making->epoch;
+
+    if (epoch->levels.count != 0)
+        making->levels = ARENA_NEW(making->arena, struct level_row, epoch->stacks.count);
+    for (uint32_t event = 0; event < epoch->event_count && making->levels != NULL; event++) {
+        const struct level level = pmcsdk_level_of_all(epoch, event, making->arena);
+
+        making->level_unix_ms[event] = level.unix_ns / NS_PER_MS;
+        for (uint32_t i = 0; i < level.row_count; i++)
+            pmcsdk_level_row_add(&making->levels[rows_of(&level)[i].stack], &rows_of(&level)[i]);
+    }
+}
+
+static struct stack_totals totals_with_level(const struct making *making, uint32_t stack)
+{
+    const struct epoch *epoch = making->epoch;
+
+    if (making->levels == NULL || !is_of_level(epoch, stack))
+        return *totals_at(epoch, stack);
+    const struct place *root =
+        KEY_AT(epoch->locations, struct place,
+               locations_of(stack_at(epoch, stack))[depth_at(epoch, stack) - 1]);
+    struct stack_totals totals = totals_of_row(&making->levels[stack]);
+
+    totals.truncated =
+        root->module == NO_INDEX && root->address == FRAME_TRUNCATED ? totals.samples : 0;
+    ADD_SUMS(&totals, totals_at(epoch, stack));
+    return totals;
+}
+
+/* Only a level can have shrunk; any other sum below zero counts as zero. */
+static bool has_weight(const struct making *making, uint32_t stack)
+{
+    const uint64_t weight = totals_with_level(making, stack).weight;
+    return (is_of_level(making->epoch, stack) ? weight : at_least_zero(weight)) != 0;
+}
 
 static void need_stack(const struct making *making, uint32_t stack)
 {
@@ -57,12 +96,12 @@ static uint32_t choose_stacks(const struct making *making)
     uint32_t *indices = making->profile->stack_indices, count = 0;
 
     for (uint32_t i = 0; i < epoch->stacks.count; i++)
-        indices[i] = at_least_zero(totals_at(epoch, i)->weight) != 0 ? count++ : NO_INDEX;
+        indices[i] = has_weight(making, i) ? count++ : NO_INDEX;
     making->profile->stack_count = count;
     for (size_t i = 0; i < timeline_length(epoch); i++) {
         const uint32_t stack = timeline_of(epoch)[i].stack;
 
-        if (stack != NO_INDEX && indices[stack] == NO_INDEX)
+        if (stack != NO_INDEX && indices[stack] == NO_INDEX && !is_of_level(epoch, stack))
             indices[stack] = count++;
     }
     for (uint32_t i = 0; i < epoch->stacks.count; i++)
@@ -124,6 +163,19 @@ static void count_samples(struct profile_event *event, const struct stack_totals
     event->counts.timer_samples += totals->samples - by_perf;
     event->counts.sampled += totals->samples != 0 ? totals->weight : 0;
     event->truncated += totals->truncated;
+    event->objects += totals->objects;
+    event->variance += totals->variance;
+}
+
+static struct block_ages ages_of(const struct making *making, uint32_t stack)
+{
+    const uint64_t now_ms = making->level_unix_ms[stack_at(making->epoch, stack)->event];
+    const struct level_row *row = making->levels != NULL ? &making->levels[stack] : NULL;
+
+    if (row == NULL || row->weight == 0)
+        return (struct block_ages){0, 0, 0};
+    return (struct block_ages){row->growth_per_hour, excess(now_ms, row->mean_born_unix_ms),
+                               excess(now_ms, row->first_born_unix_ms)};
 }
 
 static void make_stacks(const struct making *making, struct label_set *sets)
@@ -134,8 +186,15 @@ static void make_stacks(const struct making *making, struct label_set *sets)
         if (profile->stack_indices[i] == NO_INDEX)
             continue;
         struct profile_stack *stack = &profile->stacks[profile->stack_indices[i]];
+        struct stack_totals totals = totals_with_level(making, i);
+        const bool has_shrunk = totals.weight > INT64_MAX && is_of_level(making->epoch, i);
 
-        *stack = make_stack(making, sets, i, *totals_at(making->epoch, i));
+        if (has_shrunk)
+            totals =
+                (struct stack_totals){.weight = 0 - totals.weight, .objects = 0 - totals.objects};
+        *stack = make_stack(making, sets, i, totals);
+        stack->ages = ages_of(making, i);
+        stack->has_shrunk = has_shrunk;
         count_samples(&profile->events[stack->event], &stack->totals);
     }
 }
@@ -319,7 +378,11 @@ static void make_moments(const struct making *making)
                                 .tid = sample->tid,
                                 .stack = NO_INDEX};
 
-        if (sample->stack != NO_INDEX) {
+        if (sample->stack != NO_INDEX && is_of_level(epoch, sample->stack)) {
+            moment.text = epoch->events[stack_at(epoch, sample->stack)->event].name;
+            moment.weight = sample->weight;
+            moment.is_level = true;
+        } else if (sample->stack != NO_INDEX) {
             moment.stack = profile->stack_indices[sample->stack];
             moment.weight = sample->weight;
             moment.address = sample->address;
@@ -360,9 +423,11 @@ bool pmcsdk_make_profile(struct epoch *epoch, const struct filter *filter, const
 {
     static const struct filter keeps_all;
     const struct process whole = pmcsdk_epoch_whole(epoch);
-    const struct making making = {epoch, arena, profile,
-                                  ARENA_NEW(arena, uint32_t, epoch->locations.count),
-                                  ARENA_NEW(arena, uint32_t, epoch->scopes.count)};
+    struct making making = {.epoch = epoch,
+                            .arena = arena,
+                            .profile = profile,
+                            .locations = ARENA_NEW(arena, uint32_t, epoch->locations.count),
+                            .scopes = ARENA_NEW(arena, uint32_t, epoch->scopes.count)};
 
     filter = filter != NULL ? filter : &keeps_all;
     *profile = (struct profile){
@@ -374,6 +439,7 @@ bool pmcsdk_make_profile(struct epoch *epoch, const struct filter *filter, const
         .duration_ns = excess(whole.end_unix_ns, whole.start_unix_ns),
         .cpu_ns = whole.sums.cpu_ns,
         .cost = whole.sums.cost,
+        .resident = whole.resident,
         .filter = filter->words,
         .scopes_uncounted = filter_leaves_scopes_uncounted(filter),
         .is_tick_only = whole.is_tick_only,
@@ -381,6 +447,7 @@ bool pmcsdk_make_profile(struct epoch *epoch, const struct filter *filter, const
         .counters = ARENA_NEW(arena, struct profile_counter, epoch->counter_count),
         .stack_indices = ARENA_NEW(arena, uint32_t, epoch->stacks.count),
     };
+    add_up_levels(&making);
     if (arena->failed)
         return false;
     make_events(&making,

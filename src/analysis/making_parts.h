@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/analysis/profile.h"
+#include "src/model/levels.h"
 
 struct making {
     struct epoch *epoch;
@@ -10,6 +11,10 @@ struct making {
     /* By the epoch's indices. At first nonzero for those that a stack or a slow call needs, and
      * then their indices in the profile. */
     uint32_t *locations, *scopes;
+    /* What each stack has in the levels of all processes, or NULL; and when each event's was read.
+     */
+    struct level_row *levels;
+    uint64_t level_unix_ms[MAX_PROFILE_EVENTS];
 };
 
 /* Each fills in its part of the profile, and replaces the entries of its array above. */

@@ -51,6 +51,7 @@ struct profile_event {
     uint64_t truncated; /* samples */
     bool has_total;     /* a filter may leave `counts.total` unknown */
     enum measure measure;
+    uint64_t objects, variance; /* as in struct stack_totals */
 };
 
 /* In the order of their keys, which differ. In one profile, equal texts are the same pointer, and
@@ -58,6 +59,12 @@ struct profile_event {
 struct label_set {
     const struct label *labels;
     uint32_t count;
+};
+
+/* Of the live blocks of a stack. */
+struct block_ages {
+    uint64_t growth_per_hour; /* in bytes; 0 unless it keeps growing */
+    uint64_t mean_ms, oldest_ms;
 };
 
 struct profile_stack {
@@ -69,6 +76,8 @@ struct profile_stack {
     uint32_t *locations; /* leaf first; at least one */
     struct label_set labels;
     struct stack_totals totals;
+    struct block_ages ages;
+    bool has_shrunk; /* in a profile of what has changed: its totals are to be subtracted */
 };
 
 /* ---- Counters ---- */
@@ -145,6 +154,7 @@ struct moment {
     uint64_t weight;
     uint64_t address;          /* of the data, or 0 */
     const char *thread, *text; /* of a mark */
+    bool is_level; /* `weight` is all of the event that `text` names; it has no thread */
 };
 
 static inline uint64_t whole_cost_ns(const struct profiler_cost *cost)
@@ -160,6 +170,7 @@ struct profile {
     uint64_t start_unix_ns, duration_ns;
     uint64_t cpu_ns; /* of the host's threads, by the kernel's clock */
     struct profiler_cost cost;
+    struct resident resident;
     const char *filter;    /* what was kept, in words; NULL if everything */
     bool scopes_uncounted; /* a filter has left them their samples alone */
     bool is_tick_only;     /* some of its CPU time could be sampled by nothing but timers */
@@ -195,6 +206,16 @@ static inline bool is_cpu_time(const struct profile_event *event)
 static inline bool is_elapsed_time(const struct profile_event *event)
 {
     return event->measure == MEASURES_ELAPSED_TIME;
+}
+
+static inline bool is_of_heap(const struct profile_event *event)
+{
+    return event->measure >= MEASURES_ALLOCATED_BYTES;
+}
+
+static inline const char *unit_name(enum value_unit unit)
+{
+    return unit == UNIT_NS ? "ns" : unit == UNIT_BYTES ? "bytes" : "count";
 }
 
 /* A timer fires at the kernel's tick, so it misses or magnifies work that keeps step with that. The

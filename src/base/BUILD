@@ -8,11 +8,26 @@ c_library(
 )
 
 c_library(
+    name = "allocations",
+    srcs = ["allocations.c"],
+    signal_safe = True,
+    deps = [":allocations_header"],
+)
+
+# The wrappers of malloc have only this of the library.
+c_library(
+    name = "allocations_header",
+    hdrs = ["allocations.h"],
+    deps = [":util"],
+)
+
+c_library(
     name = "base",
     srcs = [
         "arena.c",
         "buffer.c",
         "error.c",
+        "parse_units.c",
         "table.c",
         "utf8.c",
         "warnings.c",
@@ -22,6 +37,7 @@ c_library(
         "buffer.h",
         "error.h",
         "hand_over.h",
+        "parse_units.h",
         "sums.h",
         "table.h",
         "utf8.h",

@@ -8,6 +8,13 @@ struct arena_chunk {
     size_t bytes;
 };
 
+static size_t all_mapped_bytes;
+
+size_t pmcsdk_arenas_bytes(void)
+{
+    return LOAD(all_mapped_bytes, RELAXED);
+}
+
 bool pmcsdk_budget_take(struct budget *budget, size_t bytes, unsigned eighths)
 {
     if (budget == NULL)
@@ -47,6 +54,7 @@ static void *alloc_in_new_chunk(struct arena *arena, size_t bytes)
     *chunk = (struct arena_chunk){arena->chunks, size};
     arena->chunks = chunk;
     arena->mapped_bytes += size;
+    FETCH_ADD(all_mapped_bytes, size, RELAXED);
 
     char *rest = (char *)(chunk + 1) + bytes, *end = (char *)chunk + size;
     if (end - rest > arena->end - arena->next) {
@@ -91,6 +99,8 @@ void pmcsdk_arena_clear(struct arena *arena)
         next = chunk->next;
         munmap(chunk, chunk->bytes);
     }
+    if (arena->mapped_bytes != 0)
+        FETCH_SUB(all_mapped_bytes, arena->mapped_bytes, RELAXED);
     pmcsdk_budget_return(arena->budget, arena->mapped_bytes);
     *arena = (struct arena){
         .budget = arena->budget, .eighths = arena->eighths, .step_bytes = arena->step_bytes};

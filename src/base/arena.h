@@ -43,3 +43,6 @@ char *pmcsdk_arena_text(struct arena *arena, const char *text, size_t length);
 
 /* Frees everything. The arena keeps its budget and can be used again. */
 void pmcsdk_arena_clear(struct arena *arena);
+
+/* What all arenas have mapped. */
+size_t pmcsdk_arenas_bytes(void);

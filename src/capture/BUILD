@@ -22,6 +22,7 @@ c_library(
         "scope_names.c",
         "thread.c",
         "tick_rate.c",
+        "unfinished.c",
     ],
     hdrs = [
         "cost.h",
@@ -51,6 +52,7 @@ c_library(
         "slow_rules.h",
         "thread.h",
         "tick_rate.h",
+        "unfinished.h",
         "waits.h",
     ],
     # Hosts name pmcsdk_inline_this_tree in assembly, where a link-time optimizer would not see it.
@@ -117,6 +119,39 @@ c_library(
         ":signal_safe",
         "//src/events:call",
         "//src/unwind",
+    ],
+    alwayslink = True,
+)
+
+c_library(
+    name = "heap_blocks",
+    srcs = ["heap/blocks.c"],
+    hdrs = [
+        "heap/blocks.h",
+        "heap/odds.h",
+    ],
+    deps = [
+        "//src/kern_iface",
+        "//src/model:values",
+    ],
+)
+
+c_library(
+    name = "heap",
+    srcs = [
+        "heap/reach.c",
+        "heap/sampler.c",
+        "heap/site.c",
+    ],
+    hdrs = [
+        "heap/reach.h",
+        "heap/sampler.h",
+        "heap/site.h",
+    ],
+    copts = ["-fno-sanitize=all"],  # a sanitizer allocates before it is ready
+    deps = [
+        ":heap_blocks",
+        ":signal_safe",
     ],
     alwayslink = True,
 )

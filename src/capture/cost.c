@@ -20,6 +20,12 @@ static uint64_t unless_preempted(uint64_t ticks, uint64_t longest_ns)
     return ticks <= ticks_in(longest_ns) ? ticks : 0;
 }
 
+void pmcsdk_cost_of_allocation(uint64_t start_ticks, uint64_t end_ticks)
+{
+    FETCH_ADD(spent.handler_ticks, unless_preempted(end_ticks - start_ticks, LONGEST_SIGNAL_NS),
+              RELAXED);
+}
+
 void pmcsdk_cost_of_signal(uint64_t start_ticks, uint64_t end_ticks)
 {
     FETCH_ADD(spent.signals, 1, RELAXED);

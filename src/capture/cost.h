@@ -14,5 +14,8 @@ struct host_cost pmcsdk_host_cost(void);
 
 void pmcsdk_cost_of_signal(uint64_t start_ticks, uint64_t end_ticks);
 
+/* For a sample of the heap, which counts among the handlers' time. */
+void pmcsdk_cost_of_allocation(uint64_t start_ticks, uint64_t end_ticks);
+
 /* Gathers in the thread's own `unshared_ticks` for a while, to keep off the shared line. */
 void pmcsdk_cost_of_scope(uint64_t *unshared_ticks, uint64_t start_ticks, uint64_t end_ticks);

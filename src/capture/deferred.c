@@ -16,7 +16,7 @@ static struct slots slots;
 static void unmap(struct deferred_sample *deferred)
 {
     if (deferred != NULL)
-        sys_unmap(deferred, sizeof *deferred + deferred->room_bytes);
+        sys_unmap(deferred, sizeof *deferred + deferred->unfinished.room_bytes);
 }
 
 static void make_room(unsigned number, size_t bytes)
@@ -24,7 +24,7 @@ static void make_room(unsigned number, size_t bytes)
     struct deferred_sample *old = samples[number];
     size_t room_bytes = MIN_PAGE_BYTES;
 
-    if (old != NULL && old->room_bytes >= bytes)
+    if (old != NULL && old->unfinished.room_bytes >= bytes)
         return;
     while (room_bytes < bytes)
         room_bytes *= 2;
@@ -32,8 +32,8 @@ static void make_room(unsigned number, size_t bytes)
     if (fresh == NULL)
         return;
     fresh->number = number;
-    fresh->room_bytes = room_bytes;
-    fresh->copy = (uintptr_t *)(fresh + 1);
+    fresh->unfinished.room_bytes = room_bytes;
+    fresh->unfinished.copy = (uintptr_t *)(fresh + 1);
     STORE(samples[number], fresh, RELEASE); /* whole, in the child of a fork at any moment */
     unmap(old);
 }
@@ -45,7 +45,7 @@ struct deferred_sample *pmcsdk_deferred_claim(size_t copy_bytes)
     if (number < 0)
         return NULL;
     make_room((unsigned)number,
-              min_u64(copy_bytes, number < LONG_SLOTS ? LONG_BYTES : DEFERRED_SHORT_BYTES));
+              min_u64(copy_bytes, number < LONG_SLOTS ? LONG_BYTES : SHORT_COPY_BYTES));
     if (samples[number] != NULL)
         return samples[number];
     slots_free(&slots, (unsigned)number);

@@ -4,9 +4,9 @@
 
 #include "src/capture/labels.h"
 #include "src/capture/sample.h"
-#include "src/unwind/walk.h"
+#include "src/capture/unfinished.h"
 
-enum { DEFERRED_SLOTS = 64, DEFERRED_SHORT_BYTES = 64 * 1024 };
+enum { DEFERRED_SLOTS = 64 };
 
 struct thread_state;
 
@@ -14,13 +14,9 @@ struct deferred_sample {
     unsigned number; /* of its slot */
     struct thread_state *thread;
     struct sample sample;
-    struct stack stack; /* the frames below the one that `registers` describe */
     uint64_t kernel_frames[MAX_KERNEL_FRAMES];
     char labels[LABEL_BYTES];
-    struct registers registers;
-    uintptr_t copy_start;
-    size_t copy_bytes, room_bytes;
-    uintptr_t *copy;
+    struct unfinished_stack unfinished;
 };
 
 /* A free slot, or NULL. It may have less room than is asked for. Signal-safe and lock-free, as is

@@ -3,6 +3,7 @@
 #include "src/base/warnings.h"
 #include "src/capture/event_samples.h"
 #include "src/capture/headroom.h"
+#include "src/kern_iface/peek.h"
 #include "src/kern_iface/proc.h"
 
 #include <errno.h>
@@ -115,6 +116,22 @@ static bool read_switches(pid_t tid, struct switches *switches)
     return true;
 }
 
+/* A thread that does not report its end may have taken its counts with it. */
+static uint64_t read_allocations(const struct thread_state *thread, enum tally tally)
+{
+    const struct allocation_counts *own = LOAD(thread->allocations, ACQUIRE);
+    struct allocation_counts copy;
+
+    if (own != NULL && !thread->reports_exit)
+        own = pmcsdk_peek(&copy, (uintptr_t)own, sizeof copy) == sizeof copy &&
+                      SYS(tgkill, sys_getpid(), thread->tid, 0) == 0
+                  ? &copy
+                  : NULL;
+    return own != NULL ? allocations_tally(own, tally) -
+                             allocations_tally(&thread->earlier_allocations, tally)
+                       : 0;
+}
+
 /* As the thread itself would read them, from any thread. */
 static int read_counters(const struct thread_state *thread, struct group_reading *reading)
 {
@@ -129,6 +146,8 @@ static int read_counters(const struct thread_state *thread, struct group_reading
             continue;
         if (tally == TALLY_CPU_NS)
             reading->values[i] = sys_clock_ns(thread_cpu_clock(thread->tid));
+        else if (counts_allocations(tally))
+            reading->values[i] = read_allocations(thread, tally);
         else if (read_switches(thread->tid, &switches))
             reading->values[i] = switches_tally(switches, tally);
         reading->values[i] = max_u64(reading->values[i], thread->last_reading.values[i]);

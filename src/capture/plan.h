@@ -5,7 +5,15 @@
 
 enum { MAX_SCOPE_COUNTERS = MAX_GROUP_EVENTS };
 
+/* The heap has a sampler of its own, and is none of the plan's events. */
+struct heap_plan {
+    uint64_t period;     /* in bytes; 0 if it is not sampled */
+    unsigned first_view; /* enum heap_view */
+    unsigned place;      /* how many of the events were named before it */
+};
+
 struct plan {
+    struct heap_plan heap;
     uint64_t period_ns;        /* of `cpu` and `wall` */
     int cpu_event, wall_event; /* their indices, or -1 */
 

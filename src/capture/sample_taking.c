@@ -1,7 +1,6 @@
 #include "src/capture/sample_taking.h"
 
 #include "src/capture/deferred.h"
-#include "src/kern_iface/peek.h"
 #include "src/kern_iface/sync.h"
 
 #include <sys/prctl.h>
@@ -58,19 +57,11 @@ static bool queue(struct thread_state *self, const struct sample *sample)
     return record != NULL;
 }
 
-/* Starting again from the leaf keeps every register known. If the walk stopped too far from there
- * for the copy to reach, it goes on from `cursor` instead. */
 static bool defer(struct thread_state *self, const struct sample *sample, const ucontext_t *context,
                   const struct unwind_cursor *cursor)
 {
-    const bool starts_again =
-        cursor->sp - arch_context_register(context, ARCH_SP) <= DEFERRED_SHORT_BYTES / 2;
-    const uintptr_t sp = starts_again ? arch_context_register(context, ARCH_SP) : cursor->sp;
-    /* An epilogue's rules still point at what it has popped. */
-    const uintptr_t start =
-        pmcsdk_page_is_readable(sp - ARCH_RED_ZONE_BYTES) ? sp - ARCH_RED_ZONE_BYTES : sp;
-    const bool on_own_stack = sp >= self->bounds.tested && sp < self->bounds.top;
-    const size_t bytes = on_own_stack ? self->bounds.top - start : DEFERRED_SHORT_BYTES;
+    const struct stopped_walk walk = {context, cursor, &self->stack, &self->bounds};
+    const size_t bytes = pmcsdk_unfinished_bytes(&walk);
     struct deferred_sample *deferred = pmcsdk_deferred_claim(bytes);
 
     if (deferred == NULL)
@@ -79,19 +70,7 @@ static bool defer(struct thread_state *self, const struct sample *sample, const 
     deferred->sample = *sample;
     copy_kernel_frames(deferred->kernel_frames, self, sample);
     copy_labels(deferred->labels, self, sample);
-    deferred->stack.depth = 0;
-    deferred->registers.known = UINT64_MAX;
-    uintptr_t *registers = deferred->registers.value;
-    for (int i = 0; i < ARCH_REGISTERS; i++)
-        registers[i] = arch_context_register(context, i);
-
-    if (!starts_again) {
-        deferred->stack.depth = self->stack.depth - 1;
-        copy_frames(deferred->stack.frames, self->stack.frames, deferred->stack.depth);
-        registers_from_cursor(&deferred->registers, cursor);
-    }
-    deferred->copy_start = start;
-    deferred->copy_bytes = pmcsdk_peek(deferred->copy, start, min_u64(bytes, deferred->room_bytes));
+    pmcsdk_unfinished_fill(&deferred->unfinished, &walk, bytes);
 
     /* Each sample is slow until the page is learnt; a complex frame stays slow, so it can wait. */
     if (pmcsdk_deferred_publish(deferred) > DEFERRED_SLOTS / 4 || sample->stop == UNWIND_UNLEARNT)
@@ -122,9 +101,9 @@ static bool unwind_and_hand_on(struct thread_state *self, struct sample *sample,
     sample->label_bytes = (uint16_t)self->context.labels.bytes;
     self->stack.depth = 0;
     sample->stop = (uint8_t)pmcsdk_unwind(pmcsdk_rules, &self->live.view, &cursor, &self->stack);
-
-    const bool unfinished = sample->stop == UNWIND_UNLEARNT || sample->stop == UNWIND_COMPLEX;
-    return (unfinished && defer(self, sample, context, &cursor)) || queue(self, sample);
+    return (can_be_finished((enum unwind_stop)sample->stop) &&
+            defer(self, sample, context, &cursor)) ||
+           queue(self, sample);
 }
 
 void pmcsdk_unwind_only(struct thread_state *self, const ucontext_t *context)

@@ -30,6 +30,9 @@ bool pmcsdk_thread_adopt(struct thread_state *thread, stack_t *altstack)
 {
     thread->bounds = pmcsdk_stack_bounds(
         thread->start_routine == NULL && thread->tid == sys_getpid(), thread->stack_bytes);
+    thread->earlier_allocations = pmcsdk_inline_heap_thread_1.counts;
+    STORE(thread->allocations, &pmcsdk_inline_heap_thread_1.counts,
+          RELEASE); /* pairs with its reader */
     STORE(thread->attached, true, RELAXED);
     pmcsdk_inline_this_tree = &thread->scopes.shared;
     return pmcsdk_thread_choose_altstack(thread, altstack);

@@ -114,6 +114,9 @@ struct thread_state {
     uint64_t ns_to_name;
     struct thread_name name;
     struct stack_bounds bounds;
+    /* Its own, once it is attached; and what they were then. */
+    const struct allocation_counts *allocations;
+    struct allocation_counts earlier_allocations;
 
     struct wait_place wait; /* the thread writes it, and `wall` reads it */
 

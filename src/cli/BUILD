@@ -26,6 +26,7 @@ c_binary(
     ),
     data = [
         "//:libpmcsdk.so",
+        "//:libpmcsdk_heap.so",
         "//:libpmcsdk_http.so",
     ],
     # The library loads it when it starts, and the package takes its dependencies from what is linked.

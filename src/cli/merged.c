@@ -87,7 +87,7 @@ static int write_timeline(const struct merged *merged, const char *path, struct 
     pmcsdk_buffer_free(&out);
     pmcsdk_buffer_free(&text);
     pmcsdk_arena_clear(&scratch);
-    if (result == 0 && trace.samples == 0 && merged->profile.stack_count != 0)
+    if (result == 0 && trace.samples == 0 && !trace.has_levels && merged->profile.stack_count != 0)
         complain("'%s' has no samples, because the logs hold only totals, as one-off dumps do",
                  path);
     return result == 0 ? 0

@@ -14,8 +14,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LIBRARY "libpmcsdk.so"
-#define LIBRARY_BY_PLATFORM "pmcsdk/$PLATFORM/libpmcsdk_record.so" /* beside it */
+#define CORE_LIBRARY "libpmcsdk"
+#define HEAP_LIBRARY "libpmcsdk_heap"
 
 enum { FIRST_LONG_FLAG = 256, RUN_COMMAND = -1 };
 
@@ -120,13 +120,14 @@ static bool prepend_to_variable(const char *variable, const char *item)
 /* In an installed tree it is in ../lib; in Bazel's output, two folders up. */
 static bool find_library(const char *name, char library[PATH_MAX])
 {
-    static const char *const places[] = {"../lib", "../.."};
+    static const char *const places[][2] = {{"../lib", ".1"}, {"../..", ""}};
     char tool[PATH_MAX], candidate[2 * PATH_MAX];
     char *slash = realpath("/proc/self/exe", tool) != NULL ? strrchr(tool, '/') : NULL;
 
     for (size_t i = 0; i < COUNT_OF(places) && slash != NULL; i++) {
         *slash = '\0';
-        (void)snprintf(candidate, sizeof candidate, "%s/%s/%s", tool, places[i], name);
+        (void)snprintf(candidate, sizeof candidate, "%s/%s/%s%s", tool, places[i][0], name,
+                       places[i][1]);
         if (realpath(candidate, library) != NULL)
             return true;
     }
@@ -156,11 +157,11 @@ static bool offer_http_library(union address address)
 /* glibc's loader expands $PLATFORM, and finds there the library, or an empty one if it is for
  * another CPU or word size. musl's takes the path as it stands, and ignores a preload that it
  * cannot find. `library` stays as it is if the tree has no entry for this machine. */
-static void choose_by_platform(char library[PATH_MAX])
+static void choose_by_platform(const char *stem, char library[PATH_MAX])
 {
     char path[PATH_MAX];
-    const int length = snprintf(path, sizeof path, "%.*s/" LIBRARY_BY_PLATFORM,
-                                (int)(strrchr(library, '/') - library), library);
+    const int length = snprintf(path, sizeof path, "%.*s/pmcsdk/$PLATFORM/%s_record.so",
+                                (int)(strrchr(library, '/') - library), library, stem);
 
     /* This looks for the file as the command's loader will, and loads nothing. */
     (void)dlerror();
@@ -169,21 +170,20 @@ static void choose_by_platform(char library[PATH_MAX])
         memcpy(library, path, (size_t)length + 1);
 }
 
-static bool preload_library(void)
+/* It goes before the user's own preloads. */
+static bool preload(const char *stem)
 {
-    char library[PATH_MAX];
+    char name[32], library[PATH_MAX];
 
-    if (!find_library(LIBRARY, library))
+    (void)snprintf(name, sizeof name, "%s.so", stem);
+    if (!find_library(name, library))
         return false;
     if (strpbrk(library, ":;") != NULL) {
         complain("the loader cannot preload '%s', because of the ':' or ';' in it; move the tree",
                  library);
         return false;
     }
-    choose_by_platform(library);
-    /* AddressSanitizer would refuse to run behind us, though we replace nothing that it needs. */
-    if (!prepend_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0"))
-        return false;
+    choose_by_platform(stem, library);
     if (strchr(library, ' ') == NULL)
         return prepend_to_variable("LD_PRELOAD", library);
     /* LD_PRELOAD splits at a space too, but the search path does not. */
@@ -191,6 +191,24 @@ static bool preload_library(void)
     *slash = '\0';
     return prepend_to_variable("LD_LIBRARY_PATH", library) &&
            prepend_to_variable("LD_PRELOAD", slash + 1);
+}
+
+static bool needs_allocations(const struct event_list *list)
+{
+    for (unsigned i = 0; i < list->count; i++)
+        if (list->events[i].kind == EVENT_HEAP)
+            return true;
+    return false;
+}
+
+/* AddressSanitizer would refuse to run behind us, though we pass on every call that it needs. */
+static bool preload_libraries(const struct settings *settings)
+{
+    return prepend_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0") &&
+           preload(CORE_LIBRARY) &&
+           (!(needs_allocations(&settings->events) ||
+              needs_allocations(&settings->scope_counters)) ||
+            preload(HEAP_LIBRARY));
 }
 
 static void explain_no_profile(const struct spool *spool, const struct child *child,
@@ -230,7 +248,13 @@ static bool report(const struct spool *spool, const struct child *child, const c
     int code = 0;
     const unsigned failures = spool_count_failures(spool, &code);
 
-    if (failures != 0)
+    if (failures != 0 && code == RECORD_HEAP_UNSEEN)
+        complain(
+            "%s, because the allocations of %u process%s could not be seen; with 'heap?', such "
+            "a one is profiled without its heap",
+            recorded == RECORDED_NOTHING ? "there is no report" : "the report is incomplete",
+            failures, failures == 1 ? "" : "es");
+    else if (failures != 0)
         complain("%s, because %u process%s could not write %s: %s%s",
                  recorded == RECORDED_NOTHING ? "there is no report" : "the report is incomplete",
                  failures, failures == 1 ? "" : "es", failures == 1 ? "its log" : "their logs",
@@ -264,7 +288,8 @@ int record_command(int count, char **arguments)
         complain("%s", error.text);
         return EXIT_USAGE;
     }
-    if (!offer_http_library(settings.listen) || !preload_library() || !spool_create(&spool))
+    if (!offer_http_library(settings.listen) || !preload_libraries(&settings) ||
+        !spool_create(&spool))
         return EXIT_OWN_FAILURE;
 
     setenv(RECORD_DIRECTORY_VARIABLE, settings.outputs.directory, 1);

@@ -24,7 +24,7 @@ struct trial {
 };
 
 struct checking {
-    bool sampling;
+    bool sampling, in_scopes;
     unsigned default_hz;
     bool asked_access;
     int access; /* whether perf may be used at all */
@@ -87,6 +87,10 @@ static int prepare_sampling(struct event *event, unsigned default_hz, struct err
         return pmcsdk_fail(why, EOPNOTSUPP,
                            "getrusage() lacks the 'interrupt' capability; count it in scopes, or "
                            "sample 'context-switches:k'");
+    if (code->tally == TALLY_ALLOCATIONS)
+        return pmcsdk_fail(why, EINVAL, "samples go by bytes; 'heap' also estimates the calls");
+    if (event->kind == EVENT_HEAP)
+        return 0;
     if (event->topdown == TOPDOWN_METRIC)
         return pmcsdk_fail(why, EOPNOTSUPP,
                            "a TopDown metric lacks the 'interrupt' capability; count it instead");
@@ -116,10 +120,14 @@ static int prepare_sampling(struct event *event, unsigned default_hz, struct err
     return check_rate(event, why);
 }
 
-static int prepare_counting(const struct event *event, struct error *why)
+static int prepare_counting(const struct event *event, bool in_scopes, struct error *why)
 {
-    if (event->kind == EVENT_WALL)
-        return pmcsdk_fail(why, EINVAL, "it is only for sampling, as in PMCSDK_EVENTS=wall");
+    if (event->code.tally == TALLY_NONE)
+        return pmcsdk_fail(why, EINVAL, "it is only for sampling, as in PMCSDK_EVENTS=%s%s",
+                           event->name, event->kind == EVENT_HEAP ? "; scopes count 'allocs'" : "");
+    if (event->kind == EVENT_HEAP && !in_scopes)
+        return pmcsdk_fail(why, EINVAL,
+                           "it is counted only in scopes, as in PMCSDK_SCOPE_COUNTERS=allocs");
     if (event->code_range.end == 0 && event->data_range.end == 0)
         return 0;
     return pmcsdk_fail(why, EINVAL, "a range applies to samples, not to counts; sample it instead");
@@ -294,7 +302,7 @@ static int check_event(struct checking *checking, struct event *event, struct tr
                        struct error *why)
 {
     int result = checking->sampling ? prepare_sampling(event, checking->default_hz, why)
-                                    : prepare_counting(event, why);
+                                    : prepare_counting(event, checking->in_scopes, why);
 
     if (result != 0 || event->kind != EVENT_PERF)
         return result;
@@ -357,7 +365,9 @@ static int check_each(struct checking *checking, struct event_list *list, struct
     return 0;
 }
 
-static int check_events(struct event_list *list, bool sampling, unsigned default_hz,
+enum purpose { FOR_SAMPLING, FOR_COUNTING, FOR_SCOPES };
+
+static int check_events(struct event_list *list, enum purpose purpose, unsigned default_hz,
                         struct error *error)
 {
     struct arena arena = {0};
@@ -365,7 +375,8 @@ static int check_events(struct event_list *list, bool sampling, unsigned default
 
     if (checking == NULL)
         return pmcsdk_fail(error, ENOMEM, "out of memory for checking the events");
-    checking->sampling = sampling;
+    checking->sampling = purpose == FOR_SAMPLING;
+    checking->in_scopes = purpose == FOR_SCOPES;
     checking->default_hz = default_hz;
     const int result = check_each(checking, list, error);
     for (unsigned i = 0; i < list->count; i++)
@@ -440,9 +451,9 @@ static int check_group(struct event *events, unsigned count, struct error *error
                : pmcsdk_fail(error, -result, "cannot count '%s': %s", blamed->name, why.text);
 }
 
-int pmcsdk_events_check_counting(struct event_list *list, struct error *error)
+static int check_counting(struct event_list *list, enum purpose purpose, struct error *error)
 {
-    int result = check_events(list, false, 0, error);
+    int result = check_events(list, purpose, 0, error);
 
     for (unsigned first = 0, count; result == 0 && first < list->count; first += count) {
         count = events_in_group(list, first);
@@ -450,6 +461,11 @@ int pmcsdk_events_check_counting(struct event_list *list, struct error *error)
             result = check_group(&list->events[first], count, error);
     }
     return result;
+}
+
+int pmcsdk_events_check_counting(struct event_list *list, struct error *error)
+{
+    return check_counting(list, FOR_COUNTING, error);
 }
 
 /* Reports tell events apart by their names. */
@@ -468,17 +484,33 @@ static int check_list(const struct event_list *list, unsigned most, const char *
     return 0;
 }
 
+static void add_calls_to_bytes(struct event_list *list, struct error *error)
+{
+    const struct event *bytes = NULL;
+
+    for (const struct event *event = list->events; event < list->events + list->count; event++) {
+        if (event->code.tally == TALLY_ALLOCATIONS)
+            return;
+        bytes = event->code.tally == TALLY_ALLOCATED_BYTES ? event : bytes;
+    }
+    if (bytes != NULL && list->count < MAX_GROUP_EVENTS &&
+        pmcsdk_event_parse("alloc-calls", &list->events[list->count], error) == 0)
+        list->events[list->count++].optional = bytes->optional;
+}
+
 int pmcsdk_events_check_as_group(struct event_list *list, struct error *error)
 {
     const int result = check_list(list, MAX_GROUP_EVENTS, "counted together", error);
 
+    if (result == 0)
+        add_calls_to_bytes(list, error);
     for (unsigned i = 0; i < list->count; i++)
         list->events[i].group = 1;
-    return result != 0 ? result : pmcsdk_events_check_counting(list, error);
+    return result != 0 ? result : check_counting(list, FOR_SCOPES, error);
 }
 
 int pmcsdk_events_check_sampling(struct event_list *list, unsigned default_hz, struct error *error)
 {
     const int result = check_list(list, MAX_SAMPLED_EVENTS, "sampled at once", error);
-    return result != 0 ? result : check_events(list, true, default_hz, error);
+    return result != 0 ? result : check_events(list, FOR_SAMPLING, default_hz, error);
 }

@@ -14,7 +14,11 @@ enum event_kind {
     EVENT_WALL,   /* our `wall`, which is sampled and never counted */
     EVENT_PERF,   /* counted by perf */
     EVENT_RUSAGE, /* counted by getrusage(), and so never sampled */
+    EVENT_HEAP,   /* the program's allocations */
 };
+
+/* One sampler gives all three. */
+enum heap_view { HEAP_LIVE, HEAP_PEAK, HEAP_ALLOCATED, HEAP_VIEWS };
 
 /* From `start` up to but without `end`. All zeros is no filter. */
 struct address_range {
@@ -25,7 +29,7 @@ struct address_range {
 struct event {
     char name[EVENT_NAME_BYTES]; /* to show: as typed but for '?' and our own terms, or /name=X/ */
     char generic[32];            /* perf's main name for it, such as "cycles"; "" if it has none */
-    char unit[4];                /* "ns", or "" for a number of events */
+    char unit[4];                /* "ns", "B", or "" for a number of events */
     enum event_kind kind;
     unsigned group; /* the members of a {group} share a number, and follow one another; or 0 */
     bool optional;
@@ -72,7 +76,8 @@ int pmcsdk_event_watch(const volatile void *address, size_t bytes, bool reads_to
 int pmcsdk_events_check_sampling(struct event_list *list, unsigned default_hz, struct error *error);
 int pmcsdk_events_check_counting(struct event_list *list, struct error *error);
 
-/* For counting in scopes: it makes one group of the whole list. */
+/* For counting in scopes: it makes one group of the whole list, and has `allocs` bring
+ * `alloc-calls`. */
 int pmcsdk_events_check_as_group(struct event_list *list, struct error *error);
 
 /* Describes why opening `event` gave `result`, and returns it. */
@@ -86,6 +91,13 @@ void pmcsdk_event_encoding(const struct event *event, char *text, size_t size);
 static inline bool range_admits(struct address_range range, uint64_t address)
 {
     return range.end == 0 || (address >= range.start && address < range.end);
+}
+
+static inline enum heap_view heap_view_of(const struct event *event)
+{
+    return event->code.tally != TALLY_NONE                      ? HEAP_ALLOCATED
+           : __builtin_strcmp(event->generic, "heap-peak") == 0 ? HEAP_PEAK
+                                                                : HEAP_LIVE;
 }
 
 /* How many events, from the one at `first`, are opened together. */

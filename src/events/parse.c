@@ -1,4 +1,5 @@
 #include "src/arch/ppc7450/events.h"
+#include "src/base/parse_units.h"
 #include "src/base/utf8.h"
 #include "src/events/generic.h"
 #include "src/events/resolve.h"
@@ -11,12 +12,14 @@
 
 /* ---- Our own terms ---- */
 
-static int parse_rate(const struct term *term, uint64_t *rate, struct error *error)
+static int parse_rate(const struct term *term, bool is_size, uint64_t *rate, struct error *error)
 {
-    if (pmcsdk_parse_number(term->value, rate) && *rate != 0 && *rate <= INT64_MAX)
+    if ((pmcsdk_parse_number(term->value, rate) ||
+         (is_size && pmcsdk_parse_size(term->value, rate))) &&
+        *rate != 0 && *rate <= INT64_MAX)
         return 0;
-    return pmcsdk_fail(error, EINVAL, "the term '%s' needs a whole number above 0, not '%s'",
-                       term->key, term->value);
+    return pmcsdk_fail(error, EINVAL, "the term '%s' needs %s, not '%s'", term->key,
+                       is_size ? "a size, such as 64K" : "a whole number above 0", term->value);
 }
 
 static int parse_range(struct term *term, struct address_range *range, struct error *error)
@@ -49,9 +52,9 @@ static int parse_name(const struct term *term, struct event *event, struct error
 static int apply_own_term(struct term *term, struct event *event, struct error *error)
 {
     if (pmcsdk_same_word(term->key, "period"))
-        return parse_rate(term, &event->period, error);
+        return parse_rate(term, event->kind == EVENT_HEAP, &event->period, error);
     if (pmcsdk_same_word(term->key, "freq"))
-        return parse_rate(term, &event->hz, error);
+        return parse_rate(term, false, &event->hz, error);
     if (pmcsdk_same_word(term->key, "name"))
         return parse_name(term, event, error);
     if (pmcsdk_same_word(term->key, "code"))
@@ -165,6 +168,29 @@ static void name_as_typed(const struct spelling *spelling, char *name, size_t si
     pmcsdk_utf8_escape(name, size, typed, ESCAPE_CONTROLS);
 }
 
+static bool is_of_heap(const char *name)
+{
+    struct generic_event generic;
+
+    return pmcsdk_generic_find(name, &generic) &&
+           (counts_allocations(generic.tally) || strncmp(generic.name, "heap", 4) == 0);
+}
+
+static int classify_heap(const char *modifiers, struct event *event, struct error *error)
+{
+    event->code.pmus = 0;
+    stpcpy(event->unit, event->code.tally != TALLY_ALLOCATIONS ? "B" : "");
+    if (modifiers[0] != '\0' || event->name[0] != '\0' || event->hz != 0 || event->keeps_address ||
+        event->code_range.end != 0 || event->data_range.end != 0)
+        return pmcsdk_fail(error, EINVAL,
+                           "it takes no modifier, and no term but a period, as in "
+                           "'heap/period=64K/'");
+    stpcpy(event->name, event->generic);
+    return event->period <= UINT64_C(1) << 40
+               ? 0
+               : pmcsdk_fail(error, EINVAL, "its period is at most 1024G");
+}
+
 static int classify(const char *modifiers, struct event *event, struct error *error)
 {
     struct event_code *code = &event->code;
@@ -202,7 +228,8 @@ static int interpret(struct spelling *spelling, struct event *event, struct erro
     char typed[EVENT_NAME_BYTES];
 
     name_as_typed(spelling, typed, sizeof typed);
-    *event = (struct event){.optional = spelling->optional, .kind = EVENT_PERF};
+    *event = (struct event){.optional = spelling->optional,
+                            .kind = is_of_heap(spelling->name) ? EVENT_HEAP : EVENT_PERF};
     int result = extract_own_terms(spelling, event, &why);
     if (result == 0)
         result = pmcsdk_resolve(spelling, event, &why);
@@ -215,7 +242,8 @@ static int interpret(struct spelling *spelling, struct event *event, struct erro
     if (result == 0)
         result = check_modifiers(spelling->modifiers, &why);
     if (result == 0)
-        result = classify(spelling->modifiers, event, &why);
+        result = (event->kind == EVENT_HEAP ? classify_heap : classify)(spelling->modifiers, event,
+                                                                        &why);
     if (result != 0)
         return pmcsdk_fail(error, -result, "bad event '%s': %s", typed, why.text);
     apply_modifiers(spelling->modifiers, event);

@@ -1,4 +1,5 @@
-/* Folded stacks, for flame graph tools: "root;...;leaf N", with N in sampling periods. */
+/* Folded stacks, for flame graph tools: "root;...;leaf N", with N in sampling periods or in bytes.
+ */
 #include "src/base/table.h"
 #include "src/export/formats.h"
 #include "src/export/words.h"
@@ -46,7 +47,7 @@ static int alphabetically(const void *a, const void *b)
 static uint64_t period_of(const struct profile_event *event)
 {
     const uint64_t mean = event->counts.sampled / max_u64(samples_in(&event->counts), 1);
-    return event->period != 0 ? event->period : max_u64(mean, 1);
+    return event->unit == UNIT_BYTES ? 1 : event->period != 0 ? event->period : max_u64(mean, 1);
 }
 
 void pmcsdk_render_folded_event(const struct profile *profile, uint32_t event,

@@ -10,6 +10,10 @@ typedef void renderer(const struct profile *profile, struct arena *scratch, stru
 renderer pmcsdk_render_text, pmcsdk_render_json, pmcsdk_render_folded, pmcsdk_render_pprof,
     pmcsdk_render_trace, pmcsdk_render_log;
 
+/* What Go serves under these names in /debug/pprof. The first leaves out the heap, unless the
+ * profile has nothing else. */
+renderer pmcsdk_render_pprof_profile, pmcsdk_render_pprof_heap, pmcsdk_render_pprof_allocs;
+
 /* Folded stacks have room for one event only; pmcsdk_render_folded() takes the first. */
 void pmcsdk_render_folded_event(const struct profile *profile, uint32_t event,
                                 struct arena *scratch, struct buffer *out);

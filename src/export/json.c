@@ -1,4 +1,5 @@
 /* The report for programs. docs/reference.md describes each key. */
+#include "src/analysis/heap_summary.h"
 #include "src/analysis/slow_summary.h"
 #include "src/analysis/summary.h"
 #include "src/export/formats.h"
@@ -13,11 +14,6 @@ struct report {
     size_t ratio_count;
 };
 
-static const char *unit_name(enum value_unit unit)
-{
-    return unit == UNIT_NS ? "ns" : "count";
-}
-
 static const char *function_name(const struct profile *profile, uint32_t function)
 {
     return function != NO_INDEX ? profile->functions[function].name : NULL;
@@ -31,7 +27,7 @@ static void write_event(struct json *json, const struct profile *profile,
     pmcsdk_json_begin(json, NULL, "{");
     pmcsdk_json_text(json, "name", event->name);
     pmcsdk_json_text(json, "unit", unit_name(event->unit));
-    pmcsdk_json_text(json, "source", main_source_of(counts));
+    pmcsdk_json_text(json, "source", is_of_heap(event) ? "allocator" : main_source_of(counts));
     pmcsdk_json_number_if(json, "period", event->period != 0, event->period);
     pmcsdk_json_number(json, "samples", samples_in(counts));
     pmcsdk_json_number(json, "perf_samples", counts->perf_samples);
@@ -40,6 +36,10 @@ static void write_event(struct json *json, const struct profile *profile,
     pmcsdk_json_number(json, "dropped", counts->dropped);
     pmcsdk_json_number(json, "truncated", event->truncated);
     pmcsdk_json_text(json, "caveat", may_follow_the_tick(profile, event) ? TICK_CAVEAT : NULL);
+    if (is_of_heap(event)) {
+        pmcsdk_json_number(json, "error", pmcsdk_chance_error(event->variance));
+        pmcsdk_json_number(json, "blocks", event->objects);
+    }
     pmcsdk_json_end(json, "}");
 }
 
@@ -93,14 +93,18 @@ static void write_thread(const struct report *report, const struct profile_threa
     pmcsdk_json_number(json, "count", thread->count);
     pmcsdk_json_text(json, "source", main_source_of(counts));
     pmcsdk_json_number_if(json, "cpu_ns", was_sampled, thread->cpu_ns);
-    pmcsdk_json_number_if(json, "samples", was_sampled, samples_in(counts));
+    pmcsdk_json_number_if(
+        json, "samples",
+        was_sampled && !(report->profile->event_count != 0 && is_of_heap(report->profile->events)),
+        samples_in(counts));
     if (report->profile->event_count != 0 && report->profile->events[0].unit == UNIT_NS) {
         pmcsdk_json_number_if(json, "sampled_ns", was_sampled, counts->sampled);
         pmcsdk_json_number_if(json, "unsampled_ns", was_sampled, unsampled_in(counts));
     }
     pmcsdk_json_begin(json, "sampled", "{");
     for (uint32_t i = 0; i < report->profile->event_count; i++)
-        pmcsdk_json_number_if(json, report->profile->events[i].name, was_sampled,
+        pmcsdk_json_number_if(json, report->profile->events[i].name,
+                              was_sampled && !is_of_heap(&report->profile->events[i]),
                               thread->counts[i].sampled);
     pmcsdk_json_end(json, "}");
     write_counts(report, thread->counters, 0);
@@ -243,7 +247,7 @@ static void write_for_each_event(const struct report *report, const char *key, r
 
 static void write_heading(struct json *json, const struct profile *profile)
 {
-    const bool is_timed = profile->cost.signals != 0;
+    const bool is_timed = profile->cost.signals + profile->cost.handlers_ns != 0;
 
     pmcsdk_json_number(json, "version", 1);
     pmcsdk_json_text(json, "program", profile->program);
@@ -297,6 +301,7 @@ void pmcsdk_render_json(const struct profile *profile, struct arena *scratch, st
     pmcsdk_json_slow_calls(&json, profile, scratch);
     pmcsdk_json_label_totals(&json, profile, scratch);
     pmcsdk_json_wall_lines(&json, profile, scratch);
+    pmcsdk_json_heap(&json, profile, scratch);
     write_for_each_event(&report, "functions", write_functions);
     write_for_each_event(&report, "lines", write_lines);
     write_for_each_event(&report, "variables", write_variables);

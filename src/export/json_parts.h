@@ -8,7 +8,12 @@
 void pmcsdk_json_scope_path(struct json *json, const char *key, const struct profile *profile,
                             uint32_t scope);
 
+/* Members for its function, its file and its line. */
+void pmcsdk_json_frame(struct json *json, const struct profile *profile,
+                       const struct profile_frame *frame);
+
 /* Each writes its members of the report. */
+void pmcsdk_json_heap(struct json *json, const struct profile *profile, struct arena *scratch);
 void pmcsdk_json_slow_calls(struct json *json, const struct profile *profile,
                             struct arena *scratch);
 void pmcsdk_json_wall_lines(struct json *json, const struct profile *profile,

@@ -16,8 +16,8 @@ void pmcsdk_json_scope_path(struct json *json, const char *key, const struct pro
     pmcsdk_json_end(json, "]");
 }
 
-static void write_frame(struct json *json, const struct profile *profile,
-                        const struct profile_frame *frame)
+void pmcsdk_json_frame(struct json *json, const struct profile *profile,
+                       const struct profile_frame *frame)
 {
     const struct profile_function *function = &profile->functions[frame->function];
 
@@ -46,7 +46,7 @@ static void write_stack(struct json *json, const struct profile *profile,
     pmcsdk_json_begin(json, "frames", "[");
     for (const struct profile_frame *frame; (frame = pmcsdk_next_frame(&walk)) != NULL;) {
         pmcsdk_json_begin(json, NULL, "{");
-        write_frame(json, profile, frame);
+        pmcsdk_json_frame(json, profile, frame);
         pmcsdk_json_end(json, "}");
     }
     pmcsdk_json_end(json, "]");
@@ -84,7 +84,7 @@ static void begin_site(struct json *json, const struct profile *profile, uint32_
     const struct profile_frame *callee = hot->site.callee;
 
     pmcsdk_json_begin(json, NULL, "{");
-    write_frame(json, profile, hot->site.frame);
+    pmcsdk_json_frame(json, profile, hot->site.frame);
     pmcsdk_json_text(json, "callee",
                      callee != NULL ? profile->functions[callee->function].name : NULL);
     pmcsdk_json_text(json, "event", profile->events[event].name);

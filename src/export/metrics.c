@@ -1,5 +1,6 @@
 #include "src/export/metrics.h"
 
+#include "src/analysis/heap_summary.h"
 #include "src/analysis/summary.h"
 #include "src/base/sums.h"
 #include "src/export/words.h"
@@ -304,6 +305,9 @@ static void put_scopes(struct page *page)
     begin_family(page, "scope_event_seconds_total", "counter", UNIT_NS,
                  "Clocks of PMCSDK_SCOPE_COUNTERS in a scope and its children.");
     put_scope_counters(page);
+    begin_family(page, "scope_event_bytes_total", "counter", UNIT_BYTES,
+                 "Bytes of PMCSDK_SCOPE_COUNTERS in a scope and its children.");
+    put_scope_counters(page);
     put_single(page, "scopes_left_out", "gauge", UNIT_COUNT,
                "Scopes that have no series, because too many others have.", left_out);
 }
@@ -335,15 +339,18 @@ static void put_sampling(struct page *page)
 
     begin_family(page, "samples_total", "counter", UNIT_COUNT, "Samples that were taken.");
     for (const struct profile_event *event = first; event < end; event++)
-        put_of_event(page, event->name, samples_in(&event->counts));
+        if (combine_of(event->measure) == COMBINE_SUM)
+            put_of_event(page, event->name, samples_in(&event->counts));
     begin_family(page, "samples_dropped_total", "counter", UNIT_COUNT,
                  "Samples that were lost because the profiler fell behind.");
     for (const struct profile_event *event = first; event < end; event++)
-        put_of_event(page, event->name, event->counts.dropped);
+        if (combine_of(event->measure) == COMBINE_SUM)
+            put_of_event(page, event->name, event->counts.dropped);
     begin_family(page, "samples_truncated_total", "counter", UNIT_COUNT,
                  "Samples whose stacks do not reach their root.");
     for (const struct profile_event *event = first; event < end; event++)
-        put_of_event(page, event->name, event->truncated);
+        if (combine_of(event->measure) == COMBINE_SUM)
+            put_of_event(page, event->name, event->truncated);
     begin_family(page, "sampled_seconds_total", "counter", UNIT_NS,
                  "The time that the samples of a clock stand for.");
     for (const struct profile_event *event = first; event < end; event++)
@@ -356,6 +363,34 @@ static void put_sampling(struct page *page)
             put_of_event(page, event->name, unsampled_in(&event->counts));
 }
 
+static void put_memory(struct page *page)
+{
+    static const struct {
+        enum measure measure;
+        const char *name, *type, *help;
+    } totals[] = {
+        {MEASURES_LIVE_BYTES, "heap_live_bytes", "gauge", "An estimate of the live heap."},
+        {MEASURES_PEAK_BYTES, "heap_peak_bytes", "gauge", "The most that it has been."},
+        {MEASURES_ALLOCATED_BYTES, "heap_allocated_bytes_total", "counter",
+         "An estimate of all that was allocated."}};
+    const struct profile *profile = page->profile;
+
+    for (size_t i = 0; i < COUNT_OF(totals); i++) {
+        const uint32_t event = pmcsdk_event_measuring(profile, totals[i].measure);
+
+        if (event != NO_INDEX)
+            put_single(page, totals[i].name, totals[i].type, UNIT_BYTES, totals[i].help,
+                       profile->events[event].counts.sampled);
+    }
+    begin_family(page, "resident_bytes", "gauge", UNIT_BYTES,
+                 "Parts of the resident size, which add up to the kernel's figure.");
+    for (size_t i = 0; i < RESIDENT_PARTS && HAS_SUMS(&profile->resident); i++) {
+        begin_series(page, "");
+        add_label(page, "part", pmcsdk_resident_words[i].key);
+        end_series(page, UNIT_BYTES, profile->resident.bytes[i]);
+    }
+}
+
 static void put_process(struct page *page, const struct profiler_health *health)
 {
     const struct profile *profile = page->profile;
@@ -365,6 +400,9 @@ static void put_process(struct page *page, const struct profiler_health *health)
     put_counters(page);
     begin_family(page, "event_seconds_total", "counter", UNIT_NS,
                  "Clocks of PMCSDK_SCOPE_COUNTERS in all threads.");
+    put_counters(page);
+    begin_family(page, "event_bytes_total", "counter", UNIT_BYTES,
+                 "Bytes of PMCSDK_SCOPE_COUNTERS in all threads.");
     put_counters(page);
     put_single(page, "host_cpu_seconds_total", "counter", UNIT_NS,
                "CPU time of the program's own threads.", profile->cpu_ns);
@@ -377,6 +415,7 @@ static void put_process(struct page *page, const struct profiler_health *health)
                "Time of the program's threads in entering and leaving scopes.",
                profile->cost.scopes_ns);
     put_sampling(page);
+    put_memory(page);
     put_single(page, "memory_bytes", "gauge", UNIT_COUNT, "Memory that the collected data take.",
                health->memory_bytes);
     put_single(page, "memory_limit_bytes", "gauge", UNIT_COUNT,

@@ -1,5 +1,6 @@
 /* pprof's profile.proto, gzipped. The few messages are encoded here, because a protobuf runtime
  * would be the largest thing that we put in the host. */
+#include "src/analysis/heap_summary.h"
 #include "src/analysis/summary.h"
 #include "src/base/table.h"
 #include "src/export/formats.h"
@@ -44,8 +45,19 @@ enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
 
+/* One value of each sample. */
+struct column {
+    uint32_t event; /* or NO_INDEX for zeros */
+    enum { OF_WEIGHT, OF_SAMPLES, OF_OBJECTS } what;
+    uint32_t name;
+    enum value_unit unit;
+};
+
 struct encoder {
     const struct profile *profile;
+    uint32_t main_event; /* which gives the period and the default column */
+    struct column columns[1 + 2 * MAX_PROFILE_EVENTS + 4];
+    size_t column_count;
     struct table strings;
     struct table functions; /* in pprof a function has one file, so these are pairs */
     struct buffer top, message, part, text;
@@ -109,7 +121,7 @@ static void put_type(struct encoder *encoder, unsigned field, uint32_t name, enu
 {
     put_number(&encoder->message, TYPE_NAME, name);
     put_number(&encoder->message, TYPE_UNIT,
-               string_id(encoder, unit == UNIT_NS ? "nanoseconds" : "count"));
+               string_id(encoder, unit == UNIT_NS ? "nanoseconds" : unit_name(unit)));
     put_inner(&encoder->top, field, &encoder->message);
 }
 
@@ -118,6 +130,59 @@ static uint32_t event_id(struct encoder *encoder, uint32_t event)
 {
     pmcsdk_add_identifier(&encoder->text, encoder->profile->events[event].name, '_');
     return take_string(encoder);
+}
+
+static void add_column(struct encoder *encoder, struct column column)
+{
+    encoder->columns[encoder->column_count++] = column;
+}
+
+/* Go's four, in its order, and then the peak. */
+static void add_heap_columns(struct encoder *encoder, bool with_peak)
+{
+    static const struct {
+        enum measure measure;
+        const char *objects, *space;
+    } views[] = {{MEASURES_ALLOCATED_BYTES, "alloc_objects", "alloc_space"},
+                 {MEASURES_LIVE_BYTES, "inuse_objects", "inuse_space"},
+                 {MEASURES_PEAK_BYTES, "peak_objects", "peak_space"}};
+
+    for (size_t i = 0; i < COUNT_OF(views); i++) {
+        const uint32_t event = pmcsdk_event_measuring(encoder->profile, views[i].measure);
+
+        if (views[i].measure == MEASURES_PEAK_BYTES && (!with_peak || event == NO_INDEX))
+            continue;
+        add_column(encoder, (struct column){event, OF_OBJECTS, string_id(encoder, views[i].objects),
+                                            UNIT_COUNT});
+        add_column(encoder, (struct column){event, OF_WEIGHT, string_id(encoder, views[i].space),
+                                            UNIT_BYTES});
+    }
+}
+
+/* "samples" are those of the first. */
+static void add_other_columns(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+    uint32_t first = 0;
+
+    while (first < profile->event_count && is_of_heap(&profile->events[first]))
+        first++;
+    if (first < profile->event_count || first == 0)
+        add_column(encoder,
+                   (struct column){first, OF_SAMPLES, string_id(encoder, "samples"), UNIT_COUNT});
+    for (uint32_t i = first; i < profile->event_count; i++)
+        if (!is_of_heap(&profile->events[i]))
+            add_column(encoder, (struct column){i, OF_WEIGHT, event_id(encoder, i),
+                                                profile->events[i].unit});
+}
+
+/* NULL if the event is left out. */
+static const struct column *weight_column(const struct encoder *encoder, uint32_t event)
+{
+    for (size_t i = 0; i < encoder->column_count; i++)
+        if (encoder->columns[i].event == event && encoder->columns[i].what == OF_WEIGHT)
+            return &encoder->columns[i];
+    return NULL;
 }
 
 static void put_pair(struct encoder *encoder, uint32_t key, uint32_t text)
@@ -181,7 +246,7 @@ static void put_labels(struct encoder *encoder, const struct profile_stack *stac
     }
 }
 
-/* The slow part of a stack, or the rest of it. "samples" are those of the first event. */
+/* The slow part of a stack, or the rest of it. */
 static void put_sample(struct encoder *encoder, const struct profile_stack *stack, bool is_slow)
 {
     const struct stack_totals *totals = &stack->totals;
@@ -190,14 +255,20 @@ static void put_sample(struct encoder *encoder, const struct profile_stack *stac
     const uint64_t weight =
         is_slow ? slow_weight_of(totals) : totals->weight - slow_weight_of(totals);
 
-    if (samples == 0 && weight == 0)
+    if ((samples == 0 && weight == 0) || weight_column(encoder, stack->event) == NULL)
         return;
     for (uint32_t i = 0; i < stack->depth; i++)
         put_varint(&encoder->part, stack->locations[i] + 1);
     put_inner(&encoder->message, SAMPLE_LOCATIONS, &encoder->part);
-    put_varint(&encoder->part, stack->event == 0 ? samples : 0);
-    for (uint32_t event = 0; event < encoder->profile->event_count; event++)
-        put_varint(&encoder->part, stack->event == event ? weight : 0);
+    for (size_t i = 0; i < encoder->column_count; i++) {
+        const struct column *column = &encoder->columns[i];
+        const uint64_t value = column->event != stack->event ? 0
+                               : column->what == OF_WEIGHT   ? weight
+                               : column->what == OF_SAMPLES  ? samples
+                                                             : totals->objects;
+
+        put_varint(&encoder->part, stack->has_shrunk ? 0 - value : value);
+    }
     put_inner(&encoder->message, SAMPLE_VALUES, &encoder->part);
     put_labels(encoder, stack);
     if (is_slow)
@@ -268,6 +339,10 @@ static void put_coverage(struct encoder *encoder, const struct profile_event *ev
     pmcsdk_buffer_text(text, "pmcsdk: ");
     pmcsdk_add_escaped(text, event->name, ESCAPE_CONTROLS);
     pmcsdk_buffer_printf(text, ": %s", pmcsdk_amount_word(event->unit, event->counts.sampled).text);
+    if (is_of_heap(event))
+        pmcsdk_buffer_printf(
+            text, ", by chance within %s,",
+            pmcsdk_amount_word(UNIT_BYTES, pmcsdk_chance_error(event->variance)).text);
     if (event->has_total)
         pmcsdk_buffer_printf(text, " of %s",
                              pmcsdk_amount_word(event->unit, event->counts.total).text);
@@ -282,7 +357,8 @@ static void put_comments(struct encoder *encoder)
     const struct profile *profile = encoder->profile;
 
     for (uint32_t i = 0; i < profile->event_count; i++)
-        put_coverage(encoder, &profile->events[i]);
+        if (weight_column(encoder, i) != NULL)
+            put_coverage(encoder, &profile->events[i]);
     if (profile->filter != NULL) {
         pmcsdk_buffer_text(&encoder->text, "only ");
         put_number(&encoder->top, PROFILE_COMMENT, string_id(encoder, profile->filter));
@@ -308,14 +384,27 @@ static uint64_t true_period(const struct profile *profile, uint32_t index)
     return is_as_asked ? event->period : u64_of(mean);
 }
 
+static void put_period(struct encoder *encoder)
+{
+    const struct column *column = weight_column(encoder, encoder->main_event);
+
+    if (column == NULL || column->event == NO_INDEX)
+        return;
+    const struct profile_event *event = &encoder->profile->events[column->event];
+
+    put_type(encoder, PROFILE_PERIOD_TYPE,
+             is_of_heap(event) ? string_id(encoder, "space") : column->name, event->unit);
+    put_number(&encoder->top, PROFILE_PERIOD,
+               is_of_heap(event) ? event->period : true_period(encoder->profile, column->event));
+    put_number(&encoder->top, PROFILE_DEFAULT_TYPE, column->name);
+}
+
 static void put_profile(struct encoder *encoder)
 {
     const struct profile *profile = encoder->profile;
 
-    string_id(encoder, "");
-    put_type(encoder, PROFILE_SAMPLE_TYPE, string_id(encoder, "samples"), UNIT_COUNT);
-    for (uint32_t i = 0; i < profile->event_count; i++)
-        put_type(encoder, PROFILE_SAMPLE_TYPE, event_id(encoder, i), profile->events[i].unit);
+    for (size_t i = 0; i < encoder->column_count; i++)
+        put_type(encoder, PROFILE_SAMPLE_TYPE, encoder->columns[i].name, encoder->columns[i].unit);
     for (uint32_t i = 0; i < profile->stack_count; i++) {
         put_sample(encoder, &profile->stacks[i], false);
         put_sample(encoder, &profile->stacks[i], true);
@@ -328,11 +417,7 @@ static void put_profile(struct encoder *encoder)
         put_function(encoder, encoder->functions.entries[i]);
     put_number(&encoder->top, PROFILE_TIME, profile->start_unix_ns);
     put_number(&encoder->top, PROFILE_DURATION, profile->duration_ns);
-    if (profile->event_count != 0) {
-        put_type(encoder, PROFILE_PERIOD_TYPE, event_id(encoder, 0), profile->events[0].unit);
-        put_number(&encoder->top, PROFILE_PERIOD, true_period(profile, 0));
-        put_number(&encoder->top, PROFILE_DEFAULT_TYPE, event_id(encoder, 0));
-    }
+    put_period(encoder);
     put_comments(encoder);
     for (uint32_t i = 0; i < encoder->strings.count; i++)
         put_bytes(&encoder->top, PROFILE_STRING, entry_key(encoder->strings.entries[i]),
@@ -342,11 +427,11 @@ static void put_profile(struct encoder *encoder)
 static void add_gzipped(struct buffer *out, const struct buffer *plain)
 {
     const struct zlib_calls *zlib = pmcsdk_zlib();
-    const int gzip_window = MAX_WBITS + 16, memory_level = 8;
+    const int memory_level = 8;
     z_stream stream = {.next_in = (const Bytef *)plain->data, .avail_in = (uInt)plain->size};
 
     if (zlib == NULL || plain->failed || plain->size > INT_MAX ||
-        zlib->deflateInit2_(&stream, Z_BEST_SPEED, Z_DEFLATED, gzip_window, memory_level,
+        zlib->deflateInit2_(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, memory_level,
                             Z_DEFAULT_STRATEGY, ZLIB_VERSION, (int)sizeof stream) != Z_OK) {
         out->failed = true;
         return;
@@ -360,15 +445,53 @@ static void add_gzipped(struct buffer *out, const struct buffer *plain)
     zlib->deflateEnd(&stream);
 }
 
-void pmcsdk_render_pprof(const struct profile *profile, struct arena *scratch, struct buffer *out)
-{
-    struct encoder encoder = {
-        .profile = profile, .strings = table_in(scratch, 0), .functions = table_in(scratch, 0)};
+enum contents { ALL_EVENTS, ALL_BUT_HEAP, AS_GOS_HEAP };
 
+static void render(const struct profile *profile, enum contents contents, uint32_t main_event,
+                   struct arena *scratch, struct buffer *out)
+{
+    struct encoder encoder = {.profile = profile,
+                              .main_event = main_event,
+                              .strings = table_in(scratch, 0),
+                              .functions = table_in(scratch, 0)};
+
+    string_id(&encoder, "");
+    if (contents != AS_GOS_HEAP)
+        add_other_columns(&encoder);
+    if (pmcsdk_find_event(profile, is_of_heap) != NO_INDEX &&
+        (contents != ALL_BUT_HEAP || encoder.column_count == 0))
+        add_heap_columns(&encoder, contents != AS_GOS_HEAP);
+    if (weight_column(&encoder, main_event) == NULL && encoder.column_count != 0)
+        encoder.main_event = encoder.columns[0].event;
     put_profile(&encoder);
     add_gzipped(out, &encoder.top);
     pmcsdk_buffer_free(&encoder.top);
     pmcsdk_buffer_free(&encoder.message);
     pmcsdk_buffer_free(&encoder.part);
     pmcsdk_buffer_free(&encoder.text);
+}
+
+void pmcsdk_render_pprof(const struct profile *profile, struct arena *scratch, struct buffer *out)
+{
+    render(profile, ALL_EVENTS, 0, scratch, out);
+}
+
+void pmcsdk_render_pprof_profile(const struct profile *profile, struct arena *scratch,
+                                 struct buffer *out)
+{
+    render(profile, ALL_BUT_HEAP, 0, scratch, out);
+}
+
+void pmcsdk_render_pprof_heap(const struct profile *profile, struct arena *scratch,
+                              struct buffer *out)
+{
+    render(profile, AS_GOS_HEAP, pmcsdk_event_measuring(profile, MEASURES_LIVE_BYTES), scratch,
+           out);
+}
+
+void pmcsdk_render_pprof_allocs(const struct profile *profile, struct arena *scratch,
+                                struct buffer *out)
+{
+    render(profile, AS_GOS_HEAP, pmcsdk_event_measuring(profile, MEASURES_ALLOCATED_BYTES), scratch,
+           out);
 }

@@ -69,6 +69,10 @@ static void write_health(const struct page *page, uint32_t index)
     const uint64_t samples = samples_in(&event->counts);
     const unsigned noise = noise_tenths(samples);
 
+    if (is_of_heap(event)) {
+        pmcsdk_write_heap_health(page, event);
+        return;
+    }
     write_coverage(page, event);
     if (samples == 0) {
         pmcsdk_buffer_text(page->out,
@@ -108,11 +112,12 @@ static void write_cost(const struct page *page)
     pmcsdk_buffer_printf(page->out, "our threads %s", DURATION(cost->threads_ns));
     if (cost->scopes_ns != 0)
         pmcsdk_buffer_printf(page->out, ", scopes %s", DURATION(cost->scopes_ns));
+    if (cost->signals + cost->handlers_ns != 0)
+        pmcsdk_buffer_printf(page->out, ", handlers %s", DURATION(cost->handlers_ns));
     if (cost->signals != 0)
-        pmcsdk_buffer_printf(
-            page->out,
-            ", handlers %s\n         (not measured: the kernel's delivery of %s signals)",
-            DURATION(cost->handlers_ns), COUNT(cost->signals));
+        pmcsdk_buffer_printf(page->out,
+                             "\n         (not measured: the kernel's delivery of %s signals)",
+                             COUNT(cost->signals));
     pmcsdk_buffer_text(page->out, "\n");
 }
 
@@ -177,8 +182,15 @@ static void write_heading(const struct page *page)
 /* The hottest functions of `wall` are libc's waits, so they are shown only for want of others. */
 static void write_samples(const struct page *page, uint32_t event)
 {
-    const bool is_wall = is_elapsed_time(&page->profile->events[event]);
+    const struct profile_event *type = &page->profile->events[event];
+    const bool is_wall = is_elapsed_time(type);
 
+    if (is_of_heap(type)) {
+        pmcsdk_write_heap(page, event);
+        if (type->measure == MEASURES_LIVE_BYTES)
+            pmcsdk_write_heap_scopes(page);
+        return;
+    }
     if (is_wall)
         pmcsdk_write_waits(page, event);
     if (!is_wall || pmcsdk_find_event(page->profile, is_cpu_time) == NO_INDEX)
@@ -202,6 +214,7 @@ void pmcsdk_render_text(const struct profile *profile, struct arena *scratch, st
         if (page.summary.total != 0)
             write_samples(&page, i);
     }
+    pmcsdk_write_resident(&first);
     if (profile->scope_count != 0)
         pmcsdk_write_scopes(&first);
     pmcsdk_write_labels(&first);

@@ -1,4 +1,5 @@
 /* Time by label, in the text report. */
+#include "src/analysis/heap_summary.h"
 #include "src/analysis/label_summary.h"
 #include "src/base/sums.h"
 #include "src/export/text_page.h"
@@ -8,7 +9,7 @@
 
 enum { KEY_ROWS = 5, VALUE_ROWS = 4, KEY_COLUMNS = 16, VALUE_COLUMNS = 32, EVENT_COLUMNS = 12 };
 
-/* It shows the first event, and `wall` if that is another. */
+/* It shows one event or two. */
 struct label_table {
     const struct page *page;
     const struct label_weights *whole;
@@ -96,18 +97,37 @@ static void write_key(const struct label_table *table, const struct label_key *k
         write_row(table, "", "(not labelled)", &key->unlabelled);
 }
 
+static void write_table(const struct page *page, const struct label_summary *labels, uint32_t first,
+                        uint32_t second)
+{
+    const struct label_table table = {page,
+                                      &labels->whole,
+                                      {first, second},
+                                      second != first ? 2 : 1,
+                                      labels->whole.slow[second] != 0};
+
+    write_heading(&table);
+    for (uint32_t i = 0; i < min_u64(labels->key_count, KEY_ROWS); i++)
+        write_key(&table, &labels->keys[i]);
+    if (labels->key_count > KEY_ROWS)
+        pmcsdk_write_more(page, labels->key_count - KEY_ROWS);
+}
+
+/* The first event, with `wall` if that is another; then what is live, with what was allocated. */
 void pmcsdk_write_labels(const struct page *page)
 {
-    const struct label_summary labels = pmcsdk_summarize_labels(page->profile, page->scratch);
-    const uint32_t event = pmcsdk_time_event(page->profile);
-    const struct label_table table = {
-        page, &labels.whole, {0, event}, event != 0 ? 2 : 1, labels.whole.slow[event] != 0};
+    const struct profile *profile = page->profile;
+    const struct label_summary labels = pmcsdk_summarize_labels(profile, page->scratch);
+    const uint32_t live = pmcsdk_event_measuring(profile, MEASURES_LIVE_BYTES);
+    const uint32_t allocated = pmcsdk_event_measuring(profile, MEASURES_ALLOCATED_BYTES);
+    uint32_t first = 0;
 
     if (labels.key_count == 0)
         return;
-    write_heading(&table);
-    for (uint32_t i = 0; i < min_u64(labels.key_count, KEY_ROWS); i++)
-        write_key(&table, &labels.keys[i]);
-    if (labels.key_count > KEY_ROWS)
-        pmcsdk_write_more(page, labels.key_count - KEY_ROWS);
+    while (live != NO_INDEX && first < profile->event_count && is_of_heap(&profile->events[first]))
+        first++;
+    if (first < profile->event_count)
+        write_table(page, &labels, first, (uint32_t)max_u64(first, pmcsdk_time_event(profile)));
+    if (live != NO_INDEX)
+        write_table(page, &labels, live, allocated != NO_INDEX ? allocated : live);
 }

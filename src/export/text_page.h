@@ -52,6 +52,12 @@ void pmcsdk_write_threads(const struct page *page);
 /* Where the event `wall` found the threads. */
 void pmcsdk_write_waits(const struct page *page, uint32_t event);
 
+/* An event of the heap: its total; where it was allocated; and in which scopes. */
+void pmcsdk_write_heap_health(const struct page *page, const struct profile_event *event);
+void pmcsdk_write_heap(const struct page *page, uint32_t event);
+void pmcsdk_write_heap_scopes(const struct page *page);
+
 /* These write nothing if there are none. */
+void pmcsdk_write_resident(const struct page *page);
 void pmcsdk_write_labels(const struct page *page);
 void pmcsdk_write_slow_calls(const struct page *page);

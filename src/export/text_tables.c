@@ -265,7 +265,8 @@ static void write_thread(const struct page *page, const struct profile_thread *t
         add_wall(page, thread, wall);
     pmcsdk_buffer_printf(page->out, " %8s %8s  %s\n",
                          PERCENT(min_u64(counts->sampled, counts->total), counts->total),
-                         was_timed ? COUNT(samples_in(counts)) : "-",
+                         was_timed && !is_of_heap(page->profile->events) ? COUNT(samples_in(counts))
+                                                                         : "-",
                          samples_in(counts) != 0 ? main_source_of(counts) : "-");
 }
 

@@ -391,8 +391,25 @@ void pmcsdk_trace_begin(struct trace *trace, const struct profile *profile, stru
     write_slow_calls(trace, scratch);
 }
 
+/* A level is a counter of its process. */
+static void write_level(struct trace *trace, const struct moment *moment)
+{
+    begin_event(trace, "C", moment->text, &(struct track){.pid = moment->pid, .tid = moment->pid});
+    pmcsdk_json_number(&trace->json, "ts",
+                       excess(moment->unix_ns, trace->profile->start_unix_ns) / NS_PER_US);
+    pmcsdk_json_begin(&trace->json, "args", "{");
+    pmcsdk_json_number(&trace->json, "bytes", moment->weight);
+    pmcsdk_json_end(&trace->json, "}");
+    pmcsdk_json_end(&trace->json, "}");
+    trace->has_levels = true;
+}
+
 void pmcsdk_trace_add(struct trace *trace, const struct moment *moment)
 {
+    if (moment->is_level) {
+        write_level(trace, moment);
+        return;
+    }
     const struct profile_stack *stack =
         moment->stack != NO_INDEX ? &trace->profile->stacks[moment->stack] : NULL;
     const uint64_t time_ns = excess(moment->unix_ns, trace->profile->start_unix_ns);

@@ -17,6 +17,7 @@ struct trace {
     uint32_t sliced_event; /* the first that measures time, other than `wall` */
     struct buffer path;
     uint64_t samples;
+    bool has_levels;
 };
 
 void pmcsdk_trace_begin(struct trace *trace, const struct profile *profile, struct arena *scratch,

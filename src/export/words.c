@@ -1,5 +1,7 @@
 #include "src/export/words.h"
 
+#include "src/base/parse_units.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -156,11 +158,6 @@ static struct word scaled_word(uint64_t value, uint64_t unit, const char *suffix
     return word;
 }
 
-struct unit {
-    uint64_t size;
-    const char *suffix;
-};
-
 static struct word word_in_units(uint64_t value, const struct unit *units, size_t count)
 {
     size_t i = 0;
@@ -172,13 +169,13 @@ static struct word word_in_units(uint64_t value, const struct unit *units, size_
 
 struct word pmcsdk_duration_word(uint64_t ns)
 {
-    static const struct unit units[] = {{1, " ns"},
-                                        {NS_PER_US, " us"},
-                                        {NS_PER_MS, " ms"},
-                                        {NS_PER_S, " s"},
-                                        {60 * NS_PER_S, " min"},
-                                        {3600 * NS_PER_S, " h"},
-                                        {86400 * NS_PER_S, " d"}};
+    static const struct unit units[] = {{" ns", 1},
+                                        {" us", NS_PER_US},
+                                        {" ms", NS_PER_MS},
+                                        {" s", NS_PER_S},
+                                        {" min", 60 * NS_PER_S},
+                                        {" h", 3600 * NS_PER_S},
+                                        {" d", 86400 * NS_PER_S}};
     return word_in_units(ns, units, COUNT_OF(units));
 }
 
@@ -194,13 +191,22 @@ struct word pmcsdk_tight_duration_word(uint64_t ns)
 struct word pmcsdk_count_word(uint64_t count)
 {
     static const struct unit units[] = {
-        {1000000, "M"}, {1000000000, "G"}, {UINT64_C(1000000000000), "T"}};
+        {"M", 1000000}, {"G", 1000000000}, {"T", UINT64_C(1000000000000)}};
     return count < 10000000 ? scaled_word(count, 1, "")
                             : word_in_units(count, units, COUNT_OF(units));
 }
 
 struct word pmcsdk_amount_word(enum value_unit unit, uint64_t amount)
 {
+    static const struct unit sizes[] = {{" B", 1},
+                                        {" KiB", KIB},
+                                        {" MiB", MIB},
+                                        {" GiB", UINT64_C(1) << 30},
+                                        {" TiB", UINT64_C(1) << 40},
+                                        {" PiB", UINT64_C(1) << 50}};
+
+    if (unit == UNIT_BYTES)
+        return word_in_units(amount, sizes, COUNT_OF(sizes));
     return unit == UNIT_NS ? pmcsdk_duration_word(amount) : pmcsdk_count_word(amount);
 }
 

@@ -36,7 +36,7 @@ struct word pmcsdk_tight_duration_word(uint64_t ns);         /* "1.23ms" */
 struct word pmcsdk_count_word(uint64_t count);               /* "12345" or "12.3M", at most 7 */
 struct word pmcsdk_utc_word(uint64_t unix_ns, bool compact); /* "2026-01-31 23:59:00" */
 struct word pmcsdk_utc_ms_word(uint64_t unix_ns);            /* "2026-01-31 23:59:00.123" */
-struct word pmcsdk_amount_word(enum value_unit unit, uint64_t amount); /* either of those */
+struct word pmcsdk_amount_word(enum value_unit unit, uint64_t amount); /* or "1.23 MiB" */
 struct word pmcsdk_real_word(double value);                            /* "1.23" */
 struct word pmcsdk_percent_word(uint64_t part, uint64_t whole);        /* "12.3%" */
 

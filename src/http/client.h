@@ -24,6 +24,7 @@ struct route {
     const char *disposition;  /* or NULL */
     unsigned default_seconds; /* 0: everything so far */
     bool is_scrape;           /* cheap, never of a window, and not held up by the others' limits */
+    bool may_be_off;          /* so it is tried before a client is made to wait */
 };
 
 struct client {

@@ -14,11 +14,16 @@ enum { MOST_SECONDS = 300, MOST_PROFILES = 8, MOST_SCRAPES = 8 };
 #define MOST_UNSENT_BYTES (64 * MIB)
 #define SENDING_NS (60 * NS_PER_S)
 
+#define AS_IN_GO(name)                                                                             \
+    "/debug/pprof/" name, name ".pb.gz", "application/octet-stream",                               \
+        "attachment; filename=\"" name "\""
+
 static const struct route routes[] = {
-    {"/", "html", "text/html; charset=utf-8", NULL, 0, false},
-    {"/debug/pprof/profile", "pb.gz", "application/octet-stream",
-     "attachment; filename=\"profile\"", 30, false},
-    {"/metrics", "metrics", "text/plain; version=0.0.4; charset=utf-8", NULL, 0, true},
+    {"/", "html", "text/html; charset=utf-8", NULL, 0, false, false},
+    {AS_IN_GO("profile"), 30, false, false},
+    {AS_IN_GO("heap"), 0, false, true},
+    {AS_IN_GO("allocs"), 0, false, true},
+    {"/metrics", "metrics", "text/plain; version=0.0.4; charset=utf-8", NULL, 0, true, false},
 };
 
 /* ---- Answers ---- */
@@ -49,10 +54,17 @@ void pmcsdk_http_refuse(struct server *server, struct client *client, unsigned s
     settle(server, client, status);
 }
 
-static void refuse_for_failure(struct server *server, struct client *client)
+static void refuse_for_failure(struct server *server, struct client *client, int result)
 {
-    pmcsdk_http_refuse(server, client, MHD_HTTP_INTERNAL_SERVER_ERROR, "%s",
-                       server->endpoint->last_error());
+    pmcsdk_http_refuse(server, client,
+                       result == -ENODATA ? MHD_HTTP_NOT_FOUND : MHD_HTTP_INTERNAL_SERVER_ERROR,
+                       "%s", server->endpoint->last_error());
+}
+
+static int discard(void *unused, const void *data, size_t size)
+{
+    (void)unused, (void)data, (void)size;
+    return 0;
 }
 
 static int add_to_body(void *body, const void *data, size_t size)
@@ -69,14 +81,19 @@ void pmcsdk_http_answer(struct server *server, struct client *client)
 
     for (struct client *other = server->clients; other < end_of(server); other++)
         unsent_bytes += other->body.size;
-    if (unsent_bytes > MOST_UNSENT_BYTES && !client->route->is_scrape)
+    if (unsent_bytes > MOST_UNSENT_BYTES && !client->route->is_scrape) {
         pmcsdk_http_refuse(server, client, MHD_HTTP_TOO_MANY_REQUESTS,
                            "other clients have yet to read %zu MiB; try again later",
                            unsent_bytes / MIB);
-    else if ((client->window != NULL
-                  ? endpoint->window_render(client->window, format, add_to_body, &client->body)
-                  : endpoint->render(format, add_to_body, &client->body)) != 0)
-        refuse_for_failure(server, client);
+        return;
+    }
+    const int result =
+        client->window != NULL
+            ? endpoint->window_render(client->window, format, add_to_body, &client->body)
+            : endpoint->render(format, add_to_body, &client->body);
+
+    if (result != 0)
+        refuse_for_failure(server, client, result);
     else
         settle(server, client, MHD_HTTP_OK);
 }
@@ -141,11 +158,18 @@ static long seconds_for(const struct client *client, const struct route *route)
     return seconds > 0 && *rest == '\0' ? seconds : (long)route->default_seconds;
 }
 
+static int open_window(const struct endpoint *endpoint, struct client *client,
+                       const struct route *route)
+{
+    const int result = route->may_be_off ? endpoint->render(route->format, discard, NULL) : 0;
+    return result != 0 ? result : endpoint->window_open(&client->window);
+}
+
 static void admit(struct server *server, struct client *client, const struct route *route)
 {
     const long seconds = seconds_for(client, route);
     const int most = route->is_scrape ? MOST_SCRAPES : MOST_PROFILES;
-    int others = 0;
+    int others = 0, result = 0;
 
     for (struct client *other = server->clients; other < end_of(server); other++)
         others += other->route != NULL && other->route->is_scrape == route->is_scrape;
@@ -158,8 +182,8 @@ static void admit(struct server *server, struct client *client, const struct rou
         pmcsdk_http_refuse(server, client, MHD_HTTP_TOO_MANY_REQUESTS,
                            "too many requests: %d %s are under way; try again when one has ended",
                            most, route->is_scrape ? "scrapes" : "profiles");
-    } else if (seconds != 0 && server->endpoint->window_open(&client->window) != 0) {
-        refuse_for_failure(server, client);
+    } else if (seconds != 0 && (result = open_window(server->endpoint, client, route)) != 0) {
+        refuse_for_failure(server, client, result);
     } else {
         client->route = route;
         client->stage = STAGE_WAITING;
@@ -178,8 +202,9 @@ static void consider(struct server *server, struct client *client, const char *p
         pmcsdk_http_refuse(server, client, MHD_HTTP_FORBIDDEN,
                            "on loopback, the Host header must be localhost or a numeric address");
     else if (route == NULL)
-        pmcsdk_http_refuse(server, client, MHD_HTTP_NOT_FOUND,
-                           "Unknown profile; there are /, /metrics and /debug/pprof/profile");
+        pmcsdk_http_refuse(
+            server, client, MHD_HTTP_NOT_FOUND,
+            "Unknown profile; there are /, /metrics, and /debug/pprof/profile, heap and allocs");
     else if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         pmcsdk_http_refuse(server, client, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET");
     else

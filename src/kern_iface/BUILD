@@ -31,6 +31,7 @@ c_library(
     deps = [
         "//include:headers",
         "//src/arch",
+        "//src/base:allocations",
     ],
 )
 

@@ -29,6 +29,16 @@ bool pmcsdk_under_thread_sanitizer(void)
     return __tsan_init != NULL;
 }
 
+extern void AnnotateIgnoreWritesBegin(const char *file, int line) __attribute__((weak));
+extern void AnnotateIgnoreWritesEnd(const char *file, int line) __attribute__((weak));
+
+/* Despite their names, those cover reads too. */
+void pmcsdk_hide_from_thread_sanitizer(bool is_hidden)
+{
+    if (pmcsdk_under_thread_sanitizer())
+        (is_hidden ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd)("", 0);
+}
+
 any_function *pmcsdk_find_function(void *library, const char *name)
 {
     const union {

@@ -40,5 +40,8 @@ size_t pmcsdk_libc_least_stack_bytes(const pthread_attr_t *attributes);
 bool pmcsdk_under_address_sanitizer(void);
 bool pmcsdk_under_thread_sanitizer(void);
 
+/* ThreadSanitizer sees our calls of memcpy(), but not the locks of our own that order them. */
+void pmcsdk_hide_from_thread_sanitizer(bool is_hidden);
+
 /* dlsym() for a function, which ISO C has no cast for. */
 any_function *pmcsdk_find_function(void *library, const char *name);

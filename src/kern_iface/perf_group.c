@@ -244,6 +244,8 @@ static void read_tallies(const struct group *group, struct group_reading *readin
 
         if (tally == TALLY_CPU_NS) {
             reading->values[i] = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        } else if (counts_allocations(tally)) {
+            reading->values[i] = allocations_tally(&pmcsdk_inline_heap_thread_1.counts, tally);
         } else if (tally != TALLY_PERF) {
             if (!asked)
                 switches = pmcsdk_switches(false);

@@ -2,6 +2,7 @@
  * fail returns 0 or -errno. */
 #pragma once
 
+#include "src/base/allocations.h"
 #include "src/kern_iface/perf_handle.h"
 
 enum { MAX_GROUP_EVENTS = 8 };
@@ -84,6 +85,16 @@ static inline uint64_t switches_tally(struct switches switches, enum tally tally
 {
     return (tally != TALLY_PREEMPTIONS ? switches.waits : 0) +
            (tally != TALLY_WAITS ? switches.preemptions : 0);
+}
+
+static inline bool counts_allocations(enum tally tally)
+{
+    return tally == TALLY_ALLOCATED_BYTES || tally == TALLY_ALLOCATIONS;
+}
+
+static inline uint64_t allocations_tally(const struct allocation_counts *counts, enum tally tally)
+{
+    return tally == TALLY_ALLOCATIONS ? LOAD(counts->calls, RELAXED) : LOAD(counts->bytes, RELAXED);
 }
 
 /* The attribute that counts `asked` in a group of that reach, as its leader or not. */

@@ -9,7 +9,16 @@
 enum { MAX_CORE_PMUS = 4 };
 
 /* Where a count comes from. All but the first need no permission and no descriptor. */
-enum tally { TALLY_PERF, TALLY_CPU_NS, TALLY_SWITCHES, TALLY_WAITS, TALLY_PREEMPTIONS, TALLY_NONE };
+enum tally {
+    TALLY_PERF,
+    TALLY_CPU_NS,
+    TALLY_SWITCHES,
+    TALLY_WAITS,
+    TALLY_PREEMPTIONS,
+    TALLY_ALLOCATED_BYTES,
+    TALLY_ALLOCATIONS,
+    TALLY_NONE
+};
 
 /* What to ask of the kernel for one event. */
 struct event_code {

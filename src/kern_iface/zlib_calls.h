@@ -5,7 +5,12 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#define ZLIB_FUNCTIONS(X) X(crc32_z) X(deflateInit2_) X(deflateBound) X(deflate) X(deflateEnd)
+#define ZLIB_FUNCTIONS(X)                                                                          \
+    X(crc32_z)                                                                                     \
+    X(deflateInit2_) X(deflateBound) X(deflate) X(deflateEnd) X(inflateInit2_) X(inflate)          \
+        X(inflateEnd)
+
+enum { GZIP_WINDOW_BITS = MAX_WBITS + 16 };
 
 #define AS_POINTER(name) __typeof__(&(name)) name;
 struct zlib_calls {

@@ -27,7 +27,8 @@ static void write_untimed_samples(struct log_page *page)
             PAGE_WRITE(page, LOG_STACK_TOTALS,
                        .stack_totals = {pmcsdk_copy_stack(&page->copier, i), rest.samples,
                                         rest.weight, rest.perf_samples, rest.truncated,
-                                        rest.latency, rest.slow_samples, rest.slow_weight});
+                                        rest.latency, rest.slow_samples, rest.slow_weight,
+                                        rest.objects, rest.variance});
     }
 }
 
@@ -165,6 +166,7 @@ void pmcsdk_write_epoch_totals(struct log_page *page)
     write_untimed_samples(page);
     write_scopes(page);
     write_threads(page);
+    pmcsdk_write_epoch_levels(page);
     for (const struct slow_record *call; (call = next_slow_call(page->copier.from, &at)) != NULL;)
         write_slow_call(page, call);
 }

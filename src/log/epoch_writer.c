@@ -2,6 +2,7 @@
 #include "src/log/epoch_writer.h"
 
 #include "src/log/page.h"
+#include "src/model/levels.h"
 #include "src/model/slow_calls.h"
 #include "src/model/timeline.h"
 
@@ -81,11 +82,14 @@ static void copy_rows(struct log_page *page)
 {
     const struct epoch *epoch = page->copier.from;
     struct call_cursor at = {0, 0};
+    struct level_cursor level = {0, 0};
 
     pmcsdk_copy_module(&page->copier, page->whole.executable);
     for (uint32_t i = 0; i < epoch->stacks.count; i++)
         if (HAS_SUMS(totals_at(epoch, i)))
             pmcsdk_copy_stack(&page->copier, i);
+    for (const struct level_row *row; (row = next_level_row(epoch, &level)) != NULL;)
+        pmcsdk_copy_stack(&page->copier, (uint32_t)row->stack);
     for (size_t i = 0; i < timeline_length(epoch); i++)
         pmcsdk_copy_stack(&page->copier, timeline_of(epoch)[i].stack);
     for (uint32_t i = 0; i < epoch->scopes.count; i++)
@@ -191,7 +195,8 @@ static void write_timeline(struct log_page *page)
             PAGE_WRITE(page, LOG_MARK,
                        .mark = {sample->tid, text_at(epoch, sample->mark_thread),
                                 text_at(epoch, sample->mark_text)});
-        else if (sample->weight != 0) /* which a record could not say */
+        else if (sample->weight != 0 /* which a record could not say */ &&
+                 !is_of_level(epoch, sample->stack))
             write_sample(page, sample);
     }
 }
@@ -276,5 +281,7 @@ void pmcsdk_epoch_writer_close(struct epoch_writer *writer, struct buffer *out)
         LOG_WRITE(out, LOG_END, writer->time_ns, .text = NULL);
     pmcsdk_epoch_free(writer->defined);
     pmcsdk_buffer_free(&writer->name_ranks);
+    for (size_t i = 0; i < COUNT_OF(writer->levels); i++)
+        pmcsdk_buffer_free(&writer->levels[i]);
     writer->defined = NULL;
 }

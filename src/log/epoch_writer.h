@@ -14,6 +14,7 @@ struct epoch_writer {
     struct epoch *defined;
     struct table texts;       /* those that have records of their own */
     struct buffer name_ranks; /* a byte for each location: how good a name the log has */
+    struct buffer levels[MAX_PROFILE_EVENTS]; /* the rows that the log has, by their stacks */
 };
 
 /* Begins a log with the header, if none is open. Writes the timeline, which must be in order, and

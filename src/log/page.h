@@ -1,4 +1,4 @@
-/* One epoch on its way into a log: what epoch_writer.c and epoch_totals.c share. */
+/* One epoch on its way into a log: what the files of the epoch writer share. */
 #pragma once
 
 #include "src/log/epoch_writer.h"
@@ -59,3 +59,4 @@ static inline void page_write_labels(const struct log_page *page, const struct l
 
 /* The stretch and all its sums, once everything that they refer to is defined. */
 void pmcsdk_write_epoch_totals(struct log_page *page);
+void pmcsdk_write_epoch_levels(struct log_page *page);

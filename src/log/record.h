@@ -14,7 +14,7 @@ enum {
     LOG_MAGIC_BYTES = sizeof LOG_MAGIC - 1,
     LOG_HEADER_BYTES = LOG_MAGIC_BYTES + 4,
     LOG_MAJOR = 1,
-    LOG_MINOR = 2,
+    LOG_MINOR = 3,
     LOG_MAX_RECORD_BYTES = 1 << 24,
     LOG_MAX_COLUMNS = 6,
 };
@@ -44,6 +44,9 @@ enum log_type {
     LOG_LABEL,
     LOG_SLOW_RULE,
     LOG_SLOW_CALL,
+    LOG_LEVEL_ROW,
+    LOG_LEVEL,
+    LOG_RESIDENT,
     LOG_TYPES
 };
 
@@ -193,6 +196,7 @@ struct log_stretch {
 struct log_stack_totals {
     uint64_t stack;
     uint64_t samples, weight, perf_samples, truncated, latency, slow_samples, slow_weight;
+    uint64_t objects, variance;
 };
 
 struct log_bucket {
@@ -238,6 +242,25 @@ struct log_thread_move {
     const char *new_name;
 };
 
+/* ---- What was read at the end of a stretch ---- */
+
+/* Replaces what its stack has had in the log's earlier levels. */
+struct log_level_row {
+    uint64_t stack;
+    uint64_t samples, weight, objects, variance;
+    uint64_t mean_born_ms, first_born_ms; /* before the log's start, they wrap around */
+    uint64_t growth_per_hour;
+};
+
+/* The rows so far are the event's level. */
+struct log_level {
+    uint64_t event, weight, read_ns;
+};
+
+struct log_resident {
+    struct log_list parts; /* uint64_t, by enum resident_part */
+};
+
 struct log_record {
     uint64_t type;
     uint64_t time_ns;
@@ -261,6 +284,9 @@ struct log_record {
         struct log_label label;
         struct log_slow_rule slow_rule;
         struct log_slow_call slow_call;
+        struct log_level_row level_row;
+        struct log_level level;
+        struct log_resident resident;
     };
 };
 

@@ -141,6 +141,9 @@ static bool play(struct playing *playing, const struct log_record *record)
         [LOG_LABEL] = pmcsdk_play_label,
         [LOG_SLOW_RULE] = pmcsdk_play_slow_rule,
         [LOG_SLOW_CALL] = pmcsdk_play_slow_call,
+        [LOG_LEVEL_ROW] = pmcsdk_play_level_row,
+        [LOG_LEVEL] = pmcsdk_play_level,
+        [LOG_RESIDENT] = pmcsdk_play_resident,
     };
 
     if (record->type >= LOG_TYPES)
@@ -162,6 +165,7 @@ static void begin_log(struct playing *playing, struct replay *replay)
         .buckets = table_in(&playing->arena, sizeof(uint64_t)),
         .shares = table_in(&playing->arena, sizeof(struct tick_sums)),
         .serials = table_in(&playing->arena, sizeof(uint64_t)),
+        .level_rows = table_in(&playing->arena, sizeof(struct level_rows)),
     };
 }
 
@@ -188,6 +192,7 @@ static void end_log(struct playing *playing)
     struct arena *arena = &playing->epoch->arena;
 
     add_waiting_samples(playing);
+    pmcsdk_play_end_of_levels(playing);
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         arena->failed |= buffers[i]->failed;
     arena->failed |= playing->arena.failed;

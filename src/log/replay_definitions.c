@@ -50,11 +50,14 @@ bool pmcsdk_play_process(struct playing *playing, const struct log_record *recor
 
 static enum value_unit unit_of(const struct log_event *event)
 {
-    return event->unit == UNIT_NS ? UNIT_NS : UNIT_COUNT;
+    return event->unit <= UNIT_BYTES ? (enum value_unit)event->unit : UNIT_COUNT;
 }
 
 static enum measure measure_of(const struct log_event *event)
 {
+    if (event->unit == UNIT_BYTES && event->measure_1 > MEASURES_ALLOCATED_BYTES &&
+        event->measure_1 <= MEASURES_PEAK_BYTES + 1)
+        return (enum measure)(event->measure_1 - 1);
     if (event->unit != UNIT_NS || event->measure_1 > MEASURES_ELAPSED_TIME + 1)
         return MEASURES_OCCURRENCES;
     if (event->measure_1 != 0)

@@ -2,6 +2,11 @@
 #pragma once
 
 #include "src/log/replay.h"
+#include "src/model/levels.h"
+
+#define NO_THREAD_IDS_WARNING                                                                      \
+    "samples that have no thread's id, as those of the heap or of a one-off dump, are left out; "  \
+    "choose threads by name"
 
 struct log_stack_state {
     struct stack_totals *totals; /* NULL if the filter leaves it out */
@@ -26,6 +31,20 @@ struct log_scope_state {
 struct log_event_state {
     uint32_t index; /* NO_INDEX if the filter leaves it out */
     uint64_t period;
+};
+
+/* What one stack has in its event's levels. */
+struct level_rows {
+    struct level_row latest, kept;
+    uint32_t event;
+    bool has_changed; /* since the level that is kept */
+};
+
+/* Of the level that is kept of one event. */
+struct log_level_state {
+    uint64_t unix_ns, weight;
+    struct buffer changed;  /* the indices of the rows that have changed since */
+    uint64_t chosen_weight; /* of the latest rows that the filter keeps */
 };
 
 struct waiting_sample {
@@ -56,9 +75,11 @@ struct playing {
     struct waiting_sample waiting[32];
 
     struct arena arena;
-    struct table buckets; /* a scope and ticks -> calls */
-    struct table shares;  /* a scope and a thread's name -> struct tick_sums */
-    struct table serials; /* a name and an id -> the serial that was made up for it, or 0 */
+    struct table buckets;    /* a scope and ticks -> calls */
+    struct table shares;     /* a scope and a thread's name -> struct tick_sums */
+    struct table serials;    /* a name and an id -> the serial that was made up for it, or 0 */
+    struct table level_rows; /* a stack's number -> struct level_rows */
+    struct log_level_state levels[MAX_PROFILE_EVENTS]; /* by the epoch's events */
 };
 
 /* The element of that number, or NULL if the log has not defined one. */
@@ -79,6 +100,10 @@ record_player pmcsdk_play_stretch, pmcsdk_play_stack_totals, pmcsdk_play_scope_t
 
 /* replay_threads.c */
 record_player pmcsdk_play_thread, pmcsdk_play_thread_move, pmcsdk_play_reading;
+
+/* replay_levels.c */
+record_player pmcsdk_play_level_row, pmcsdk_play_level, pmcsdk_play_resident;
+void pmcsdk_play_end_of_levels(struct playing *playing);
 
 /* Adds to the epoch what had to wait for the length of a tick. */
 void pmcsdk_play_end_of_totals(struct playing *playing);

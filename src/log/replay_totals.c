@@ -39,16 +39,16 @@ bool pmcsdk_play_stack_totals(struct playing *playing, const struct log_record *
     const struct log_stack_state *stack =
         NUMBERED(playing->stacks, struct log_stack_state, change->stack);
     const struct stack_totals more = {
-        change->samples, change->perf_samples, change->truncated,  change->weight,
-        change->latency, change->slow_samples, change->slow_weight};
+        change->samples,     change->perf_samples, change->truncated,
+        change->weight,      change->latency,      change->slow_samples,
+        change->slow_weight, change->objects,      change->variance};
 
     if (stack == NULL || stack->totals == NULL || !playing->keeps_stretch)
         return stack != NULL;
     if (!stack->needs_tid)
         ADD_SUMS(stack->totals, &more);
     else if (more.samples != 0)
-        pmcsdk_epoch_warn(playing->epoch, "samples that have no thread's id, as those of a one-off "
-                                          "dump, are left out; choose threads by name");
+        pmcsdk_epoch_warn(playing->epoch, NO_THREAD_IDS_WARNING);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "src/model/epoch.h"
 
+#include "src/model/levels.h"
 #include "src/model/rows.h"
 
 #include <stdarg.h>
@@ -24,6 +25,7 @@ struct epoch *pmcsdk_epoch_new(void)
     epoch->scopes = table_in(arena, sizeof(struct scope_row));
     epoch->shares = table_in(arena, sizeof(struct scope_times));
     epoch->stacks = table_in(arena, sizeof(struct stack_totals));
+    epoch->levels = table_in(arena, sizeof(struct level));
     epoch->slow_names = table_in(arena, sizeof(struct slow_name));
     return epoch;
 }
@@ -156,6 +158,9 @@ uint32_t pmcsdk_epoch_process(struct epoch *epoch, const struct process *process
     if (kept->executable == NO_INDEX)
         kept->executable = process->executable;
     if (!epoch->only_makes_room) {
+        if (HAS_SUMS(&process->resident) &&
+            (process->end_unix_ns >= kept->end_unix_ns || !HAS_SUMS(&kept->resident)))
+            kept->resident = process->resident;
         add_time_and_sums(kept, process);
         kept->count = (uint32_t)max_u64(kept->count, process->count);
     }
@@ -181,6 +186,7 @@ struct process pmcsdk_epoch_whole(const struct epoch *epoch)
         }
         whole.identity = whole.count == 0 ? each.identity : MADE_UP;
         add_time_and_sums(&whole, &each);
+        ADD_SUMS(&whole.resident, &each.resident);
         whole.count = (uint32_t)min_u64((uint64_t)whole.count + each.count, INT32_MAX);
     }
     return whole;

@@ -55,6 +55,7 @@ struct process {
     bool samples_cpu_time;
     bool is_tick_only; /* some of that could be sampled by nothing but timers */
     struct process_sums sums;
+    struct resident resident; /* at its end */
 };
 
 /* One thread; or with a serial of 0, all the threads of one name that began and ended here. */
@@ -157,12 +158,13 @@ struct epoch {
     struct table shares;     /* struct share_key -> struct scope_times */
     struct table label_sets; /* keys and values in turn, as texts */
     struct table stacks;     /* struct stack_head and its locations -> struct stack_totals */
+    struct table levels;     /* see levels.h */
     struct table slow_names; /* see slow_calls.h */
 
     struct buffer timeline; /* see timeline.h */
     uint32_t call_chains[CALL_CHAINS];
 
-    struct growing draft;
+    struct growing draft, level_draft; /* where a stack or a level is put together */
 };
 
 /* NULL if there is no memory. */

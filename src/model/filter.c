@@ -1,5 +1,6 @@
 #include "src/model/filter.h"
 
+#include "src/model/levels.h"
 #include "src/model/slow_calls.h"
 
 #include <fnmatch.h>
@@ -107,7 +108,11 @@ static void filter_scopes(const struct filter *filter, struct epoch *epoch, bool
                           struct buffer *scratch)
 {
     struct call_cursor at = {0, 0};
+    struct level_cursor level = {0, 0};
 
+    for (const struct level_row *row; (row = next_level_row(epoch, &level)) != NULL;)
+        if (stack_at(epoch, (uint32_t)row->stack)->scope != NO_INDEX)
+            stays[stack_at(epoch, (uint32_t)row->stack)->scope] = true;
     for (uint32_t i = 0; i < epoch->stacks.count; i++)
         if (stack_at(epoch, i)->scope != NO_INDEX && totals_at(epoch, i)->weight != 0)
             stays[stack_at(epoch, i)->scope] = true;

@@ -6,7 +6,7 @@
 #include <string.h>
 
 struct folder {
-    struct copier copier;
+    struct copier copier; /* first, so that a stack_mapper finds the rest */
     struct fold_plan plan;
     bool has_folded;
 };
@@ -129,11 +129,11 @@ static uint32_t with_event_only(struct copier *copier, uint32_t stack)
     return without_frames(copier, stack, head);
 }
 
-static uint32_t fold_stack(struct folder *folder, uint32_t stack)
+static uint32_t fold_stack(struct copier *copier, uint32_t stack)
 {
+    struct folder *folder = (struct folder *)copier;
     const enum stack_fate fate = (enum stack_fate)folder->plan.stack_fates[stack];
     const bool keeps_owner = fate != KEEPS_FRAMES;
-    struct copier *copier = &folder->copier;
     struct stack_head head = *stack_at(copier->from, stack);
 
     folder->has_folded |= fate != KEEPS_ALL;
@@ -160,7 +160,8 @@ static void fold_rows(struct folder *folder)
     pmcsdk_merge_processes(copier);
     for (uint32_t i = 0; i < from->stacks.count; i++)
         if (HAS_SUMS(totals_at(from, i)))
-            pmcsdk_epoch_add_to_stack(copier->to, fold_stack(folder, i), totals_at(from, i));
+            pmcsdk_epoch_add_to_stack(copier->to, fold_stack(copier, i), totals_at(from, i));
+    pmcsdk_merge_levels(copier, fold_stack);
     fold_scopes(folder);
     for (uint32_t i = 0; i < from->threads.count; i++)
         if (pmcsdk_epoch_thread_at(from, i, &thread))
@@ -223,6 +224,7 @@ struct epoch *pmcsdk_epoch_without_stacks(const struct epoch *from)
     for (uint32_t i = 0; i < from->event_count; i++)
         if (sums[i].samples != 0)
             pmcsdk_epoch_add_to_stack(to, with_event_only(&copier, any_stack[i]), &sums[i]);
+    pmcsdk_merge_levels(&copier, with_event_only);
     for (uint32_t i = 0; i < from->scopes.count; i++)
         pmcsdk_merge_scope(&copier, i, pmcsdk_copy_scope(&copier, i));
     for (uint32_t i = 0; i < from->threads.count; i++)

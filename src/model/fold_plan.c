@@ -1,6 +1,7 @@
 #include "src/model/fold_plan.h"
 
 #include "src/model/heaviest.h"
+#include "src/model/levels.h"
 #include "src/model/slow_calls.h"
 
 #include <string.h>
@@ -46,12 +47,22 @@ static void weigh_stacks(struct planner *planner)
 {
     const struct epoch *epoch = planner->epoch;
     double wholes[MAX_PROFILE_EVENTS] = {0};
+    struct level_cursor at = {0, 0};
 
     for (uint32_t i = 0; i < epoch->stacks.count; i++)
-        wholes[stack_at(epoch, i)->event] += (double)at_least_zero(totals_at(epoch, i)->weight);
+        planner->shares[i] = (float)at_least_zero(totals_at(epoch, i)->weight);
+    for (const struct level_row *row; (row = next_level_row(epoch, &at)) != NULL;)
+        planner->shares[row->stack] += (float)row->weight;
     for (uint32_t i = 0; i < epoch->stacks.count; i++)
-        planner->shares[i] =
-            share_of(totals_at(epoch, i)->weight, wholes[stack_at(epoch, i)->event]);
+        wholes[stack_at(epoch, i)->event] += planner->shares[i];
+    for (uint32_t i = 0; i < epoch->stacks.count; i++)
+        if (planner->shares[i] > 0)
+            planner->shares[i] /= (float)wholes[stack_at(epoch, i)->event];
+}
+
+static bool has_weight(const struct planner *planner, uint32_t stack)
+{
+    return planner->shares[stack] > 0 || HAS_SUMS(totals_at(planner->epoch, stack));
 }
 
 static struct candidate *no_candidates(const struct planner *planner, size_t count)
@@ -237,7 +248,8 @@ static uint32_t bytes_after(const struct epoch *epoch, uint32_t stack, enum stac
 {
     const uint32_t labels = stack_at(epoch, stack)->labels;
 
-    return row_bytes(&epoch->stacks, stack) -
+    return row_bytes(&epoch->stacks, stack) +
+           (is_of_level(epoch, stack) ? (uint32_t)sizeof(struct level_row) : 0) -
            (fate < KEEPS_FRAMES ? depth_at(epoch, stack) * (uint32_t)sizeof(uint32_t) : 0) +
            (fate != KEEPS_FRAMES && labels != NO_INDEX ? row_bytes(&epoch->label_sets, labels) : 0);
 }
@@ -273,7 +285,7 @@ static uint64_t give_fate(struct planner *planner, struct groups *groups, enum s
 
     memset(groups->slots, 0, groups->slot_count * sizeof *groups->slots);
     for (uint32_t i = epoch->stacks.count; i-- > 0;) {
-        if (fates[i] != KEEPS_EVENT || !HAS_SUMS(totals_at(epoch, i)))
+        if (fates[i] != KEEPS_EVENT || !has_weight(planner, i))
             continue;
         const uint32_t leader = leader_of(groups, hash_after(planner, i, fate), i);
 
@@ -285,8 +297,7 @@ static uint64_t give_fate(struct planner *planner, struct groups *groups, enum s
     }
     bytes = pmcsdk_keep_heaviest(rows, epoch->stacks.count, bytes, planner->scratch);
     for (uint32_t i = 0; i < epoch->stacks.count; i++)
-        if (fates[i] == KEEPS_EVENT && HAS_SUMS(totals_at(epoch, i)) &&
-            rows[groups->leaders[i]].cost != 0)
+        if (fates[i] == KEEPS_EVENT && has_weight(planner, i) && rows[groups->leaders[i]].cost != 0)
             fates[i] = fate == KEEPS_FRAMES && !groups->is_mixed[groups->leaders[i]]
                            ? KEEPS_ALL /* it would save nothing to keep less */
                            : (uint8_t)fate;

@@ -1,5 +1,6 @@
 #include "src/model/merge.h"
 
+#include "src/model/levels.h"
 #include "src/model/slow_calls.h"
 #include "src/model/timeline.h"
 
@@ -186,6 +187,35 @@ void pmcsdk_merge_thread(struct copier *copier, const struct thread_sums *thread
     pmcsdk_epoch_add_thread(copier->to, &copy);
 }
 
+/* The rows are put together in `to`, since a merge that has made room must not fail. */
+static void merge_level(struct copier *copier, uint32_t index, stack_mapper *stack_in_to)
+{
+    const struct level *level = level_at(copier->from, index);
+    struct level_key key = *KEY_AT(copier->from->levels, struct level_key, index);
+    struct epoch *to = copier->to;
+
+    key = (struct level_key){process_in_to(copier, key.process), copier->events[key.event]};
+    if (!pmcsdk_level_would_stay(to, key, level->unix_ns, level->weight) ||
+        !pmcsdk_epoch_grow(to, &to->level_draft, level->row_count * sizeof(struct level_row)))
+        return;
+    struct level_row *rows = to->level_draft.data;
+
+    for (uint32_t i = 0; i < level->row_count; i++) {
+        rows[i] = rows_of(level)[i];
+        rows[i].stack = stack_in_to(copier, (uint32_t)rows[i].stack);
+    }
+    pmcsdk_epoch_add_level(to, key, level->unix_ns, level->weight, rows,
+                           stack_in_to != pmcsdk_copy_stack
+                               ? pmcsdk_level_rows_join(rows, level->row_count)
+                               : level->row_count);
+}
+
+void pmcsdk_merge_levels(struct copier *copier, stack_mapper *stack_in_to)
+{
+    for (uint32_t i = 0; i < copier->from->levels.count; i++)
+        merge_level(copier, i, stack_in_to);
+}
+
 static void merge_slow_call(struct copier *copier, const struct slow_record *call)
 {
     struct slow_part parts[MAX_CALL_PARTS];
@@ -245,6 +275,7 @@ bool pmcsdk_merge_add(struct copier *copier)
     for (uint32_t i = 0; i < from->threads.count; i++)
         if (pmcsdk_epoch_thread_at(from, i, &thread))
             pmcsdk_merge_thread(copier, &thread, text_at(from, thread.name));
+    pmcsdk_merge_levels(copier, pmcsdk_copy_stack);
     pmcsdk_merge_slow_calls(copier);
     return !to->arena.failed;
 }
@@ -271,7 +302,7 @@ bool pmcsdk_epoch_merge(struct epoch *to, const struct epoch *from)
     return has_room;
 }
 
-struct epoch *pmcsdk_epoch_copy(const struct epoch *from)
+static struct epoch *copy_by(const struct epoch *from, bool (*add)(struct copier *copier))
 {
     struct epoch *to = pmcsdk_epoch_new();
     struct arena scratch = {0};
@@ -279,12 +310,46 @@ struct epoch *pmcsdk_epoch_copy(const struct epoch *from)
     if (to == NULL)
         return NULL;
     struct copier copier = pmcsdk_copier(to, from, &scratch);
-    const bool is_whole = pmcsdk_merge_add(&copier);
+    const bool is_whole = add(&copier);
 
     pmcsdk_arena_clear(&scratch);
     if (!is_whole)
         pmcsdk_epoch_free(to);
     return is_whole ? to : NULL;
+}
+
+struct epoch *pmcsdk_epoch_copy(const struct epoch *from)
+{
+    return copy_by(from, pmcsdk_merge_add);
+}
+
+static bool add_levels(struct copier *copier)
+{
+    pmcsdk_merge_processes(copier);
+    pmcsdk_merge_levels(copier, pmcsdk_copy_stack);
+    return !copier->to->arena.failed;
+}
+
+struct epoch *pmcsdk_epoch_copy_levels(const struct epoch *from)
+{
+    return copy_by(from, add_levels);
+}
+
+bool pmcsdk_epoch_subtract_levels(struct epoch *to, const struct epoch *before)
+{
+    struct arena scratch = {0};
+    struct copier copier = pmcsdk_copier(to, before, &scratch);
+    struct level_cursor at = {0, 0};
+
+    for (const struct level_row *row; (row = next_level_row(before, &at)) != NULL;) {
+        const uint32_t event = stack_at(before, (uint32_t)row->stack)->event;
+        const struct stack_totals less = {.weight = 0 - row->weight, .objects = 0 - row->objects};
+
+        if (combine_of(before->events[event].measure) == COMBINE_LEVEL)
+            pmcsdk_epoch_add_to_stack(to, pmcsdk_copy_stack(&copier, (uint32_t)row->stack), &less);
+    }
+    pmcsdk_arena_clear(&scratch);
+    return !to->arena.failed;
 }
 
 bool pmcsdk_copy_timeline(struct copier *copier, size_t first)

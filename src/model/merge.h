@@ -32,6 +32,13 @@ bool pmcsdk_epoch_merge(struct epoch *to, const struct epoch *from);
 /* A copy without the timeline; or NULL. */
 struct epoch *pmcsdk_epoch_copy(const struct epoch *from);
 
+/* A copy of nothing but the levels; or NULL. */
+struct epoch *pmcsdk_epoch_copy_levels(const struct epoch *from);
+
+/* Makes the live bytes of `to` say how they have changed since `before`. A stack that has shrunk
+ * then has a weight below zero. */
+bool pmcsdk_epoch_subtract_levels(struct epoch *to, const struct epoch *before);
+
 /* Adds the timeline from that position on, and no totals. */
 bool pmcsdk_copy_timeline(struct copier *copier, size_t first);
 
@@ -57,6 +64,10 @@ void pmcsdk_merge_scope(struct copier *copier, uint32_t scope, uint32_t to_scope
 
 /* `thread` was read from `from`, and is added under `name`. */
 void pmcsdk_merge_thread(struct copier *copier, const struct thread_sums *thread, const char *name);
+
+/* `stack_in_to` gives the stack that a row goes to. */
+typedef uint32_t stack_mapper(struct copier *copier, uint32_t stack);
+void pmcsdk_merge_levels(struct copier *copier, stack_mapper *stack_in_to);
 
 /* With their own stacks and scopes. */
 void pmcsdk_merge_slow_calls(struct copier *copier);

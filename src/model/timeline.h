@@ -1,5 +1,6 @@
 /* The samples and marks of an epoch, each with its time. The stacks' totals hold the samples too,
- * so an epoch is whole without its timeline, and a merge leaves that behind. */
+ * so an epoch is whole without its timeline, and a merge leaves that behind. An entry whose event
+ * is a level is no sample: its weight is that whole level, at that time. */
 #pragma once
 
 #include "src/model/epoch.h"
@@ -37,7 +38,7 @@ static inline struct timed_sample *timeline_of(const struct epoch *epoch)
 static inline struct stack_totals totals_of_sample(const struct timed_sample *sample)
 {
     const struct stack_totals totals = {
-        1, sample->by_perf, sample->is_truncated, sample->weight, sample->latency, 0, 0};
+        1, sample->by_perf, sample->is_truncated, sample->weight, sample->latency, 0, 0, 0, 0};
     return totals;
 }
 

@@ -13,14 +13,27 @@
 enum { MAX_PROFILE_EVENTS = 8, MAX_PROFILE_COUNTERS = 32 };
 
 /* The log has the values of these two enums. */
-enum value_unit { UNIT_COUNT, UNIT_NS };
+enum value_unit { UNIT_COUNT, UNIT_NS, UNIT_BYTES };
 
 /* What an event's weight is. Reports go by this, and never by the event's name. */
 enum measure {
     MEASURES_OCCURRENCES,
     MEASURES_CPU_TIME,     /* so its total is the CPU time of the threads */
     MEASURES_ELAPSED_TIME, /* of every thread, whether it runs or not */
+    MEASURES_ALLOCATED_BYTES,
+    MEASURES_LIVE_BYTES, /* at the end */
+    MEASURES_PEAK_BYTES, /* live at the highest point */
 };
+
+/* How the values of two epochs of one process combine. All but sums are in model/levels.h. */
+enum combine { COMBINE_SUM, COMBINE_MAX, COMBINE_LEVEL };
+
+static inline enum combine combine_of(enum measure measure)
+{
+    return measure == MEASURES_LIVE_BYTES   ? COMBINE_LEVEL
+           : measure == MEASURES_PEAK_BYTES ? COMBINE_MAX
+                                            : COMBINE_SUM;
+}
 
 /* Weights are in the event's unit. */
 struct stack_totals {
@@ -30,6 +43,8 @@ struct stack_totals {
     uint64_t latency; /* of all its accesses, in cycles; 0 if the CPU gives none */
     /* The part that was sampled inside slow calls, whether or not those were kept. */
     uint64_t slow_samples, slow_weight;
+    uint64_t objects;  /* the blocks that a weight in bytes stands for */
+    uint64_t variance; /* of that weight, in KiB squared */
 };
 
 /* How well one event was sampled. */
@@ -62,6 +77,24 @@ struct profiler_cost {
     uint64_t threads_ns; /* the CPU time of our own threads and helpers */
     uint64_t signals;
     uint64_t handlers_ns, scopes_ns; /* parts of the host's CPU time */
+};
+
+/* The log has these values too. */
+enum resident_part {
+    RESIDENT_HEAP,      /* live blocks */
+    RESIDENT_ALLOCATOR, /* what the allocator holds beyond those */
+    RESIDENT_MAPPINGS,  /* the program's own anonymous mappings, and its variables */
+    RESIDENT_STACKS,
+    RESIDENT_FILES,
+    RESIDENT_SHARED,
+    RESIDENT_PROFILER,
+    RESIDENT_UNKNOWN, /* all anonymous memory, where its pages cannot be seen */
+    RESIDENT_PARTS
+};
+
+/* They add up to the kernel's figure. All zeros if it was not read. */
+struct resident {
+    uint64_t bytes[RESIDENT_PARTS];
 };
 
 /* Rounds, and stops at the ends of the range. */

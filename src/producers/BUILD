@@ -20,14 +20,24 @@ c_library(
 )
 
 c_library(
+    name = "trend",
+    srcs = ["heap/trend.c"],
+    hdrs = ["heap/trend.h"],
+    deps = ["//src/base"],
+)
+
+c_library(
     name = "producers",
     srcs = glob(
         ["**/*.c"],
         exclude = [
             "call_samples.c",
+            "heap/trend.c",
             "wall/ledger.c",
         ],
     ) + [
+        "heap/account.h",
+        "heap/live_sites.h",
         "wall/inspect.h",
         "wall/observed.h",
     ],
@@ -40,6 +50,8 @@ c_library(
     deps = [
         ":call_samples",
         ":ledger",
+        ":trend",
+        "//src/capture:heap",
         "//src/events",
         "//src/symbols",
     ],

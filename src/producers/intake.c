@@ -6,6 +6,7 @@
 #include "src/modules/address_map.h"
 #include "src/modules/kernel_module.h"
 #include "src/modules/mappings.h"
+#include "src/unwind/learn.h"
 
 /* ---- Ids ---- */
 
@@ -93,6 +94,32 @@ static uint32_t datum_location(struct intake *intake, uint64_t address, uint64_t
 
 /* ---- Samples ---- */
 
+struct finishing {
+    struct unfinished_stack *unfinished;
+    uint64_t ticks;
+    enum unwind_stop stop;
+};
+
+static void finish_unwinding(void *argument)
+{
+    struct finishing *job = argument;
+    struct unfinished_stack *unfinished = job->unfinished;
+    struct stack_view view = {.start = unfinished->copy_start,
+                              .bytes = unfinished->copy_bytes,
+                              .shift = (uintptr_t)unfinished->copy - unfinished->copy_start};
+
+    job->stop = pmcsdk_unwind_slowly(pmcsdk_rules, &view, &unfinished->registers, job->ticks,
+                                     &unfinished->stack);
+}
+
+enum unwind_stop pmcsdk_intake_finish(struct unfinished_stack *unfinished, uint64_t raw_ticks)
+{
+    struct finishing job = {unfinished, steady_ticks_at(raw_ticks), UNWIND_NO_RULE};
+
+    pmcsdk_address_map_pinned(finish_unwinding, &job);
+    return job.stop;
+}
+
 /* Returns how many locations that makes. */
 static size_t spell_frames(struct intake *intake, const struct sample *sample,
                            const uint64_t *kernel_frames, const uintptr_t *addresses,
@@ -147,27 +174,37 @@ static void count_sample(struct intake *intake, struct thread_state *thread, uns
     tally->sampled += sample->weight;
 }
 
+struct stack_head *pmcsdk_intake_draft(struct intake *intake, const struct sample *sample,
+                                       const uint64_t *kernel_frames, const uintptr_t *addresses,
+                                       const char *labels, size_t *depth)
+{
+    const uint64_t ticks = steady_ticks_at(sample->ticks);
+    struct stack_head *head =
+        pmcsdk_epoch_draft_stack(intake->open, (size_t)sample->kernel_depth + sample->depth + 2);
+    struct label_list list;
+
+    if (head == NULL)
+        return NULL;
+    list.count = 0;
+    pmcsdk_label_list_read(&list, labels, sample->label_bytes);
+    head->thread = pmcsdk_epoch_text(intake->open, sample->thread_name.text);
+    head->scope = pmcsdk_intake_scope(intake, sample->scope_path);
+    head->datum = sample->address != 0 ? datum_location(intake, sample->address, ticks) : NO_INDEX;
+    head->labels = pmcsdk_epoch_labels(intake->open, &list);
+    *depth = spell_frames(intake, sample, kernel_frames, addresses, ticks, locations_of(head));
+    return head;
+}
+
 void pmcsdk_intake_sample(struct intake *intake, struct thread_state *thread,
                           const struct sample *sample, const uint64_t *kernel_frames,
                           const uintptr_t *addresses, const char *labels)
 {
     const struct plan *plan = &pmcsdk_capture.plan;
     const uint64_t ticks = steady_ticks_at(sample->ticks);
-    struct stack_head *head =
-        pmcsdk_epoch_draft_stack(intake->open, (size_t)sample->kernel_depth + sample->depth + 2);
-    struct label_list list;
     size_t depth = 0;
+    struct stack_head *head =
+        pmcsdk_intake_draft(intake, sample, kernel_frames, addresses, labels, &depth);
 
-    if (head != NULL) {
-        list.count = 0;
-        pmcsdk_label_list_read(&list, labels, sample->label_bytes);
-        head->thread = pmcsdk_epoch_text(intake->open, sample->thread_name.text);
-        head->scope = pmcsdk_intake_scope(intake, sample->scope_path);
-        head->datum =
-            sample->address != 0 ? datum_location(intake, sample->address, ticks) : NO_INDEX;
-        head->labels = pmcsdk_epoch_labels(intake->open, &list);
-        depth = spell_frames(intake, sample, kernel_frames, addresses, ticks, locations_of(head));
-    }
     count_sample(intake, thread, sample->event, head, depth, sample, ticks);
     /* Running time is elapsed time too. */
     if (sample->event == plan->cpu_event && plan->wall_event >= 0)

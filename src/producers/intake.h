@@ -4,6 +4,7 @@
 
 #include "src/capture/slow_queue.h"
 #include "src/capture/thread.h"
+#include "src/capture/unfinished.h"
 #include "src/model/epoch.h"
 
 enum collection {
@@ -33,10 +34,13 @@ struct intake {
     uint32_t event_count, counter_count;
     struct table modules, scopes; /* by their ids, as far as they were needed */
     uint64_t threads_cpu_ns;      /* that this collection has added */
+    bool is_urgent;               /* it has seen something that a log should have at once */
 };
 
 /* A source of data. Any of its calls may be NULL. */
 struct producer {
+    /* Adds events of its own to the open epoch, if they come after so many of the plan's. */
+    void (*add_events)(struct intake *intake, unsigned place);
     /* Forgets all that has happened so far. There is no open epoch. */
     void (*restart)(struct intake *intake);
     /* Adds what has happened, and nothing that it has added before. */
@@ -47,6 +51,10 @@ struct producer {
     void (*resume)(void);
     void (*pause)(void);
     void (*forget_in_child)(void);
+    /* As well, if the fork skipped our handlers and may have caught a collection half done. */
+    void (*abandon_in_child)(void);
+    /* The memory that it keeps from one epoch to the next. */
+    size_t (*kept_bytes)(void);
 };
 
 static inline struct process *intake_process(const struct intake *intake)
@@ -76,6 +84,14 @@ uint32_t pmcsdk_intake_scope(struct intake *intake, uint32_t path);
 /* For code of the host's, as it was loaded at `ticks`. `count` is at most MAX_FRAMES. */
 void pmcsdk_intake_locations(struct intake *intake, const uintptr_t *addresses, size_t count,
                              uint64_t ticks, uint32_t *locations);
+
+/* Unwinds the rest of a stack that was copied at that reading of the cycle counter. */
+enum unwind_stop pmcsdk_intake_finish(struct unfinished_stack *unfinished, uint64_t raw_ticks);
+
+/* Puts its stack together in the open epoch's draft, all but the event. NULL if that fails. */
+struct stack_head *pmcsdk_intake_draft(struct intake *intake, const struct sample *sample,
+                                       const uint64_t *kernel_frames, const uintptr_t *addresses,
+                                       const char *labels, size_t *depth);
 
 /* Adds it to its stack, to the timeline and to its thread's tally; or counts it as dropped. */
 void pmcsdk_intake_sample(struct intake *intake, struct thread_state *thread,

@@ -9,7 +9,8 @@
 #include <string.h>
 
 extern const struct producer pmcsdk_sample_producer, pmcsdk_wall_producer, pmcsdk_mark_producer,
-    pmcsdk_thread_producer, pmcsdk_scope_producer, pmcsdk_slow_call_producer, pmcsdk_cost_producer;
+    pmcsdk_thread_producer, pmcsdk_scope_producer, pmcsdk_slow_call_producer, pmcsdk_heap_producer,
+    pmcsdk_cost_producer;
 
 /* Each may rest on what those before it have added. */
 static const struct producer *const producers[] = {
@@ -19,6 +20,7 @@ static const struct producer *const producers[] = {
     &pmcsdk_thread_producer,    /* each thread's name and totals */
     &pmcsdk_scope_producer,     /* the calls of scopes, by those names */
     &pmcsdk_slow_call_producer, /* slow calls, with their samples */
+    &pmcsdk_heap_producer,      /* allocations, the live heap and the resident size */
     &pmcsdk_cost_producer,      /* the process's CPU time, and ours */
 };
 
@@ -41,7 +43,9 @@ static struct {
 
 static enum value_unit unit_of(const struct event *event)
 {
-    return strcmp(event->unit, "ns") == 0 ? UNIT_NS : UNIT_COUNT;
+    return strcmp(event->unit, "ns") == 0  ? UNIT_NS
+           : strcmp(event->unit, "B") == 0 ? UNIT_BYTES
+                                           : UNIT_COUNT;
 }
 
 void pmcsdk_producers_add_event(unsigned index, const struct event *event)
@@ -88,8 +92,11 @@ static void add_types(struct intake *intake)
     const struct plan *plan = &pmcsdk_capture.plan;
 
     intake->event_count = producing.event_count;
-    for (unsigned i = 0; i < producing.event_count; i++)
-        intake->events[i] = pmcsdk_epoch_event(intake->open, producing.events[i]);
+    for (unsigned place = 0; place <= producing.event_count; place++) {
+        CALL_EACH(add_events, intake, place);
+        if (place < producing.event_count)
+            intake->events[place] = pmcsdk_epoch_event(intake->open, producing.events[place]);
+    }
     intake->counter_count = plan->counter_count;
     for (unsigned i = 0; i < plan->counter_count; i++)
         intake->counters[i] =
@@ -148,6 +155,7 @@ static void begin_collection(struct intake *intake, enum collection depth)
 {
     intake->depth = depth;
     intake->threads_cpu_ns = 0;
+    intake->is_urgent = false;
     intake->ended = pmcsdk_threads_take_ended();
     intake->slow_calls = pmcsdk_slow_queue_take();
     read_time(intake);
@@ -196,8 +204,19 @@ void pmcsdk_producers_pause(void)
     CALL_EACH(pause, );
 }
 
-void pmcsdk_producers_forget_in_child(void)
+void pmcsdk_producers_forget_in_child(bool was_locked)
 {
     producing.identity = 0;
     CALL_EACH(forget_in_child, );
+    if (!was_locked)
+        CALL_EACH(abandon_in_child, );
+}
+
+size_t pmcsdk_producers_bytes(void)
+{
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < COUNT_OF(producers); i++)
+        bytes += producers[i]->kept_bytes != NULL ? producers[i]->kept_bytes() : 0;
+    return bytes;
 }

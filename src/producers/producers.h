@@ -26,4 +26,7 @@ void pmcsdk_producers_stop(void);
 /* These need no lock of the collector's. */
 void pmcsdk_producers_resume(void);
 void pmcsdk_producers_pause(void);
-void pmcsdk_producers_forget_in_child(void);
+void pmcsdk_producers_forget_in_child(bool was_locked);
+
+/* The memory that they keep from one epoch to the next. */
+size_t pmcsdk_producers_bytes(void);

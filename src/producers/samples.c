@@ -1,22 +1,7 @@
 /* The samples that the signal handler has taken: of CPU time, and of perf's events. */
 #include "src/capture/deferred.h"
-#include "src/kern_iface/clock.h"
 #include "src/modules/address_map.h"
 #include "src/producers/intake.h"
-#include "src/unwind/learn.h"
-
-static void finish_unwinding(void *argument)
-{
-    struct deferred_sample *deferred = argument;
-    struct stack_view view = {.start = deferred->copy_start,
-                              .bytes = deferred->copy_bytes,
-                              .shift = (uintptr_t)deferred->copy - deferred->copy_start};
-
-    deferred->sample.stop =
-        (uint8_t)pmcsdk_unwind_slowly(pmcsdk_rules, &view, &deferred->registers,
-                                      steady_ticks_at(deferred->sample.ticks), &deferred->stack);
-    deferred->sample.depth = (uint16_t)deferred->stack.depth;
-}
 
 static void drain_deferred(struct intake *intake)
 {
@@ -25,9 +10,13 @@ static void drain_deferred(struct intake *intake)
         struct deferred_sample *deferred = pmcsdk_deferred_slot(slot);
 
         if (intake->open != NULL) {
-            pmcsdk_address_map_pinned(finish_unwinding, deferred);
-            pmcsdk_intake_sample(intake, deferred->thread, &deferred->sample,
-                                 deferred->kernel_frames, deferred->stack.frames, deferred->labels);
+            struct sample *sample = &deferred->sample;
+            const struct stack *stack = &deferred->unfinished.stack;
+
+            sample->stop = (uint8_t)pmcsdk_intake_finish(&deferred->unfinished, sample->ticks);
+            sample->depth = (uint16_t)stack->depth;
+            pmcsdk_intake_sample(intake, deferred->thread, sample, deferred->kernel_frames,
+                                 stack->frames, deferred->labels);
         }
         pmcsdk_deferred_free(slot);
     }

@@ -18,7 +18,13 @@ static struct {
 
 /* ---- The memory cap ---- */
 
-/* Scope trees must count exactly, and cannot shrink. So they come first, and epochs get the rest:
+/* Scope trees must count exactly and cannot shrink, and the producers bound their own tables. */
+static size_t bytes_before_epochs(void)
+{
+    return LOAD(pmcsdk_capture.memory.used_bytes, RELAXED) + pmcsdk_producers_bytes();
+}
+
+/* Epochs get the rest:
  *
  *     1/2   the total and the windows       1/8   the two recent epochs
  *     1/4   a fold of one of those          1/32  the open epoch
@@ -27,8 +33,7 @@ static struct {
 static struct history_room room_now(void)
 {
     const size_t cap = LOAD(pmcsdk_capture.memory.limit_bytes, RELAXED);
-    const size_t bytes =
-        max_u64(excess(cap, LOAD(pmcsdk_capture.memory.used_bytes, RELAXED)), cap / 8);
+    const size_t bytes = max_u64(excess(cap, bytes_before_epochs()), cap / 8);
 
     return (struct history_room){.merged_bytes = max_u64(bytes / 2, 64 * KIB),
                                  .recent_bytes = max_u64(bytes / 16, 64 * KIB),
@@ -44,11 +49,9 @@ static bool is_large(const struct epoch *open, struct history_room room)
 size_t pmcsdk_collector_bytes(void)
 {
     pmcsdk_history_hold();
-    pthread_mutex_lock(&lock);
-    const size_t bytes = LOAD(pmcsdk_capture.memory.used_bytes, RELAXED) +
-                         epoch_bytes(collector.intake.open) + pmcsdk_history_bytes();
+    const size_t bytes =
+        bytes_before_epochs() + epoch_bytes(collector.intake.open) + pmcsdk_history_bytes();
 
-    pthread_mutex_unlock(&lock);
     pmcsdk_history_let_go();
     return bytes;
 }
@@ -131,12 +134,14 @@ bool pmcsdk_collector_drain(void)
 {
     pmcsdk_history_hold();
     const struct history_room room = room_now();
-    const bool is_sealed = collector.is_running && collect(COLLECT_ROUND) &&
-                           is_large(collector.intake.open, room) && seal(COLLECT_SEAL);
+    const bool has_collected = collector.is_running && collect(COLLECT_ROUND);
+    const bool is_urgent = has_collected && collector.intake.is_urgent;
+    const bool is_sealed =
+        has_collected && is_large(collector.intake.open, room) && seal(COLLECT_SEAL);
 
     pmcsdk_history_fit(room);
     pmcsdk_history_let_go();
-    return is_sealed;
+    return is_sealed || is_urgent;
 }
 
 bool pmcsdk_collector_seal(enum collection depth)
@@ -177,7 +182,7 @@ void pmcsdk_collector_forget(bool was_locked)
 {
     const bool epochs_are_whole = was_locked && collector.holds_history_for_fork;
 
-    pmcsdk_producers_forget_in_child();
+    pmcsdk_producers_forget_in_child(was_locked);
     pmcsdk_history_forget(epochs_are_whole);
     if (epochs_are_whole)
         pmcsdk_epoch_free(collector.intake.open);

@@ -1,6 +1,7 @@
 #include "src/runtime/life_cycle.h"
 
 #include "src/base/warnings.h"
+#include "src/capture/heap/sampler.h"
 #include "src/capture/registry.h"
 #include "src/kern_iface/chunks.h"
 #include "src/kern_iface/files.h"
@@ -81,6 +82,8 @@ static void begin_profile(bool goes_on)
     life.has_profile = true;
     STORE(life.running, true, RELEASE); /* from here, pthread_create() reserves a state */
     pmcsdk_threads_start();
+    if (life.plan->heap.period != 0)
+        pmcsdk_heap_start(life.plan->heap.period);
     pmcsdk_scope_trees_open(plan_counts_scopes(life.plan) ? life.plan->counters_every : 0);
 }
 
@@ -165,6 +168,8 @@ static void become_child(bool was_locked)
         begin_profile(false);
         start_log_or_warn();
         pmcsdk_service_resume();
+    } else {
+        pmcsdk_heap_stop();
     }
 }
 
@@ -252,6 +257,8 @@ static int prepare(const struct pmcsdk_options *options, const struct recording 
 
     if (result == 0)
         result = pmcsdk_settings_check_events(life.settings, error);
+    if (result == 0)
+        result = pmcsdk_plan_prepare_heap(life.settings, error);
     if (result == 0)
         result =
             pmcsdk_threads_prepare(settings->backend, pmcsdk_settings_use_perf(settings), error);

@@ -7,6 +7,7 @@
 #include "src/runtime/api.h"
 #include "src/runtime/life_cycle.h"
 #include "src/settings/record_protocol.h"
+#include "src/sinks/log_spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -65,10 +66,14 @@ static void start_recording(const char *pid, const char *directory, const char *
     struct error error;
 
     mark_as_loaded(folder);
-    if (pmcsdk_life_start(NULL, &recording, &pmcsdk_public_calls, &error) != 0) {
+    const int result = pmcsdk_life_start(NULL, &recording, &pmcsdk_public_calls, &error);
+
+    if (result != 0) {
         pmcsdk_stderr_remember();
         pmcsdk_say(error.text);
     }
+    if (result == -ENOTSUP)
+        pmcsdk_log_tell_the_tool(folder, RECORD_HEAP_UNSEEN);
 }
 
 __attribute__((constructor(101))) static void on_load(void)

@@ -1,6 +1,8 @@
 #include "src/runtime/planning.h"
 
 #include "src/base/warnings.h"
+#include "src/capture/heap/reach.h"
+#include "src/capture/heap/sampler.h"
 #include "src/capture/registry.h"
 #include "src/kern_iface/chunks.h"
 #include "src/runtime/collector.h"
@@ -8,6 +10,8 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+
+#define DEFAULT_HEAP_PERIOD (512 * KIB)
 
 /* Events that are left out for one reason share a sentence. */
 static void note_events(const struct event_list *list, const char *left_out, enum warning kind)
@@ -48,11 +52,57 @@ static void let_the_host_advance(struct event *event)
     }
 }
 
+static int check_heap_events(struct event_list *list, const char *use, struct error *error)
+{
+    struct error why;
+
+    for (struct event *event = list->events; event < list->events + list->count; event++) {
+        if (event->kind != EVENT_HEAP || (event->refusal = pmcsdk_heap_check_reach(&why)) == 0)
+            continue;
+        if (!event->optional)
+            return pmcsdk_fail(error, -event->refusal, "cannot %s '%s': %s", use, event->name,
+                               why.text);
+        (void)snprintf(event->note, sizeof event->note, "%.*s", (int)sizeof event->note - 1,
+                       why.text);
+    }
+    return 0;
+}
+
+/* It may be named by several of its views, and with a period in any. */
+static struct heap_plan heap_plan_from(const struct event_list *list)
+{
+    struct heap_plan plan = {0, 0, 0};
+    unsigned others = 0;
+
+    for (const struct event *event = list->events; event < list->events + list->count; event++) {
+        if (event->refusal != 0)
+            continue;
+        if (event->kind == EVENT_HEAP && plan.period == 0)
+            plan = (struct heap_plan){DEFAULT_HEAP_PERIOD, heap_view_of(event), others};
+        if (event->kind == EVENT_HEAP && event->period != 0)
+            plan.period = event->period;
+        others += event->kind != EVENT_HEAP;
+    }
+    return plan;
+}
+
+int pmcsdk_plan_prepare_heap(struct settings *settings, struct error *error)
+{
+    int result = check_heap_events(&settings->events, "sample", error);
+
+    if (result == 0)
+        result = check_heap_events(&settings->scope_counters, "count", error);
+    return result == 0 && heap_plan_from(&settings->events).period != 0
+               ? pmcsdk_heap_prepare(settings->memory_bytes, error)
+               : result;
+}
+
 void pmcsdk_plan_from(const struct settings *settings, struct plan *plan)
 {
     plan->period_ns = NS_PER_S / (uint64_t)settings->hz;
     plan->cpu_event = plan->wall_event = -1;
     plan->event_count = 0;
+    plan->heap = heap_plan_from(&settings->events);
     for (unsigned i = 0; i < settings->events.count; i++) {
         const struct event *event = &settings->events.events[i];
 
@@ -60,12 +110,12 @@ void pmcsdk_plan_from(const struct settings *settings, struct plan *plan)
             plan->cpu_event = (int)plan->event_count;
         if (event->kind == EVENT_WALL)
             plan->wall_event = (int)plan->event_count;
-        if (event->refusal == 0) {
+        if (event->refusal == 0 && event->kind != EVENT_HEAP) {
             plan->events[plan->event_count] = *event;
             let_the_host_advance(&plan->events[plan->event_count++]);
         }
     }
-    if (plan->event_count == 0) {
+    if (plan->event_count == 0 && plan->heap.period == 0) {
         plan->events[plan->event_count++] =
             (struct event){.name = "cpu", .unit = "ns", .kind = EVENT_CPU};
         plan->cpu_event = 0;
@@ -94,7 +144,10 @@ static int find_place(const char *name, unsigned *index, struct error *error)
                    : pmcsdk_fail(error, EEXIST,
                                  "'%s' is an event already; give the watch another name", name);
     }
-    return strcmp(name, "cpu") == 0 || strcmp(name, "wall") == 0
+    return strcmp(name, "cpu") == 0 || strcmp(name, "wall") == 0 ||
+                   (plan->heap.period != 0 &&
+                    (strcmp(name, "heap") == 0 || strcmp(name, "heap-peak") == 0 ||
+                     strcmp(name, "allocs") == 0))
                ? pmcsdk_fail(error, EEXIST, "'%s' is the name of an event; give the watch another",
                              name)
                : 0;

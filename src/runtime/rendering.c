@@ -1,5 +1,6 @@
 #include "src/runtime/rendering.h"
 
+#include "src/analysis/summary.h"
 #include "src/export/formats.h"
 #include "src/export/metrics.h"
 #include "src/runtime/collector.h"
@@ -13,14 +14,39 @@
 
 struct pmcsdk_window {
     struct window window;
-    struct arena home; /* holds this */
+    struct epoch *levels; /* at its beginning; NULL if there were none */
+    struct arena home;    /* holds this */
 };
 
 struct job {
     struct snapshot snapshot;
     const struct format *format; /* NULL for metrics */
     struct buffer *out;
+    struct pmcsdk_window *window;
 };
+
+static const struct format go_formats[] = {{"profile.pb.gz", pmcsdk_render_pprof_profile},
+                                           {"heap.pb.gz", pmcsdk_render_pprof_heap},
+                                           {"allocs.pb.gz", pmcsdk_render_pprof_allocs}};
+
+static bool is_of_heap_alone(const struct format *format)
+{
+    return format != NULL && (format->render == pmcsdk_render_pprof_heap ||
+                              format->render == pmcsdk_render_pprof_allocs);
+}
+
+/* False, changing nothing, if there is no memory. */
+static bool remember_levels(struct pmcsdk_window *window)
+{
+    const struct epoch *taken = window->window.taken;
+    struct epoch *levels = taken->levels.count != 0 ? pmcsdk_epoch_copy_levels(taken) : NULL;
+
+    if (levels != NULL) {
+        pmcsdk_epoch_free(window->levels);
+        window->levels = levels;
+    }
+    return levels != NULL || taken->levels.count == 0;
+}
 
 /* The dumps' lock guards it. */
 static struct {
@@ -46,11 +72,18 @@ static void render(struct snapshot *snapshot)
 {
     struct job *job = (struct job *)snapshot;
 
+    if (is_of_heap_alone(job->format) &&
+        pmcsdk_find_event(&snapshot->profile, is_of_heap) == NO_INDEX) {
+        snapshot->result = pmcsdk_fail(snapshot->error, ENODATA,
+                                       "the heap is not sampled; add 'heap' to PMCSDK_EVENTS");
+        return;
+    }
     if (job->format != NULL)
         job->format->render(&snapshot->profile, &snapshot->arena, job->out);
     else
         render_metrics(job);
-    if (snapshot->arena.failed || job->out->failed)
+    if (snapshot->arena.failed || job->out->failed ||
+        (job->window != NULL && !remember_levels(job->window)))
         pmcsdk_snapshot_lacks_memory(snapshot);
 }
 
@@ -65,10 +98,13 @@ static int choose_format(struct job *job, const char *name, bool is_window)
                          : 0;
     }
     job->format = pmcsdk_format_named(name);
+    for (size_t i = 0; i < COUNT_OF(go_formats); i++)
+        if (strcasecmp(name, go_formats[i].extension) == 0)
+            job->format = &go_formats[i];
     if (job->format == NULL)
         return pmcsdk_fail(job->snapshot.error, EINVAL,
                            "'%.100s' is not a format; use txt, html, json, folded, pb.gz, pmclog, "
-                           "trace.json or metrics",
+                           "trace.json, profile.pb.gz, heap.pb.gz, allocs.pb.gz or metrics",
                            name);
     if (job->format->render == pmcsdk_render_trace)
         job->snapshot.detail = WITH_TIMELINE;
@@ -90,37 +126,45 @@ static int run(struct snapshot *snapshot)
 int pmcsdk_rendering_make(struct pmcsdk_window *window, const char *format, struct buffer *out,
                           struct error *error)
 {
-    struct job job = {.snapshot = {.use = render, .error = error}, .out = out};
+    struct job job = {.snapshot = {.use = render, .error = error}, .out = out, .window = window};
     int result = choose_format(&job, format, window != NULL);
 
     if (result != 0)
         return result;
     job.snapshot.window = window != NULL ? &window->window : NULL;
+    job.snapshot.earlier_levels =
+        window != NULL && is_of_heap_alone(job.format) ? window->levels : NULL;
     result = run(&job.snapshot);
     if (window != NULL && result == 0)
         pmcsdk_window_release(&window->window);
     return result;
 }
 
+/* It takes the epoch before its own, for the levels. */
 static bool begin_window(struct snapshot *snapshot)
 {
-    if (pmcsdk_snapshot_seal(snapshot))
-        pmcsdk_window_begin(snapshot->window);
+    struct pmcsdk_window *window = ((struct job *)snapshot)->window;
+
+    pmcsdk_window_begin(&window->window);
+    if (pmcsdk_snapshot_seal(snapshot) &&
+        (!pmcsdk_window_take(&window->window, WITH_STACKS) || !remember_levels(window)))
+        pmcsdk_snapshot_lacks_memory(snapshot);
+    pmcsdk_window_release(&window->window);
     return false;
 }
 
 int pmcsdk_rendering_open(struct pmcsdk_window **window, struct error *error)
 {
     struct arena home = {0};
-    struct snapshot snapshot = {.make = begin_window, .error = error};
+    struct job job = {.snapshot = {.make = begin_window, .error = error}};
 
     *window = ARENA_NEW(&home, struct pmcsdk_window, 1);
     if (*window == NULL)
         return pmcsdk_fail(error, ENOMEM, "out of memory for a window");
     (*window)->home = home;
-    snapshot.window = &(*window)->window;
+    job.window = *window;
 
-    const int result = run(&snapshot);
+    const int result = run(&job.snapshot);
     if (result != 0) {
         pmcsdk_rendering_close(*window);
         *window = NULL;
@@ -133,6 +177,7 @@ void pmcsdk_rendering_close(struct pmcsdk_window *window)
     struct arena home = window->home;
 
     pmcsdk_window_end(&window->window);
+    pmcsdk_epoch_free(window->levels);
     pmcsdk_arena_clear(&home);
 }
 

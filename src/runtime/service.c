@@ -149,7 +149,7 @@ static void serve(void *unused)
     pmcsdk_prove_unwinder(pmcsdk_rules);
     /* When the host's last thread has ended, so must we; glibc then calls exit() on this thread. */
     while (LOAD(service.order, ACQUIRE) == ORDER_RUN && !pmcsdk_threads_all_ended()) {
-        const bool has_sealed = pmcsdk_collector_drain();
+        const bool is_log_due = pmcsdk_collector_drain();
 
         pmcsdk_signals_tend();
         tend_shield();
@@ -158,7 +158,7 @@ static void serve(void *unused)
         serve_dump_signal();
         serve_last_dump();
         serve_interval();
-        serve_log(has_sealed);
+        serve_log(is_log_due);
         pmcsdk_doorbell_wait(ROUND_NS);
     }
     finish_signalled_dumps();

@@ -48,7 +48,13 @@ static struct epoch *take_epoch(struct snapshot *snapshot)
     if (window->was_cut)
         pmcsdk_epoch_warn(window->taken, "the profile was reset or restarted during this window, "
                                          "which shows only what came after that");
-    return window->taken;
+    if (snapshot->earlier_levels == NULL)
+        return window->taken;
+    snapshot->total = pmcsdk_epoch_copy(window->taken);
+    return snapshot->total != NULL &&
+                   pmcsdk_epoch_subtract_levels(snapshot->total, snapshot->earlier_levels)
+               ? snapshot->total
+               : NULL;
 }
 
 bool pmcsdk_snapshot_make(struct snapshot *snapshot)

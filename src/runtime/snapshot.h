@@ -10,7 +10,8 @@
 
 /* The first member of a job. Begin with what is above the gap, and zeros. */
 struct snapshot {
-    struct window *window; /* NULL for the total; the caller releases it afterwards */
+    struct window *window;              /* NULL for the total; the caller releases it afterwards */
+    const struct epoch *earlier_levels; /* if the window is to show what has changed since those */
     enum detail detail;
     /* In place of sealing and then making it; may be NULL. Returns false if there is no profile. */
     bool (*make)(struct snapshot *snapshot);

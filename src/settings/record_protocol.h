@@ -20,5 +20,8 @@
  * if that later catches up. It has a reader for as long as the tool lives. */
 #define RECORD_FAILURES "failures"
 
+/* In place of an errno: it has not started, because its allocations do not reach the library. */
+enum { RECORD_HEAP_UNSEEN = 255 };
+
 /* What a process writes at its exit if it has outlived the tool, and no outputs were given. */
 #define RECORD_SURVIVOR_OUTPUT "pmcsdk.%p.txt"

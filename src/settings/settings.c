@@ -1,7 +1,7 @@
 #include "src/settings/settings.h"
 
+#include "src/base/parse_units.h"
 #include "src/base/warnings.h"
-#include "src/settings/parse_units.h"
 
 #include <errno.h>
 #include <signal.h>

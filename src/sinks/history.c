@@ -297,6 +297,7 @@ static struct epoch *empty_epoch(void)
     process.executable = pmcsdk_copy_module(&copier, process.executable);
     process.start_unix_ns = process.end_unix_ns;
     memset(&process.sums, 0, sizeof process.sums);
+    memset(&process.resident, 0, sizeof process.resident);
     pmcsdk_epoch_process(empty, &process);
     empty->lacks_data = epoch_recover(empty);
     return empty;

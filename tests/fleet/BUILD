@@ -5,6 +5,7 @@ package(default_testonly = True)
 
 test_library(
     name = "support",
+    visibility = ["//tests/heap:__pkg__"],
     deps = ["//:pmcsdk"],
 )
 

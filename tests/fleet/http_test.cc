@@ -109,7 +109,7 @@ TEST_F(Http, RefusesAsGoDoesAndSaysWhy)
     } cases[] = {
         {"GET " + kProfile + "?seconds=301", 400, "the limit of 300 seconds"},
         {"GET /?seconds=99999999999999999999999", 400, "the limit of 300 seconds"},
-        {"GET /debug/pprof/heap", 404, "Unknown profile"},
+        {"GET /debug/pprof/goroutine", 404, "Unknown profile"},
         {"DELETE /metrics", 405, "use GET"},
     };
 

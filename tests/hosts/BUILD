@@ -1,6 +1,6 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//tests:defs.bzl", "CXX_FLAGS", "HOST_FLAGS", "plugin")
-load("//tools/bazel:defs.bzl", "c_binary", "c_library")
+load("//tools/bazel:defs.bzl", "C_FLAGS", "c_binary", "c_library")
 
 package(
     default_testonly = True,
@@ -34,8 +34,26 @@ c_library(
     deps = [":helpers"],
 )
 
-c_binary(
-    name = "host",
+[
+    c_binary(
+        name = name,
+        data = [
+            ":apple.so",
+            ":melon.so",
+        ],
+        deps = [":scenarios"] + wrappers,
+    )
+    for name, wrappers in [
+        ("host", []),
+        (
+            "heap_host",
+            ["//:pmcsdk_heap"],
+        ),
+    ]
+]
+
+cc_library(
+    name = "scenarios",
     srcs = glob(
         ["*.c"],
         exclude = [
@@ -44,16 +62,14 @@ c_binary(
             "plugin.c",
         ],
     ),
-    copts = HOST_FLAGS,
-    data = [
-        ":apple.so",
-        ":melon.so",
-    ],
+    copts = C_FLAGS + HOST_FLAGS,
+    linkstatic = True,
     deps = [
         ":assembly",
         ":helpers",
         ":main",
     ],
+    alwayslink = True,
 )
 
 cc_binary(

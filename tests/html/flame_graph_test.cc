@@ -20,7 +20,8 @@ protected:
         const uint32_t request = shop_.Scope("request", NO_INDEX, {{NS_PER_MS, 10}});
         const uint32_t parsing = shop_.Scope("parsing", request, {{NS_PER_US, 10}});
 
-        shop_.events.push_back({"page-faults", UNIT_COUNT, 100, {}, 0, true, MEASURES_OCCURRENCES});
+        shop_.events.push_back(
+            {"page-faults", UNIT_COUNT, 100, {}, 0, true, MEASURES_OCCURRENCES, 0, 0});
         shop_.Define("scan", Sketch::kProgram, "/src/shop/scan.c", 7);
         shop_.Define("copy", Sketch::kLibc);
         shop_.Define("tcp_send", Sketch::kKernel);

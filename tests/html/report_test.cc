@@ -27,6 +27,32 @@ protected:
     Sketch shop_;
 };
 
+TEST_F(ReportPage, PutsALeakBeforeALargerCacheAndAccountsForTheResidentSize)
+{
+    const auto keep = [&](const char *function, uint64_t mib, block_ages ages) {
+        shop_.Sample({"main", function}, 1);
+        shop_.LastStack().totals = {1, 0, 0, mib * MIB, 0, 0, 0, 1000, 512 * 512};
+        shop_.LastStack().ages = ages;
+    };
+
+    keep("cache", 90, {0, 5000, 6000});
+    keep("leak", 10, {2 * MIB, 2000, 4000});
+    shop_.events[0] = {"heap",     UNIT_BYTES, 512 * KIB,           {2, 0, 0, 100 * MIB, 0},
+                       0,          false,      MEASURES_LIVE_BYTES, 2000,
+                       1024 * 1024};
+    shop_.data.resident.bytes[RESIDENT_HEAP] = 100 * MIB;
+    shop_.data.resident.bytes[RESIDENT_STACKS] = 25 * MIB;
+    Open(shop_.Page());
+
+    EXPECT_THAT(TextsOf(".summary > div"), testing::IsSupersetOf({"heap 100 MiB in 2,000 blocks",
+                                                                  "Chance ±2.0% of those bytes"}));
+    EXPECT_THAT(TextOf("body"),
+                testing::ContainsRegex(
+                    "10.0 MiB 10.0% 1,000 2.00 MiB 2.00 s 4.00 s .*leak main 90.0 MiB 1.1% 1,000 – "
+                    "5.00 s 6.00 s .*cache main"
+                    ".*125 MiB by the kernel.*80.0% 100 MiB live heap.*20.0% 25.0 MiB stacks"));
+}
+
 TEST_F(ReportPage, SaysHowGoodTheProfileIs)
 {
     shop_.Sample({"main"}, 100);

@@ -42,7 +42,7 @@ profile_module ModuleAt(const char *path, module_kind kind)
 } // namespace
 
 Sketch::Sketch()
-    : events{{"cpu", UNIT_NS, 10 * NS_PER_MS, {}, 0, true, MEASURES_CPU_TIME}},
+    : events{{"cpu", UNIT_NS, 10 * NS_PER_MS, {}, 0, true, MEASURES_CPU_TIME, 0, 0}},
       modules{ModuleAt("/opt/shop", MODULE_EXECUTABLE), ModuleAt("/lib/libc.so.6", MODULE_LIBRARY),
               ModuleAt("[kernel]", MODULE_KERNEL), ModuleAt("[heap]", MODULE_MAPPING)}
 {
@@ -97,9 +97,17 @@ void Sketch::Sample(const std::vector<std::string> &functions, uint64_t samples,
         Define(*function, kProgram);
         path.push_back(indices_.at(*function));
     }
-    stacks_.push_back({thread.name, place.event, place.scope, place.datum,
-                       static_cast<uint32_t>(path.size()), path.data(), KeepLabels(place.labels),
-                       stack_totals{samples, samples, 0, weight, samples * place.latency, 0, 0}});
+    stacks_.push_back(
+        {thread.name,
+         place.event,
+         place.scope,
+         place.datum,
+         static_cast<uint32_t>(path.size()),
+         path.data(),
+         KeepLabels(place.labels),
+         stack_totals{samples, samples, 0, weight, samples * place.latency, 0, 0, 0, 0},
+         {},
+         false});
     for (sample_counts *counts : {&events[place.event].counts, &thread.counts[place.event]}) {
         counts->perf_samples += samples;
         counts->sampled += weight;
@@ -165,7 +173,8 @@ void Sketch::ServeSlowly(bool with_wall)
     Sample({"main", "search"}, 6, at(request, kCpu, kiosk));
     Sample({"main"}, 10);
     if (with_wall) {
-        events.push_back({"wall", UNIT_NS, 10 * NS_PER_MS, {}, 0, true, MEASURES_ELAPSED_TIME});
+        events.push_back(
+            {"wall", UNIT_NS, 10 * NS_PER_MS, {}, 0, true, MEASURES_ELAPSED_TIME, 0, 0});
         Sample({"main", "search"}, 30, at(request, kWall, school));
         Sample({"main", "search"}, 6, at(request, kWall, kiosk));
         Sample({"main"}, 140, at(NO_INDEX, kWall, {}));

@@ -50,6 +50,7 @@ public:
     // Root first.
     void Sample(const std::vector<std::string> &functions, uint64_t samples,
                 const Place &place = {});
+    profile_stack &LastStack() { return stacks_.back(); }
     // The same in a slow call, which is the last one that was kept, if there is one.
     void SampleSlow(const std::vector<std::string> &functions, uint64_t samples,
                     const Place &place);

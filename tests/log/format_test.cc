@@ -97,6 +97,15 @@ TEST(Format, TheKeptLogOfVersion1Point2OpensWhole)
     EXPECT_THAT(log.Render(pmcsdk_render_trace), HasSubstr(R"("name":"warm")"));
 }
 
+TEST(Format, TheKeptLogOfVersion1Point3OpensWhole)
+{
+    const ReadLog log(ReadFile("tests/log/version_1.3.pmclog"));
+
+    ExpectKeptJson(log, "tests/log/version_1.3.json");
+    EXPECT_EQ(log.Json().heap_lines.at(0).Text("labels.tenant"), "acme");
+    EXPECT_THAT(log.Render(pmcsdk_render_trace), HasSubstr(R"("ph":"C")"));
+}
+
 TEST(Format, TheSpecificationListsEveryField)
 {
     const std::string page = ReadFile("docs/pmclog.md");

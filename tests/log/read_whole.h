@@ -16,7 +16,13 @@ static inline void add_to_timeline(void *argument, const struct moment *moment)
     sample.stack = moment->stack;
     sample.weight = moment->weight;
     sample.address = moment->address;
-    if (moment->stack == NO_INDEX) {
+    if (moment->is_level) { /* which any stack of its event can stand for */
+        for (uint32_t i = 0; i < epoch->stacks.count; i++)
+            if (epoch->events[stack_at(epoch, i)->event].name == moment->text)
+                sample.stack = i;
+        if (sample.stack == NO_INDEX)
+            return;
+    } else if (moment->stack == NO_INDEX) {
         sample.mark_text = pmcsdk_epoch_text(epoch, moment->text);
         sample.mark_thread = pmcsdk_epoch_text(epoch, moment->thread);
     }

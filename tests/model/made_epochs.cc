@@ -1,6 +1,7 @@
 #include "tests/model/made_epochs.h"
 
 extern "C" {
+#include "src/model/levels.h"
 #include "src/model/slow_calls.h"
 #include "src/model/timeline.h"
 }
@@ -22,7 +23,7 @@ uint32_t MadeLife::Scope(epoch *to)
     return scope;
 }
 
-uint32_t MadeLife::Stack(epoch *to)
+uint32_t MadeLife::Stack(epoch *to, uint32_t event)
 {
     const std::string path = Name("/lib/plugin"), tenant = Name("tenant"),
                       id = to_string(random_());
@@ -35,7 +36,7 @@ uint32_t MadeLife::Stack(epoch *to)
         pmcsdk_label_list_put(&labels, {"tenant", tenant.c_str()});
     if (Below(8) == 0)
         pmcsdk_label_list_put(&labels, {"id", id.c_str()});
-    *head = {pmcsdk_epoch_text(to, Name("thread").c_str()), Below(2),
+    *head = {pmcsdk_epoch_text(to, Name("thread").c_str()), event,
              Below(2) == 0 ? Scope(to) : NO_INDEX,
              Below(8) == 0 ? pmcsdk_epoch_location(to, {Below(variety_), module, 1}) : NO_INDEX,
              pmcsdk_epoch_labels(to, &labels)};
@@ -89,7 +90,7 @@ void MadeLife::AddSlowCall(epoch *to)
     const std::string labels = std::string("id") + '\0' + to_string(random_());
     const uint32_t scope = pmcsdk_epoch_scope(to, NO_INDEX, "request");
     const slow_part part = {pmcsdk_epoch_scope(to, scope, "query"), 1, Below(1000)};
-    const slow_stack stack = {Stack(to), 1, 1 + Below(1000)};
+    const slow_stack stack = {Stack(to, Below(2)), 1, 1 + Below(1000)};
     slow_record call = {};
 
     call.start_unix_ns = now_ns_ + Below(NS_PER_S / 2);
@@ -103,6 +104,22 @@ void MadeLife::AddSlowCall(epoch *to)
     call.stacks = &stack;
     call.labels = labels.c_str();
     pmcsdk_epoch_add_slow_call(to, &call);
+}
+
+void MadeLife::AddLevel(epoch *to, event_type type, unsigned stacks)
+{
+    const uint32_t event = pmcsdk_epoch_event(to, type);
+    const uint64_t now_ms = now_ns_ / NS_PER_MS;
+    std::vector<level_row> rows(stacks);
+    uint64_t weight = 0;
+
+    for (level_row &row : rows) {
+        row = {Stack(to, event), 1 + Below(3), 1 + Below(1000),      Below(50),
+               Below(50),        Below(2),     now_ms - Below(1000), now_ms - 1000 - Below(9000)};
+        weight += row.weight;
+    }
+    pmcsdk_epoch_add_level(to, {0, event}, now_ns_ + NS_PER_S, weight, rows.data(),
+                           pmcsdk_level_rows_join(rows.data(), rows.size()));
 }
 
 Epoch MadeLife::Next(unsigned samples)
@@ -119,7 +136,8 @@ Epoch MadeLife::Next(unsigned samples)
         now_ns_ + NS_PER_S,
         true,
         false,
-        {Below(1000), {Below(9), Below(9), Below(9), Below(9)}, Below(2), Below(2), 0}};
+        {Below(1000), {Below(9), Below(9), Below(9), Below(9)}, Below(2), Below(2), 0},
+        {{1 + Below(1000), Below(1000)}}};
 
     pmcsdk_epoch_process(to, &self);
     pmcsdk_epoch_event(to, {"cpu", UNIT_NS, MEASURES_CPU_TIME, 500});
@@ -131,7 +149,7 @@ Epoch MadeLife::Next(unsigned samples)
 
         sample.unix_ns = sample.ticks = now_ns_ + i;
         sample.tid = 42;
-        sample.stack = Stack(to);
+        sample.stack = Stack(to, Below(2));
         sample.weight = Below(2) == 0 ? 500 : 1 + Below(1000);
         sample.by_perf = Below(2) == 0;
         stack_totals totals = totals_of_sample(&sample);
@@ -145,6 +163,8 @@ Epoch MadeLife::Next(unsigned samples)
     for (unsigned calls = Below(15); calls > 0; calls--)
         AddSlowCall(to);
     AddThreads(to);
+    AddLevel(to, {"heap", UNIT_BYTES, MEASURES_LIVE_BYTES, 64}, Below(1 + samples / 4));
+    AddLevel(to, {"heap-peak", UNIT_BYTES, MEASURES_PEAK_BYTES, 64}, Below(1 + samples / 4));
     now_ns_ += NS_PER_S;
     EXPECT_FALSE(to->arena.failed);
     return made;
@@ -222,6 +242,7 @@ Contents ProcessAndCalls(const epoch *whole)
     call_cursor at = {0, 0};
 
     Add(contents, "process", all.sums);
+    Add(contents, "process resident", all.resident);
     for (const slow_record *call; (call = next_slow_call(whole, &at)) != nullptr;)
         contents["call " + to_string(call->start_unix_ns) + " " + text_at(whole, call->thread) +
                  std::string(call->labels, call->label_bytes) +
@@ -239,6 +260,13 @@ Contents ContentsOf(const epoch *whole)
 
     for (uint32_t i = 0; i < whole->stacks.count; i++)
         Add(contents, "stack " + StackOf(whole, i), *totals_at(whole, i));
+    level_cursor at = {0, 0};
+    for (const level_row *row; (row = next_level_row(whole, &at)) != nullptr;) {
+        level_row figures = *row;
+
+        figures.stack = 0;
+        Add(contents, "level " + StackOf(whole, static_cast<uint32_t>(row->stack)), figures);
+    }
     for (uint32_t i = 0; i < whole->scopes.count; i++) {
         const scope_row *row = scope_at(whole, i);
         const auto *buckets = static_cast<const latency_bucket *>(row->buckets.data);
@@ -272,6 +300,10 @@ Contents SumsOf(const epoch *whole)
 
     for (uint32_t i = 0; i < whole->stacks.count; i++)
         Add(sums, whole->events[stack_at(whole, i)->event].name, *totals_at(whole, i));
+    level_cursor at = {0, 0};
+    for (const level_row *row; (row = next_level_row(whole, &at)) != nullptr;)
+        Add(sums, whole->events[stack_at(whole, static_cast<uint32_t>(row->stack))->event].name,
+            totals_of_row(row));
     for (uint32_t i = 0; i < whole->scopes.count; i++) {
         scope_sums counted = scope_at(whole, i)->sums;
 

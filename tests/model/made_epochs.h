@@ -28,7 +28,8 @@ private:
     unsigned Below(size_t bound) { return static_cast<unsigned>(random_() % bound); }
     std::string Name(const std::string &kind);
     uint32_t Scope(epoch *to);
-    uint32_t Stack(epoch *to);
+    uint32_t Stack(epoch *to, uint32_t event);
+    void AddLevel(epoch *to, event_type type, unsigned stacks);
     void AddThreads(epoch *to);
     void AddScopeCalls(epoch *to);
     void AddSlowCall(epoch *to);
@@ -42,7 +43,7 @@ private:
 Epoch Merged(const std::vector<const epoch *> &parts);
 
 // Every figure that is not zero, under a key that says what it is of. Keys begin with "stack",
-// "scope", "bucket", "share", "thread", "call" or "process".
+// "level", "scope", "bucket", "share", "thread", "call" or "process".
 using Contents = std::map<std::string, uint64_t>;
 Contents ContentsOf(const epoch *whole);
 

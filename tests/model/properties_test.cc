@@ -46,7 +46,9 @@ Epoch ReadBack(const std::string &bytes, uint64_t *moments = nullptr, filter kep
     replay playing = {read.get(), kept, nullptr, nullptr, moments};
 
     if (moments != nullptr)
-        playing.on_moment = [](void *count, const moment *) { ++*static_cast<uint64_t *>(count); };
+        playing.on_moment = [](void *count, const moment *each) {
+            *static_cast<uint64_t *>(count) += !each->is_level;
+        };
     const replay_outcome outcome = pmcsdk_replay(&playing, &reader);
 
     pmcsdk_log_reader_free(&reader);
@@ -151,7 +153,7 @@ TEST_P(Epochs, AFoldOfEndlessIdsLeavesOtherKeysAndTheFramesAlone)
 {
     const Epoch whole(pmcsdk_epoch_new());
     const module_info file = {MODULE_LIBRARY, "/lib/shop.so", "", 0, 0, 0, 0, 0};
-    const stack_totals one = {1, 0, 0, 1, 0, 0, 0};
+    const stack_totals one = {1, 0, 0, 1, 0, 0, 0, 0, 0};
     std::mt19937 random(GetParam());
     std::map<std::string, uint64_t> expected, found;
 
@@ -244,7 +246,7 @@ TEST_P(Epochs, ALogOfTooManyEventsIsSoundAndSaysWhatItLacks)
     epoch_writer writer = {};
     buffer out = {};
 
-    for (const char *name : {"a", "b", "c", "d", "e", "f", "g", "h", "i"}) {
+    for (const char *name : {"a", "b", "c", "d", "e", "f", "g"}) {
         const Epoch next = life_.Next();
 
         next->events[1].name = name;

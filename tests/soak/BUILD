@@ -12,7 +12,10 @@ c_binary(
     ],
     linkopts = ["-lm"],
     visibility = ["//tests:__pkg__"],
-    deps = ["//tests/hosts:helpers"],
+    deps = [
+        "//:pmcsdk_heap",
+        "//tests/hosts:helpers",
+    ],
 )
 
 # Without a build id, each of its paths is a module of its own.

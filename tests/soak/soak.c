@@ -84,8 +84,11 @@ static void start(unsigned turn)
     options.hz = 10000;
     options.memory = 4 << 20;
     options.slow = "brief>50us,plugin>1ms";
-    options.events = turn % 5 == 1 ? "cpu,page-faults?" : turn % 5 == 3 ? "cpu,wall" : NULL;
-    options.scope_counters = turn % 5 == 2 ? "cs,page-faults?" : NULL;
+    options.events = turn % 5 == 1   ? "cpu,page-faults?"
+                     : turn % 5 == 3 ? "cpu,wall"
+                     : turn % 5 == 2 ? NULL
+                                     : "cpu,heap/period=1K/";
+    options.scope_counters = turn % 5 == 2 ? "cs,page-faults?,allocs" : NULL;
     options.output = turn % 8 == 0 ? outputs : NULL;
     options.dump_signal = turn % 8 == 0 ? 0 : PMCSDK_SIGNAL_NONE;
     options.backend = (int)(turn % 3);

@@ -12,6 +12,14 @@ bool Holds(const Stacks::Row &row, const std::string &pattern)
                        [&](const std::string &frame) { return Matches(frame, pattern); });
 }
 
+void AddNested(Record &record, const std::string &outer, const Record &nested)
+{
+    for (const auto &[key, number] : nested.numbers)
+        record.numbers[outer + "." + key] = number;
+    for (const auto &[key, text] : nested.texts)
+        record.texts[outer + "." + key] = text;
+}
+
 Record RecordOf(const nlohmann::json &object)
 {
     Record record;
@@ -24,8 +32,7 @@ Record RecordOf(const nlohmann::json &object)
         else if (member.value().is_null())
             record.numbers[member.key()] = std::nullopt;
         else if (member.value().is_object())
-            for (const auto &[key, number] : RecordOf(member.value()).numbers)
-                record.numbers[member.key() + "." + key] = number;
+            AddNested(record, member.key(), RecordOf(member.value()));
     }
     return record;
 }
@@ -88,6 +95,7 @@ Report::Report(const std::string &path)
     threads = RecordsOf(json.at("threads"));
     functions = RecordsOf(json.at("functions"));
     lines = RecordsOf(json.at("lines"));
+    heap_lines = RecordsOf(json.value("heap_lines", nlohmann::json::array()));
     for (const nlohmann::json &scope : json.at("scopes")) {
         std::string joined;
 

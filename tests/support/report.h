@@ -48,7 +48,7 @@ struct Report {
 
     Record top, cpu;
     std::vector<std::string> warnings;
-    std::vector<Record> threads, functions, lines;
+    std::vector<Record> threads, functions, lines, heap_lines;
     std::map<std::string, Record> scopes; // by path, joined with '/'
 };
 

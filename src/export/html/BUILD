@@ -32,5 +32,6 @@ c_library(
     deps = [
         "//src/analysis",
         "//src/export:writing",
+        "//src/kern_iface",
     ],
 )

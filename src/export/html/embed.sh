@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Joins the page's sources, and prints them as the C array of page.h. Needs only coreutils.
+# Joins the page's sources, and prints them gzipped as the C array of page.h. Needs only coreutils
+# and gzip.
 # usage: embed.sh PAGE.html FILE.css... FILE.js...
 set -euo pipefail
 export LC_ALL=C
@@ -50,6 +51,7 @@ script_hash=$(hash_of "$script")
 # Numbers, because C promises no string longer than 4095 bytes.
 echo '#include "src/export/html/page.h"'
 echo 'const unsigned char pmcsdk_html_page[] = {'
-print_page "$style_hash" "$script_hash" |
+print_page "$style_hash" "$script_hash" | gzip -9n |
     od -An -v -tu1 | tr -s ' ' , | cut -c2- | paste -d, - /dev/null
-echo '0};'
+echo '};'
+echo 'const size_t pmcsdk_html_page_bytes = sizeof pmcsdk_html_page;'

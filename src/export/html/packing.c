@@ -146,6 +146,15 @@ static void pack_stack(struct packer *packer, const struct profile_stack *stack,
     pack(packer, stack->totals.latency);
 }
 
+static void pack_blocks(struct packer *packer, const struct profile_stack *stack)
+{
+    pack(packer, stack->totals.objects);
+    pack(packer, stack->totals.variance);
+    pack(packer, stack->ages.growth_per_hour);
+    pack(packer, stack->ages.mean_ms);
+    pack(packer, stack->ages.oldest_ms);
+}
+
 static void pack_stacks(struct packer *packer, const struct profile *profile, struct arena *scratch)
 {
     struct stack_key *keys = ARENA_NEW(scratch, struct stack_key, profile->stack_count);
@@ -162,6 +171,8 @@ static void pack_stacks(struct packer *packer, const struct profile *profile, st
         const struct profile_stack *stack = &profile->stacks[keys[i].index];
 
         pack_stack(packer, stack, i > 0 ? shared_depth(&keys[i - 1], &keys[i]) : 0);
+        if (is_of_heap(&profile->events[stack->event]))
+            pack_blocks(packer, stack);
         pack(packer, slow_samples_of(&stack->totals));
         pack(packer, slow_weight_of(&stack->totals));
     }

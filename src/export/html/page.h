@@ -1,5 +1,7 @@
-/* The files of page/, as embed.sh has joined them. */
+/* The page without its data, which embed.sh makes. It is gzipped, so that a host maps less. */
 #pragma once
 
-/* The text of the page up to its data, with its body left open. */
+#include <stddef.h>
+
 extern const unsigned char pmcsdk_html_page[];
+extern const size_t pmcsdk_html_page_bytes;

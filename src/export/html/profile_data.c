@@ -1,5 +1,6 @@
 /* All of a profile but its stacks. Estimates, ratios and percentiles are worked out here, so that
  * the page agrees with the other reports. */
+#include "src/analysis/heap_summary.h"
 #include "src/analysis/summary.h"
 #include "src/export/html/data.h"
 #include "src/export/words.h"
@@ -10,11 +11,6 @@ struct writer {
     struct counter_ratio ratios[MAX_RATIOS];
     size_t ratio_count;
 };
-
-static void write_unit(struct json *json, enum value_unit unit)
-{
-    pmcsdk_json_text(json, "unit", unit == UNIT_NS ? "ns" : "count");
-}
 
 static void write_counts(struct json *json, const char *key, const struct sample_counts *counts,
                          bool has_total)
@@ -31,9 +27,10 @@ static void write_counts(struct json *json, const char *key, const struct sample
 
 static void write_events(struct json *json, const struct profile *profile)
 {
-    static const char *const measures[] = {[MEASURES_OCCURRENCES] = "occurrences",
-                                           [MEASURES_CPU_TIME] = "cpu_time",
-                                           [MEASURES_ELAPSED_TIME] = "elapsed_time"};
+    static const char *const measures[] = {
+        [MEASURES_OCCURRENCES] = "occurrences",   [MEASURES_CPU_TIME] = "cpu_time",
+        [MEASURES_ELAPSED_TIME] = "elapsed_time", [MEASURES_ALLOCATED_BYTES] = "allocated_bytes",
+        [MEASURES_LIVE_BYTES] = "live_bytes",     [MEASURES_PEAK_BYTES] = "peak_bytes"};
 
     pmcsdk_json_begin(json, "events", "[");
     for (uint32_t i = 0; i < profile->event_count; i++) {
@@ -41,10 +38,12 @@ static void write_events(struct json *json, const struct profile *profile)
 
         pmcsdk_json_begin(json, NULL, "{");
         pmcsdk_json_text(json, "name", event->name);
-        write_unit(json, event->unit);
+        pmcsdk_json_text(json, "unit", unit_name(event->unit));
         pmcsdk_json_text(json, "measures", measures[event->measure]);
         pmcsdk_json_number(json, "period", event->period);
         pmcsdk_json_number(json, "truncated", event->truncated);
+        pmcsdk_json_number(json, "objects", event->objects);
+        pmcsdk_json_number(json, "variance", event->variance);
         pmcsdk_json_text(json, "caveat", may_follow_the_tick(profile, event) ? TICK_CAVEAT : NULL);
         write_counts(json, "counts", &event->counts, event->has_total);
         pmcsdk_json_end(json, "}");
@@ -96,7 +95,7 @@ static void write_counters(const struct writer *writer, struct arena *scratch)
         totals[i] = profile->counters[i].total;
         pmcsdk_json_begin(json, NULL, "{");
         pmcsdk_json_text(json, "name", profile->counters[i].name);
-        write_unit(json, profile->counters[i].unit);
+        pmcsdk_json_text(json, "unit", unit_name(profile->counters[i].unit));
         pmcsdk_json_end(json, "}");
     }
     pmcsdk_json_end(json, "]");
@@ -226,6 +225,20 @@ static void write_slow_call(struct json *json, const struct slow_call *call)
     pmcsdk_json_end(json, "}");
 }
 
+static void write_resident(struct json *json, const struct resident *resident)
+{
+    pmcsdk_json_begin(json, "resident", "[");
+    for (size_t i = 0; i < RESIDENT_PARTS; i++) {
+        if (resident->bytes[i] == 0)
+            continue;
+        pmcsdk_json_begin(json, NULL, "{");
+        pmcsdk_json_text(json, "words", pmcsdk_resident_words[i].words);
+        pmcsdk_json_number(json, "bytes", resident->bytes[i]);
+        pmcsdk_json_end(json, "}");
+    }
+    pmcsdk_json_end(json, "]");
+}
+
 static void write_origin(struct json *json, const struct profile *profile)
 {
     pmcsdk_json_text(json, "program", profile->program);
@@ -253,6 +266,7 @@ void pmcsdk_html_profile_data(struct json *json, const struct profile *profile,
     write_origin(json, profile);
     write_events(json, profile);
     write_counters(&writer, scratch);
+    write_resident(json, &profile->resident);
     write_modules(json, profile);
     pmcsdk_json_begin(json, "scopes", "[");
     for (uint32_t i = 0; i < profile->scope_count; i++)

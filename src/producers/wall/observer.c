@@ -194,6 +194,9 @@ static void restart(struct intake *intake)
     pmcsdk_accounts_discard();
 }
 
-const struct producer pmcsdk_wall_producer = {
-    restart,         pmcsdk_accounts_collect, pmcsdk_accounts_discard,
-    resume_observer, pause_observer,          forget_in_child};
+const struct producer pmcsdk_wall_producer = {.restart = restart,
+                                              .collect = pmcsdk_accounts_collect,
+                                              .stop = pmcsdk_accounts_discard,
+                                              .resume = resume_observer,
+                                              .pause = pause_observer,
+                                              .forget_in_child = forget_in_child};

@@ -1,5 +1,6 @@
 // From the JSON in the page to profiles. This is the inverse of packing.c.
 
+import { isOfHeap } from "./sums.js";
 import { baseName, visible } from "./words.js";
 
 const ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -96,6 +97,21 @@ function labelReader(input, texts) {
 }
 
 /**
+ * Adds what only the stacks of the heap have.
+ * @param {Unpacker} input
+ * @param {Stack} stack
+ */
+function readBlocks(input, stack) {
+    if (!isOfHeap(stack.event)) return stack;
+    stack.objects = input.number();
+    stack.variance = input.number();
+    stack.growth = input.number();
+    stack.meanMs = input.number();
+    stack.oldestMs = input.number();
+    return stack;
+}
+
+/**
  * The part of a stack that was sampled in slow calls, and the rest; whichever there are.
  * @param {Stack} stack
  * @param {number} samples
@@ -151,8 +167,15 @@ export function decodeProfile(data) {
         weight: input.number(),
         latency: input.number(),
         slow: false,
+        objects: 0,
+        variance: 0,
+        growth: 0,
+        meanMs: 0,
+        oldestMs: 0,
     });
-    const stacks = input.list(() => splitSlow(readStack(), input.number(), input.number())).flat();
+    const stacks = input
+        .list(() => splitSlow(readBlocks(input, readStack()), input.number(), input.number()))
+        .flat();
     const slowCalls = data.slow_calls.map((call) => ({
         data: call,
         scope: scopes[call.scope],

@@ -1,8 +1,9 @@
 // What was measured, and how well.
 
 import { card, html } from "./dom.js";
+import { heapTiles } from "./heap.js";
 import { tile } from "./layout.js";
-import { isElapsedTime } from "./sums.js";
+import { isElapsedTime, isOfHeap } from "./sums.js";
 import { numberColumn, Table } from "./table.js";
 import {
     amount,
@@ -37,7 +38,7 @@ function wholeShare({ counts, truncated }) {
  */
 function chanceOf(event) {
     const { counts, period } = event;
-    if (isElapsedTime(event)) return null; // its samples differ too much in weight
+    if (isElapsedTime(event) || isOfHeap(event)) return null; // its samples differ too much in weight
     if (event.caveat !== null) return null;
     if (period === 1) return null; // every event is a sample
     return samplesIn(counts) > 0 ? Math.ceil(1000 / Math.sqrt(samplesIn(counts))) / 10 : null;
@@ -76,15 +77,18 @@ function eventTiles(event) {
     const whole = wholeShare(event);
     const chance = chanceOf(event);
     const of = share === null ? "the total is unknown" : `of ${amount(counts.total, unit)} ${name}`;
+    const samples = tile("Samples", count(samplesIn(counts)), rateOf(event));
+    const stacks = tile(
+        "Whole stacks",
+        percent(whole),
+        `${count(event.truncated)} cut short`,
+        whole !== null && whole < 0.9,
+    );
+    if (isOfHeap(event)) return [...heapTiles(event), samples, stacks];
     return [
-        tile("Samples", count(samplesIn(counts)), rateOf(event)),
+        samples,
         tile("Sampled", percent(share), of, share !== null && share < 0.9),
-        tile(
-            "Whole stacks",
-            percent(whole),
-            `${count(event.truncated)} cut short`,
-            whole !== null && whole < 0.9,
-        ),
+        stacks,
         tile("Dropped", count(counts.dropped), "samples", counts.dropped > 0),
         event.period !== 1 &&
             !isElapsedTime(event) &&
@@ -135,6 +139,11 @@ export function notices({ filter, warnings, events }, prefix = "") {
     ];
 }
 
+/** @param {SampledEvent} event */
+function bySignal(event) {
+    return isOfHeap(event) ? null : event.counts;
+}
+
 /** @param {{name: string, event: SampledEvent}[]} rows */
 export function eventsTable(rows) {
     /** @type {Table<typeof rows[0]>} */
@@ -150,8 +159,8 @@ export function eventsTable(rows) {
                 kind: "text",
                 key: ({ event }) => rateOf(event, "; the tick caps timers"),
             },
-            numberColumn("By perf", ({ event }) => event.counts.perf_samples, count),
-            numberColumn("By timer", ({ event }) => event.counts.timer_samples, count),
+            numberColumn("By perf", ({ event }) => bySignal(event)?.perf_samples ?? null, count),
+            numberColumn("By timer", ({ event }) => bySignal(event)?.timer_samples ?? null, count),
             numberColumn(
                 "Total",
                 ({ event }) => event.counts.total,

@@ -7,6 +7,7 @@ import { fill, html } from "./dom.js";
 import { Filters } from "./filters.js";
 import { FlameGraph } from "./flame_graph.js";
 import { healthCard, notices, originOf, summaryTiles } from "./health.js";
+import { placesCard, residentCard } from "./heap.js";
 import { dataCard, functionsCard, hotLines, linesCard, meanLatency } from "./hot_spots.js";
 import { labelsCard } from "./labels.js";
 import { showPage } from "./layout.js";
@@ -85,6 +86,7 @@ function sampleCards(profile, filters, palette) {
     const flame = new FlameGraph("Flame graph", profile.functions, weightLens(palette, []));
     const functions = functionsCard(profile.functions, palette, (func) => flame.merge(func));
     const lines = linesCard((func) => flame.merge(func));
+    const places = placesCard((func) => flame.merge(func));
     const variables = dataCard("Variables");
     const mappings = dataCard("Mappings");
     const labels = labelsCard(profile.stacks, (label) => filters.chooseLabel(label));
@@ -92,11 +94,13 @@ function sampleCards(profile, filters, palette) {
     filters.follow(() => {
         const stacks = filters.apply(profile.stacks);
         flame.show(stacks, weightLens(palette, stacks));
-        for (const table of [functions, lines, variables, mappings, labels]) table.show(stacks);
+        for (const table of [places, functions, lines, variables, mappings, labels])
+            table.show(stacks);
     });
     variables.element.dataset.minor = "";
     return {
         flame,
+        places: places.element,
         tables: [
             labels.keys.length > 0 && labels.element,
             pair(functions, lines),
@@ -152,6 +156,8 @@ export function showReport(profile) {
             summary,
             ...notices(data),
             flame?.element ?? null,
+            samples?.places ?? null,
+            data.resident.length > 0 && residentCard(data),
             scopes.length > 0 && scopeTree.element,
             ...(slow?.elements ?? []),
             ...(samples?.tables ?? []),

@@ -21,6 +21,11 @@ export function isElapsedTime({ measures }) {
     return measures === "elapsed_time";
 }
 
+/** @param {SampledEvent} event */
+export function isOfHeap({ measures }) {
+    return measures.endsWith("_bytes");
+}
+
 /**
  * @template T
  * @param {T[]} items

@@ -3,7 +3,7 @@
 import { counterColumns, ratioColumns } from "./counters.js";
 import { button, card, html } from "./dom.js";
 import { sampledShare, samplesIn } from "./health.js";
-import { isElapsedTime } from "./sums.js";
+import { isElapsedTime, isOfHeap } from "./sums.js";
 import { numberColumn, shareColumn, Table } from "./table.js";
 import { count, duration, percent, quotient } from "./words.js";
 
@@ -92,7 +92,8 @@ export function threadsCard(profile, onPick) {
         element: card("Threads", [caveat], table.element),
         /** @param {import("./filters.js").Filters} filters */
         show({ event, thread }) {
-            const sampling = event ? samplingColumns(profile.events.indexOf(event)) : [];
+            const sampling =
+                event && !isOfHeap(event) ? samplingColumns(profile.events.indexOf(event)) : [];
             const rows = profile.threads.filter(({ name }) => thread === null || name === thread);
             table.show([...columns, ...sampling, ...counters], rows);
         },

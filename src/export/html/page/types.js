@@ -3,7 +3,7 @@
 // ---- As profile_data.c and diff_data.c write them ----
 
 /**
- * @typedef {"ns" | "count"} Unit
+ * @typedef {"ns" | "count" | "bytes"} Unit
  *
  * @typedef {object} Counts
  * @property {number} timer_samples
@@ -13,12 +13,17 @@
  * @property {number | null} total
  * @property {string | null} source
  *
+ * @typedef {"allocated_bytes" | "live_bytes" | "peak_bytes"} HeapMeasure
+ * @typedef {{words: string, bytes: number}} ResidentPart
+ *
  * @typedef {object} SampledEvent
  * @property {string} name
  * @property {Unit} unit
- * @property {"occurrences" | "cpu_time" | "elapsed_time"} measures
+ * @property {"occurrences" | "cpu_time" | "elapsed_time" | HeapMeasure} measures
  * @property {number} period
  * @property {number} truncated
+ * @property {number} objects The blocks that its bytes stand for.
+ * @property {number} variance Of those bytes, in KiB squared.
  * @property {string | null} caveat Why the error of a share is unknown.
  * @property {Counts} counts
  *
@@ -96,6 +101,7 @@
  * @property {{name: string, unit: Unit}[]} counters
  * @property {{name: string, is_percentage: boolean}[]} ratios
  * @property {Readings} readings
+ * @property {ResidentPart[]} resident
  * @property {ModuleData[]} modules
  * @property {ScopeData[]} scopes
  * @property {Thread[]} threads
@@ -158,6 +164,11 @@
  * @property {number} latency Of all its samples, in cycles; 0 if unknown.
  * @property {Labels} labels
  * @property {boolean} slow
+ * @property {number} objects This and the rest are 0 unless its event is of the heap.
+ * @property {number} variance
+ * @property {number} growth Bytes an hour, if it keeps growing.
+ * @property {number} meanMs The age of its live blocks.
+ * @property {number} oldestMs
  *
  * @typedef {{scope: Scope, calls: number, total_ns: number}} SlowPart
  *

@@ -21,6 +21,12 @@ const COUNT_UNITS = [
     [1e15, "P"],
 ];
 
+/** @type {[size: number, suffix: string][]} */
+const SIZE_UNITS = [" B", " KiB", " MiB", " GiB", " TiB", " PiB"].map((name, i) => [
+    1024 ** i,
+    name,
+]);
+
 /**
  * Three significant digits, or all those before the point.
  * @param {number} value
@@ -65,6 +71,7 @@ export function plural(value, noun) {
  * @param {Unit} unit
  */
 export function amount(value, unit) {
+    if (unit === "bytes" && value !== null) return inUnits(value, SIZE_UNITS);
     return unit === "ns" ? duration(value) : count(value);
 }
 

@@ -1,4 +1,4 @@
-#include "src/settings/parse_units.h"
+#include "src/base/parse_units.h"
 
 #include <string.h>
 #include <strings.h>
