@@ -33,13 +33,15 @@ c_binary(
         "bookshop/catalog.c",
         "bookshop/catalog.h",
         "bookshop/server.c",
+        "bookshop/session.c",
+        "bookshop/session.h",
     ],
     linkopts = [
         "-lmicrohttpd",
         "-lsqlite3",
     ],
     deps = [
-        "//:pmcsdk",
+        "//:pmcsdk_heap",
         "//:pmcsdk_http",
     ],
 )

@@ -44,6 +44,9 @@ TEST_F(Adoption, TheTutorialFindsAndFixesTheHotSpot)
     EXPECT_THAT(outcome_.out, ContainsRegex(" gone +- +faster +edit_distance\n"));
     EXPECT_THAT(outcome_.out,
                 ContainsRegex("THEIR TIME WENT.*audit\\.c:[0-9]+ [^\n]*audit_record"));
+    EXPECT_THAT(outcome_.out,
+                ContainsRegex(
+                    "STILL GROWING[^\n]*\n[^\n]*session\\.c:[^\n]*\n *mostly with tenant=kiosk\n"));
     EXPECT_THAT(ReadFile(folder_ / "search.html"), HasSubstr("<html"));
 }
 

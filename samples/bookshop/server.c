@@ -6,6 +6,7 @@
  * SIGINT or SIGTERM. */
 #include "samples/bookshop/audit.h"
 #include "samples/bookshop/catalog.h"
+#include "samples/bookshop/session.h"
 
 #include <arpa/inet.h>
 #include <microhttpd.h>
@@ -81,6 +82,7 @@ static enum MHD_Result serve(struct MHD_Connection *connection, const char *url)
     PMC_SCOPE("request");
 
     audit_record(tenant, url);
+    session_visit(tenant, url);
     char *json = answer(connection, url);
     const enum MHD_Result result = respond(connection, json);
     free(json);
