@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, footprint, micro, servers
+from bench import accuracy, footprint, heap, micro, servers
 from bench.stage import Failure, Stage
 
 PARTS = {
@@ -19,6 +19,9 @@ PARTS = {
     "start": footprint.start,
     "logs": footprint.logs,
     "wall": footprint.wall,
+    "malloc": heap.pairs,
+    "heap": heap.sizes,
+    "redis-heap": servers.redis_with_heap,
 }
 
 

@@ -29,6 +29,11 @@ NAMES = {
     "perf": "perf record --call-graph dwarf at 1 kHz",
 }
 TARGET_PERCENT = {"99": 1, "1000": 3}
+REDIS: list[Word] = ["redis-server", "--bind", "127.0.0.1", "--save", "", "--port"]
+REDIS_LOADS = {
+    "Redis, saturated": "redis-benchmark -q -p PORT -t set -r 10000 -c 50 -P 16 -n 150000",
+    "Redis, one connection": "redis-benchmark -q -p PORT -t set -r 10000 -c 1 -n 4000",
+}
 SERVER_CPU, CLIENT_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 
 
@@ -39,13 +44,13 @@ def cpu_seconds(pid: int) -> float:
 class Server:
     """One with the switchboard in it. The command gets the port as its last word."""
 
-    def __init__(self, stage: Stage, switchboard: Path, command: list[Word]) -> None:
+    def __init__(self, stage: Stage, preloads: str, command: list[Word]) -> None:
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
         self.control, theirs = socket.socketpair()
         with theirs:
-            preload = f"LD_PRELOAD={stage.folder}/lib/libpmcsdk.so {switchboard}"
+            preload = f"LD_PRELOAD={stage.folder}/lib/libpmcsdk.so {preloads}"
             self.process = subprocess.Popen(
                 list(map(str, ["taskset", "-c", SERVER_CPU, "env", preload, *command, self.port])),
                 cwd=stage.folder,
@@ -71,8 +76,8 @@ class Server:
 
 
 @contextmanager
-def serving(stage: Stage, switchboard: Path, command: list[Word]) -> Iterator[Server]:
-    server = Server(stage, switchboard, command)
+def serving(stage: Stage, command: list[Word], *preloads: Path) -> Iterator[Server]:
+    server = Server(stage, " ".join(map(str, preloads)), command)
     try:
         server.await_port()
         server.switch("off")
@@ -178,23 +183,36 @@ def compare(title: str, trial: Trial) -> None:
         show_cost(profiler, turns[profiler], [t.used_seconds / t.twin_seconds for t in plain])
 
 
+def build_switchboard(stage: Stage) -> Path:
+    return stage.build("switchboard.so", "bench/programs/switchboard.cc", "-shared", "-fPIC")
+
+
 def compare_loads(stage: Stage, command: list[Word], clients: dict[str, str]) -> None:
-    board = stage.build("switchboard.so", "bench/programs/switchboard.cc", "-shared", "-fPIC")
-    with serving(stage, board, command) as server, serving(stage, board, command) as twin:
+    board = build_switchboard(stage)
+    with serving(stage, command, board) as server, serving(stage, command, board) as twin:
         for title, client in clients.items():
             compare(title, Trial(stage, server, twin, client))
 
 
 def redis(stage: Stage) -> None:
-    client = "redis-benchmark -q -p PORT -t set -r 10000"
-    compare_loads(
-        stage,
-        ["redis-server", "--bind", "127.0.0.1", "--save", "", "--port"],
-        {
-            "Redis, saturated": f"{client} -c 50 -P 16 -n 150000",
-            "Redis, one connection": f"{client} -c 1 -n 4000",
-        },
-    )
+    compare_loads(stage, REDIS, REDIS_LOADS)
+
+
+def redis_with_heap(stage: Stage) -> None:
+    """The wrappers cannot be switched off, so the twin has none. Two processes may differ by
+    themselves, so each round has a new pair."""
+    board, wrappers = build_switchboard(stage), stage.folder / "lib/libpmcsdk_heap.so.1"
+    percents: dict[str, list[float]] = {title: [] for title in REDIS_LOADS}
+    for _ in stage.rounds(16):
+        with serving(stage, REDIS, wrappers, board) as server, serving(stage, REDIS, board) as twin:
+            server.switch("heap")
+            for title, client in REDIS_LOADS.items():
+                turns = [Trial(stage, server, twin, client).measure() for _ in range(6)][1:]
+                used = sum(turn.used_seconds for turn in turns)
+                percents[title].append(100 * (used / sum(turn.twin_seconds for turn in turns) - 1))
+    figures.heading("CPU added by cpu,heap")
+    for title, added in percents.items():
+        figures.show(title, figures.median(added), "%", most=1.5)
 
 
 def bookshop(stage: Stage) -> None:

@@ -1,6 +1,6 @@
 // Preloaded into a server, to turn profilers on and off inside one process. It reads a line from
-// the socket that SWITCHBOARD names, "off", "gperftools", our rate or "count", and answers with the
-// samples that the last profiler has taken.
+// the socket that SWITCHBOARD names, "off", "gperftools", our rate, "heap" or "count", and answers
+// with the samples that the last profiler has taken.
 #include "bench/gperftools.h"
 
 #include <csignal>
@@ -30,6 +30,12 @@ uint64_t OurSamples()
     return std::stoull(metrics.substr(metrics.find(series) + strlen(series)));
 }
 
+pmcsdk_options WithHeap(pmcsdk_options options)
+{
+    options.events = "cpu,heap";
+    return options;
+}
+
 void Serve(int fd)
 {
     std::optional<Profiling> ours;
@@ -44,6 +50,8 @@ void Serve(int fd)
             pmcsdk_stop(); // the sample server starts it by itself
         } else if (strcmp(line, "gperftools\n") == 0)
             theirs.emplace();
+        else if (strcmp(line, "heap\n") == 0)
+            ours.emplace(WithHeap(Options(PMCSDK_BACKEND_AUTO, 99)));
         else if (strcmp(line, "count\n") != 0)
             ours.emplace(Options(PMCSDK_BACKEND_AUTO, std::stoi(line)));
         dprintf(fd, "%ju\n", static_cast<uintmax_t>(samples));
