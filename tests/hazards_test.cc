@@ -290,6 +290,12 @@ TEST_P(Masks, SamplesThreadsThatBlockEverything)
         EXPECT_GT(stacks().Weight(place), 100 * kPeriodsPerMs) << place;
 }
 
+TEST_P(Masks, SamplesAThreadThatBlockedEverythingJustAsWeStarted)
+{
+    Run("masks_for_a_moment");
+    EXPECT_GT(stacks().Weight("masked_during_start"), kSampled);
+}
+
 TEST_P(Masks, ShowsAThreadThatCannotBeReachedAsUnsampled)
 {
     Run("masks_behind_our_back");

@@ -18,8 +18,9 @@ void pmcsdk_threads_configure(const struct plan *plan, size_t memory_bytes);
 void pmcsdk_threads_start(void);
 void pmcsdk_threads_stop(void);
 
-/* The service thread's round: finds new threads and ended ones, and moves counters. */
-void pmcsdk_threads_tend(void);
+/* The service thread's round: finds new threads and ended ones, and moves counters. Returns how
+ * long the next round may wait. */
+uint64_t pmcsdk_threads_tend(void);
 
 /* The part of it that notices the end of threads which do not report theirs. */
 void pmcsdk_threads_watch(void);

@@ -13,11 +13,14 @@
 #include <errno.h>
 
 #define WATCH_INTERVAL_NS (500 * NS_PER_MS)
+#define SHORTEST_RETRY_NS (2 * NS_PER_MS)
 #define LASTING_NS (50 * NS_PER_MS)
 
 /* The service thread's. */
 static uint64_t next_watch_ns;
 static uint64_t surplus_since_ns;
+
+static shared_u64 started_ns;
 
 /* ---- Threads that must be found and watched ---- */
 
@@ -55,11 +58,33 @@ static void watch(struct thread_state *thread)
         look_at(thread);
 }
 
+static bool has_unarmed_threads(void)
+{
+    return pmcsdk_armed_threads() < LOAD(pmcsdk_registry.expected, RELAXED);
+}
+
+static void look_at_unarmed(struct thread_state *thread)
+{
+    if (!thread->armed)
+        look_at(thread);
+}
+
+/* A thread that had our signal blocked at the start may have had so only for a moment: glibc blocks
+ * all signals until a new thread first runs. So look again soon, and then ever less often. */
+static uint64_t retry_arming(uint64_t now_ns)
+{
+    const uint64_t pause_ns = max_u64(excess(now_ns, LOAD(started_ns, RELAXED)) / 4, SHORTEST_RETRY_NS);
+
+    if (pause_ns >= WATCH_INTERVAL_NS || !has_unarmed_threads())
+        return WATCH_INTERVAL_NS;
+    pmcsdk_registry_each(look_at_unarmed);
+    return pause_ns;
+}
+
 /* Taking the lock for each of a thousand threads that need nothing would be most of a round. */
 void pmcsdk_threads_watch(void)
 {
-    if (LOAD(pmcsdk_registry.unreported, RELAXED) != 0 ||
-        pmcsdk_armed_threads() < LOAD(pmcsdk_registry.expected, RELAXED))
+    if (LOAD(pmcsdk_registry.unreported, RELAXED) != 0 || has_unarmed_threads())
         pmcsdk_registry_each(watch);
 }
 
@@ -97,7 +122,7 @@ static void find_strangers(uint64_t now_ns)
     }
 }
 
-void pmcsdk_threads_tend(void)
+uint64_t pmcsdk_threads_tend(void)
 {
     const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
 
@@ -108,7 +133,9 @@ void pmcsdk_threads_tend(void)
         pmcsdk_threads_read_totals();
         next_watch_ns = now_ns + WATCH_INTERVAL_NS;
     }
+    const uint64_t pause_ns = retry_arming(now_ns);
     pmcsdk_arming_report();
+    return pause_ns;
 }
 
 bool pmcsdk_threads_all_ended(void)
@@ -169,6 +196,7 @@ void pmcsdk_threads_start(void)
 {
     pmcsdk_waits_plan(&pmcsdk_capture.plan);
     pmcsdk_reviews_begin();
+    STORE(started_ns, sys_clock_ns(CLOCK_MONOTONIC), RELAXED);
     STORE(pmcsdk_capture.running, true, SEQ_CST);
     pmcsdk_threads_attach(NULL);
     pmcsdk_registry_each(look_at_and_arm);

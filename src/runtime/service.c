@@ -153,13 +153,13 @@ static void serve(void *unused)
 
         pmcsdk_signals_tend();
         tend_shield();
-        pmcsdk_threads_tend();
+        const uint64_t pause_ns = pmcsdk_threads_tend();
         say_warnings();
         serve_dump_signal();
         serve_last_dump();
         serve_interval();
         serve_log(is_log_due);
-        pmcsdk_doorbell_wait(ROUND_NS);
+        pmcsdk_doorbell_wait(min_u64(pause_ns, ROUND_NS));
     }
     finish_signalled_dumps();
     serve_last_dump();

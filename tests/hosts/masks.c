@@ -83,6 +83,31 @@ SCENARIO(masks_behind_our_back)
     pthread_join(thread, NULL);
 }
 
+DISTINCT static void *masked_during_start(void *unused)
+{
+    const uint64_t all = UINT64_MAX;
+    uint64_t before;
+
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    set_flag(&is_masked);
+    await_flag(&may_begin);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);
+    work(150);
+    return unused;
+}
+
+/* glibc does the same, out of our sight, until a new thread first runs. */
+SCENARIO(masks_for_a_moment)
+{
+    const pthread_t thread = launch(masked_during_start, NULL);
+
+    await_flag(&is_masked);
+    start_profiler();
+    usleep(10000);
+    set_flag(&may_begin);
+    pthread_join(thread, NULL);
+}
+
 static void *work_a_while(void *unused)
 {
     work(200);
