@@ -3,17 +3,15 @@
 #include "src/kern_iface/chunks.h"
 #include "src/kern_iface/clock.h"
 #include "src/kern_iface/libc.h"
+#include "src/modules/identify.h"
 #include "src/modules/loaded_memory.h"
 #include "src/modules/loader_list.h"
 #include "src/modules/module_table.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/auxv.h>
-#include <unistd.h>
 
 enum { MAX_LOADED = 4096, MAX_DEPARTED = 2048, INVENTORY_TRIES = 3 };
 
@@ -53,71 +51,12 @@ static struct loaded *loaded_item(size_t index)
 
 /* ---- Modules ---- */
 
-/* The host may have changed directory since it loaded "./plugin.so", so the kernel is asked
- * first. */
-static void find_path(const struct dl_phdr_info *info, const struct module *module, char *file)
-{
-    const char *name = info->dlpi_name;
-    char mapping[MAPPING_LINK_BYTES];
-
-    if (name[0] != '/') {
-        const struct module_info described = pmcsdk_module_info(module, "");
-
-        pmcsdk_module_mapping_link(&described, mapping);
-        ssize_t length = readlink(mapping, file, PATH_MAX - 1);
-        /* The first is the only one that an emulator imitates, but goes with the main thread. */
-        if (length <= 0 && module->is_executable)
-            length = readlink("/proc/self/exe", file, PATH_MAX - 1);
-        if (length <= 0 && module->is_executable)
-            length = readlink("/proc/thread-self/exe", file, PATH_MAX - 1);
-        if (length > 0) {
-            file[length] = '\0';
-            return;
-        }
-    }
-    if (module->is_executable && getauxval(AT_EXECFN) != 0)
-        name = (const char *)getauxval(AT_EXECFN);
-    (void)snprintf(file, PATH_MAX, "%s", name);
-}
-
-static struct module describe(const struct listed_object *object)
-{
-    const struct dl_phdr_info *info = &object->info;
-    struct module module = {
-        .is_executable = object->is_executable,
-        .identity = object->identity,
-        .first_bias = info->dlpi_addr,
-        .code_start = UINTPTR_MAX,
-    };
-
-    for (size_t i = 0; i < info->dlpi_phnum; i++) {
-        const ElfW(Phdr) *header = &info->dlpi_phdr[i];
-
-        if (header->p_type != PT_LOAD || (header->p_flags & PF_X) == 0)
-            continue;
-        if (header->p_vaddr < module.code_start) {
-            module.code_start = header->p_vaddr;
-            module.code_file_offset = header->p_offset;
-        }
-        module.code_end = max_u64(module.code_end, header->p_vaddr + header->p_memsz);
-    }
-    return module;
-}
-
 /* Returns the id of a module that has just arrived at `start`, or 0. */
 static uint64_t remember(const struct listed_object *object, uintptr_t start)
 {
-    static char path[PATH_MAX]; /* static, because the caller's stack may be small */
-    struct module module = describe(object);
-    struct stat file;
-
-    module.path = start == getauxval(AT_SYSINFO_EHDR) ? VDSO_PATH : path;
-    if (module.path == path)
-        find_path(&object->info, &module, path);
-    if (module.identity.build_id_bytes == 0 && stat(module.path, &file) == 0)
-        module.identity.file_hash = pmcsdk_module_file_hash(&file);
-
+    const struct module module = pmcsdk_identify_module(object, start);
     const uint64_t id = pmcsdk_module_table_load(&module);
+
     if (module.is_executable)
         map.executable_id = id;
     return id;
