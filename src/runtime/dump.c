@@ -154,7 +154,7 @@ static bool next_output(struct job *job, struct output *output)
             pmcsdk_snapshot_fail(&job->snapshot, -ENOMEM, &error);
         else if (!(job->is_for_the_tool && !pmcsdk_output_has_field(output->item, 'p')) &&
                  !(output->format->render == pmcsdk_render_log &&
-                   pmcsdk_logging_covers(job->paths != NULL ? path : NULL)))
+                   (job->paths != NULL ? pmcsdk_logging_appends_to(path) : pmcsdk_logging_is_on())))
             return true;
     }
     pmcsdk_buffer_free(&output->path);
@@ -234,7 +234,7 @@ static bool make_dump(struct snapshot *snapshot)
 static bool has_work(enum dump_occasion occasion)
 {
     return occasion == DUMP_ASKED || occasion == DUMP_SIGNALLED ||
-           (occasion != DUMP_WINDOW && pmcsdk_logging_covers(NULL)) ||
+           (occasion != DUMP_WINDOW && pmcsdk_logging_is_on()) ||
            (occasion == DUMP_FINAL && (dumps.outputs.list[0] != '\0' || dumps.spool[0] != '\0'));
 }
 

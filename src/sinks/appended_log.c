@@ -461,14 +461,23 @@ bool pmcsdk_logging_tend(bool is_behind, bool may_name)
 
 /* ---- For dumps ---- */
 
-bool pmcsdk_logging_covers(const char *path)
+bool pmcsdk_logging_is_on(void)
 {
     pthread_mutex_lock(&lock);
-    const bool covers = path != NULL ? logging.state != LOG_OFF && logging.state != LOG_CLOSED &&
-                                           strcmp(path, logging.file.path) == 0
-                                     : logging.state != LOG_OFF;
+    const bool is_on = logging.state != LOG_OFF;
+
     pthread_mutex_unlock(&lock);
-    return covers;
+    return is_on;
+}
+
+bool pmcsdk_logging_appends_to(const char *path)
+{
+    pthread_mutex_lock(&lock);
+    const bool appends = (logging.state == LOG_RUNNING || logging.state == LOG_CLOSING) &&
+                         strcmp(path, logging.file.path) == 0;
+
+    pthread_mutex_unlock(&lock);
+    return appends;
 }
 
 void pmcsdk_logging_catch_up(bool is_last)

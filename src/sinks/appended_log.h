@@ -39,8 +39,10 @@ bool pmcsdk_logging_tend(bool is_behind, bool may_name);
 
 /* ---- For a dump ---- */
 
-/* Whether the log is running or complete. With `path`, whether it is that file too. */
-bool pmcsdk_logging_covers(const char *path);
+/* Whether the log is running, or complete. */
+bool pmcsdk_logging_is_on(void);
+
+bool pmcsdk_logging_appends_to(const char *path);
 
 /* Adds all that is sealed. With `is_last`, nothing but names will follow. */
 void pmcsdk_logging_catch_up(bool is_last);
