@@ -1,8 +1,7 @@
 #include "src/analysis/heap_summary.h"
 
 #include "src/analysis/summary.h"
-
-#include <stdlib.h>
+#include "src/base/sort.h"
 
 const struct resident_words pmcsdk_resident_words[RESIDENT_PARTS] = {
     [RESIDENT_HEAP] = {"heap", "live heap, without its untouched pages"},
@@ -142,6 +141,6 @@ struct heap_summary pmcsdk_summarize_heap(const struct profile *profile, uint32_
         place->label.key = sum->label_weight > sum->ranked_weight / 2 ? place->label.key : NULL;
         summary.growing_count += place->ages.growth_per_hour != 0;
     }
-    qsort(summary.places, summary.count, sizeof *summary.places, growing_and_large_first);
+    pmcsdk_sort(summary.places, summary.count, sizeof *summary.places, growing_and_large_first);
     return summary;
 }

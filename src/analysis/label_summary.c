@@ -1,10 +1,10 @@
 #include "src/analysis/label_summary.h"
 
 #include "src/analysis/summary.h"
+#include "src/base/sort.h"
 #include "src/base/sums.h"
 #include "src/base/table.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct label_sum {
@@ -67,7 +67,7 @@ struct label_summary pmcsdk_summarize_labels(const struct profile *profile, stru
     summary.keys = ARENA_NEW(arena, struct label_key, sums.count);
     if (arena->failed || sums.count == 0)
         return summary;
-    qsort(sums.entries, sums.count, sizeof(struct table_entry *), by_key_and_rank);
+    pmcsdk_sort(sums.entries, sums.count, sizeof(struct table_entry *), by_key_and_rank);
     for (uint32_t i = 0; i < sums.count; i++) {
         const struct label_sum *sum = entry_value(sums.entries[i]);
 

@@ -2,9 +2,9 @@
 #include "src/analysis/making.h"
 
 #include "src/analysis/making_parts.h"
+#include "src/base/sort.h"
 #include "src/model/timeline.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* ---- Events and counters ---- */
@@ -235,7 +235,7 @@ static const struct slow_record **choose_slow_calls(const struct making *making)
             need_stack(making, call->stacks[i].stack);
         labels_of_call(making->epoch, call);
     }
-    qsort(calls, *count, sizeof(const struct slow_record *), slowest_first);
+    pmcsdk_sort(calls, *count, sizeof(const struct slow_record *), slowest_first);
     return calls;
 }
 
@@ -280,9 +280,9 @@ static struct slow_call make_slow_call(const struct making *making, struct label
         call.parts[i] = record->parts[i];
         call.parts[i].scope = making->scopes[record->parts[i].scope];
     }
-    qsort(call.parts, call.part_count, sizeof *call.parts, by_scope);
+    pmcsdk_sort(call.parts, call.part_count, sizeof *call.parts, by_scope);
     memcpy(stacks, record->stacks, call.stack_count * sizeof *stacks);
-    qsort(stacks, call.stack_count, sizeof *stacks, heaviest_first);
+    pmcsdk_sort(stacks, call.stack_count, sizeof *stacks, heaviest_first);
     for (uint32_t i = 0; i < call.stack_count; i++)
         call.stacks[i] = make_stack(making, sets, stacks[i].stack,
                                     (struct stack_totals){.samples = stacks[i].samples,
@@ -359,7 +359,7 @@ static void make_threads(const struct making *making)
         if (thread.count != 0 || samples_in(&thread.counts[0]) != 0)
             profile->threads[profile->thread_count++] = thread;
     }
-    qsort(profile->threads, profile->thread_count, sizeof *profile->threads, busiest_first);
+    pmcsdk_sort(profile->threads, profile->thread_count, sizeof *profile->threads, busiest_first);
 }
 
 /* ---- The timeline ---- */

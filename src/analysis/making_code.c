@@ -1,7 +1,7 @@
 /* The modules, functions, locations and data of a profile. */
 #include "src/analysis/making_parts.h"
+#include "src/base/sort.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct code_maker {
@@ -153,7 +153,7 @@ void pmcsdk_make_code(const struct making *making, uint32_t executable)
     if (module_index(&maker, executable) == NO_INDEX)
         profile->modules[profile->module_count++] =
             (struct profile_module){.file = {.path = profile->program, .build_id = ""}};
-    qsort(used, count, sizeof *used, by_module_and_address);
+    pmcsdk_sort(used, count, sizeof *used, by_module_and_address);
     for (size_t i = 0; i < count; i++)
         indices[used[i].entry->index] = add_place(&maker, used[i].entry);
     pmcsdk_buffer_free(&maker.key);

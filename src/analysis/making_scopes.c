@@ -1,7 +1,7 @@
 /* The scopes of a profile, with their histograms and shares. */
 #include "src/analysis/making_parts.h"
+#include "src/base/sort.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct sibling {
@@ -41,7 +41,7 @@ static void choose_scopes(const struct making *making, struct family *family)
         family->siblings[family->count++] =
             (struct sibling){parent_at(epoch, i) + 1, i, scope_name_at(epoch, i)};
     }
-    qsort(family->siblings, family->count, sizeof(struct sibling), by_parent_and_name);
+    pmcsdk_sort(family->siblings, family->count, sizeof(struct sibling), by_parent_and_name);
     for (size_t i = family->count; i-- > 0;)
         family->first_sibling[family->siblings[i].parent_1] = (uint32_t)i;
 }
@@ -140,7 +140,7 @@ static void add_shares(const struct making *making)
             scope->shares[scope->share_count++] = share;
     }
     for (scope = first; scope < end; scope++)
-        qsort(scope->shares, scope->share_count, sizeof *scope->shares, by_thread);
+        pmcsdk_sort(scope->shares, scope->share_count, sizeof *scope->shares, by_thread);
 }
 
 void pmcsdk_make_scopes(const struct making *making)

@@ -1,9 +1,9 @@
 /* The warnings of a profile: those of its epoch, and those that its numbers call for. */
 #include "src/analysis/making_parts.h"
+#include "src/base/sort.h"
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static PRINTF_LIKE(2) void warn(struct table *warnings, const char *format, ...)
@@ -105,5 +105,6 @@ void pmcsdk_make_warnings(const struct making *making, const struct process_sums
         return;
     for (uint32_t i = 0; i < warnings.count; i++)
         profile->warnings[profile->warning_count++] = KEY_AT(warnings, char, i);
-    qsort(profile->warnings, profile->warning_count, sizeof *profile->warnings, alphabetically);
+    pmcsdk_sort(profile->warnings, profile->warning_count, sizeof *profile->warnings,
+                alphabetically);
 }

@@ -1,9 +1,9 @@
 #include "src/analysis/site_summary.h"
 
 #include "src/analysis/summary.h"
+#include "src/base/sort.h"
 #include "src/base/table.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 const struct profile_frame *pmcsdk_next_frame(struct frame_walk *walk)
@@ -155,7 +155,7 @@ struct site_summary pmcsdk_rank_sites(const struct profile *profile, struct site
     summary.sites = ARENA_NEW(arena, struct hot_site, sums.count);
     if (summary.sites == NULL || sums.count == 0)
         return summary;
-    qsort(sums.entries, sums.count, sizeof(struct table_entry *), highest_rank_first);
+    pmcsdk_sort(sums.entries, sums.count, sizeof(struct table_entry *), highest_rank_first);
     for (uint32_t i = 0; i < sums.count; i++) {
         const struct hot_site *hot = &((struct site_sum *)entry_value(sums.entries[i]))->hot;
 

@@ -1,8 +1,8 @@
 #include "src/analysis/summary.h"
 
+#include "src/base/sort.h"
 #include "src/base/table.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static int hottest_function_first(const void *a, const void *b)
@@ -41,7 +41,7 @@ static void *sorted_values(const struct table *table, size_t size,
         return NULL;
     for (uint32_t i = 0; i < table->count; i++)
         memcpy(values + i * size, entry_value(table->entries[i]), size);
-    qsort(values, table->count, size, order);
+    pmcsdk_sort(values, table->count, size, order);
     return values;
 }
 
@@ -77,7 +77,7 @@ static void rank_functions(const struct profile *profile, uint32_t event, struct
         if (functions[i].total != 0)
             functions[summary->function_count++] = functions[i];
     }
-    qsort(functions, summary->function_count, sizeof *functions, hottest_function_first);
+    pmcsdk_sort(functions, summary->function_count, sizeof *functions, hottest_function_first);
     summary->functions = functions;
 }
 

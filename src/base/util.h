@@ -56,7 +56,7 @@ static inline uint64_t excess(uint64_t a, uint64_t b)
     return a > b ? a - b : 0;
 }
 
-/* For qsort: negative, zero or positive as a is below, at or above b. */
+/* For sorting: negative, zero or positive as a is below, at or above b. */
 static inline int compare_u64(uint64_t a, uint64_t b)
 {
     return (a > b) - (a < b);

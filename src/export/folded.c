@@ -1,10 +1,10 @@
 /* Folded stacks, for flame graph tools: "root;...;leaf N", with N in sampling periods or in bytes.
  */
+#include "src/base/sort.h"
 #include "src/base/table.h"
 #include "src/export/formats.h"
 #include "src/export/words.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const char **clean_names(const struct profile *profile, struct arena *scratch,
@@ -69,8 +69,7 @@ void pmcsdk_render_folded_event(const struct profile *profile, uint32_t event,
     out->failed |= line.failed;
     pmcsdk_buffer_free(&line);
 
-    if (lines.count != 0)
-        qsort(lines.entries, lines.count, sizeof(struct table_entry *), alphabetically);
+    pmcsdk_sort(lines.entries, lines.count, sizeof(struct table_entry *), alphabetically);
     for (uint32_t i = 0; i < lines.count; i++) {
         const uint64_t period = period_of(&profile->events[event]);
         const uint64_t periods = (*(uint64_t *)entry_value(lines.entries[i]) + period / 2) / period;

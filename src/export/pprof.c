@@ -424,11 +424,11 @@ static void put_profile(struct encoder *encoder)
                   encoder->strings.entries[i]->key_bytes);
 }
 
-static void add_gzipped(struct buffer *out, const struct buffer *plain)
+static void add_gzipped(struct buffer *out, const struct buffer *plain, struct arena *scratch)
 {
     const struct zlib_calls *zlib = pmcsdk_zlib();
     const int memory_level = 8;
-    z_stream stream = {.next_in = (const Bytef *)plain->data, .avail_in = (uInt)plain->size};
+    z_stream stream = pmcsdk_zlib_stream(plain->data, plain->size, scratch);
 
     if (zlib == NULL || plain->failed || plain->size > INT_MAX ||
         zlib->deflateInit2_(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, memory_level,
@@ -442,7 +442,6 @@ static void add_gzipped(struct buffer *out, const struct buffer *plain)
         out->size -= stream.avail_out;
     else
         out->failed = true;
-    zlib->deflateEnd(&stream);
 }
 
 enum contents { ALL_EVENTS, ALL_BUT_HEAP, AS_GOS_HEAP };
@@ -464,7 +463,7 @@ static void render(const struct profile *profile, enum contents contents, uint32
     if (weight_column(&encoder, main_event) == NULL && encoder.column_count != 0)
         encoder.main_event = encoder.columns[0].event;
     put_profile(&encoder);
-    add_gzipped(out, &encoder.top);
+    add_gzipped(out, &encoder.top, scratch);
     pmcsdk_buffer_free(&encoder.top);
     pmcsdk_buffer_free(&encoder.message);
     pmcsdk_buffer_free(&encoder.part);

@@ -1,7 +1,7 @@
 /* The hot spots of one event, in the text report. */
+#include "src/base/sort.h"
 #include "src/export/text_page.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { SELF_ROWS = 8, TOTAL_ROWS = 6, LINE_ROWS = 4, PATH_ROWS = 4, DATA_ROWS = 5 };
@@ -50,7 +50,7 @@ static void write_functions(const struct page *page)
     for (; hot < end && hot->self != 0 && hot < page->summary.functions + SELF_ROWS; hot++)
         write_function(page, hot);
 
-    qsort(hot, (size_t)(end - hot), sizeof *hot, most_total_first);
+    pmcsdk_sort(hot, (size_t)(end - hot), sizeof *hot, most_total_first);
     for (; hot < end && rows < TOTAL_ROWS; hot++) {
         const struct profile_function *function = &page->profile->functions[hot->function];
 

@@ -9,10 +9,10 @@
 
 #include "src/analysis/slow_summary.h"
 #include "src/analysis/summary.h"
+#include "src/base/sort.h"
 #include "src/export/formats.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Threads whose slices are open. One that loses its lane only has them closed early. */
@@ -364,7 +364,7 @@ static void write_slow_calls(struct trace *trace, struct arena *scratch)
 
         spans[i] = (struct span){call, start_ns, max_u64(start_ns, end_ns)};
     }
-    qsort(spans, count, sizeof *spans, by_thread_and_outer_first);
+    pmcsdk_sort(spans, count, sizeof *spans, by_thread_and_outer_first);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && compare_threads(spans[end].call, spans[first].call) == 0)
             end++;

@@ -27,3 +27,22 @@ const struct zlib_calls *pmcsdk_zlib(void)
         is_loaded = load();
     return is_loaded ? &calls : NULL;
 }
+
+static void *allocate(void *arena, unsigned count, unsigned item_bytes)
+{
+    return pmcsdk_arena_alloc(arena, (size_t)count * item_bytes);
+}
+
+static void leave_to_arena(void *arena, void *block)
+{
+    (void)arena, (void)block;
+}
+
+z_stream pmcsdk_zlib_stream(const void *input, size_t bytes, struct arena *arena)
+{
+    return (z_stream){.next_in = input,
+                      .avail_in = (uInt)bytes,
+                      .zalloc = allocate,
+                      .zfree = leave_to_arena,
+                      .opaque = arena};
+}

@@ -2,13 +2,13 @@
  * does not map it. */
 #pragma once
 
+#include "src/base/arena.h"
+
 #define ZLIB_CONST
 #include <zlib.h>
 
 #define ZLIB_FUNCTIONS(X)                                                                          \
-    X(crc32_z)                                                                                     \
-    X(deflateInit2_) X(deflateBound) X(deflate) X(deflateEnd) X(inflateInit2_) X(inflate)          \
-        X(inflateEnd)
+    X(crc32_z) X(deflateInit2_) X(deflateBound) X(deflate) X(inflateInit2_) X(inflate)
 
 enum { GZIP_WINDOW_BITS = MAX_WBITS + 16 };
 
@@ -21,3 +21,6 @@ struct zlib_calls {
 /* NULL if it is not installed. Until it has succeeded this takes the loader's lock, and only one
  * thread may call it; so the start does. */
 const struct zlib_calls *pmcsdk_zlib(void);
+
+/* A stream over that input, whose memory is the arena's and not malloc()'s. It needs no ending. */
+z_stream pmcsdk_zlib_stream(const void *input, size_t bytes, struct arena *arena);

@@ -1,6 +1,7 @@
 #include "src/model/levels.h"
 
-#include <stdlib.h>
+#include "src/base/sort.h"
+
 #include <string.h>
 
 bool pmcsdk_level_would_stay(const struct epoch *epoch, struct level_key key, uint64_t unix_ns,
@@ -59,8 +60,7 @@ size_t pmcsdk_level_rows_join(struct level_row *rows, size_t count)
 {
     size_t kept = 0;
 
-    if (count > 1)
-        qsort(rows, count, sizeof *rows, by_stack);
+    pmcsdk_sort(rows, count, sizeof *rows, by_stack);
     for (size_t i = 0; i < count && rows[i].stack != NO_INDEX; i++) {
         if (kept != 0 && rows[kept - 1].stack == rows[i].stack)
             pmcsdk_level_row_add(&rows[kept - 1], &rows[i]);

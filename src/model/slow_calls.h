@@ -63,7 +63,7 @@ void pmcsdk_epoch_note_seen_names(struct epoch *epoch);
 /* Copies it. It may push out another, or not stay itself. */
 bool pmcsdk_epoch_add_slow_call(struct epoch *epoch, const struct slow_record *call);
 
-/* As for qsort(). The order does not depend on how the calls arrived. */
+/* For sorting. The order does not depend on how the calls arrived. */
 int pmcsdk_slowest_first(const struct slow_record *x, const struct slow_record *y);
 
 static inline struct slow_name *slow_name_at(const struct epoch *epoch, uint32_t index)

@@ -1,6 +1,7 @@
 #include "src/model/timeline.h"
 
-#include <stdlib.h>
+#include "src/base/sort.h"
+
 #include <string.h>
 
 static size_t chain_of(uint32_t call)
@@ -52,8 +53,7 @@ void pmcsdk_timeline_sort(struct epoch *epoch)
     const size_t count = timeline_length(epoch);
     for (size_t i = 0; i < count; i++)
         samples[i].earlier = (uint32_t)i;
-    if (count != 0)
-        qsort(samples, count, sizeof *samples, earliest_first);
+    pmcsdk_sort(samples, count, sizeof *samples, earliest_first);
     for (size_t i = 1; i < count; i++)
         samples[i].unix_ns = max_u64(samples[i].unix_ns, samples[i - 1].unix_ns);
 }

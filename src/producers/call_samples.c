@@ -1,9 +1,8 @@
 #include "src/producers/call_samples.h"
 
+#include "src/base/sort.h"
 #include "src/model/merge.h"
 #include "src/model/timeline.h"
-
-#include <stdlib.h>
 
 static void add_sample(struct call_samples *found, uint32_t stack, uint64_t weight)
 {
@@ -57,7 +56,7 @@ void pmcsdk_trim_call_samples(struct call_samples *found)
 {
     if (found->count <= MAX_CALL_STACKS)
         return;
-    qsort(found->stacks, found->count, sizeof *found->stacks, most_sampled_first);
+    pmcsdk_sort(found->stacks, found->count, sizeof *found->stacks, most_sampled_first);
     found->count = MAX_CALL_STACKS;
     found->is_whole = false;
 }

@@ -5,8 +5,8 @@ load("//tools/bazel:private_copy.bzl", "private_copy")
 package(default_visibility = ["//src:above_symbols"])
 
 private_copy(
-    name = "pmcsdk_cxa_demangle",
-    function = "__cxa_demangle",
+    name = "pmcsdk_runtime_demangle",
+    function = "__gcclibcxx_demangle_callback",
     library = "libsupc++.a",
 )
 
@@ -14,7 +14,7 @@ c_library(
     name = "demangle",
     srcs = [
         "demangle.c",
-        ":pmcsdk_cxa_demangle",
+        ":pmcsdk_runtime_demangle",
     ],
     hdrs = ["demangle.h"],
     deps = ["//src/base"],

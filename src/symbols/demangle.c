@@ -1,12 +1,26 @@
 #include "src/symbols/demangle.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-/* The C++ runtime's __cxa_demangle(), of which the build makes a private copy. So a C host loads no
- * libstdc++, and a dump loads nothing. */
-__attribute__((visibility("hidden"))) char *pmcsdk_cxa_demangle(const char *name, char *buffer,
-                                                                size_t *size, int *status);
+/* The C++ runtime's demangler, of which the build makes a private copy. So a C host loads no
+ * libstdc++, and a dump loads nothing. Unlike __cxa_demangle(), it does not call malloc(). */
+__attribute__((visibility("hidden"))) int
+pmcsdk_runtime_demangle(const char *name,
+                        void (*add)(const char *piece, size_t bytes, void *output), void *output);
+
+struct output {
+    char *text;
+    size_t room, length; /* the length may pass the room */
+};
+
+static void add_piece(const char *piece, size_t bytes, void *argument)
+{
+    struct output *output = argument;
+
+    if (output->length + bytes <= output->room)
+        memcpy(output->text + output->length, piece, bytes);
+    output->length += bytes;
+}
 
 bool pmcsdk_is_mangled(const char *name)
 {
@@ -15,12 +29,17 @@ bool pmcsdk_is_mangled(const char *name)
 
 const char *pmcsdk_demangle(const char *name, struct arena *arena)
 {
-    int status = 0;
-    char *readable =
-        pmcsdk_is_mangled(name) ? pmcsdk_cxa_demangle(name, NULL, NULL, &status) : NULL;
-    const char *kept =
-        readable != NULL ? pmcsdk_arena_text(arena, readable, strlen(readable)) : NULL;
+    char usual[2 * KIB];
+    struct output first = {usual, sizeof usual, 0};
 
-    free(readable);
-    return kept != NULL ? kept : name;
+    if (!pmcsdk_is_mangled(name) || pmcsdk_runtime_demangle(name, add_piece, &first) != 0)
+        return name;
+    struct output kept = {pmcsdk_arena_alloc(arena, first.length + 1), first.length, 0};
+
+    if (kept.text == NULL)
+        return name;
+    if (first.length <= first.room)
+        return memcpy(kept.text, usual, first.length);
+    pmcsdk_runtime_demangle(name, add_piece, &kept);
+    return kept.text;
 }

@@ -1,6 +1,6 @@
 #include "src/symbols/naming.h"
 
-#include <stdlib.h>
+#include "src/base/sort.h"
 
 struct numbered_place {
     struct place place;
@@ -61,7 +61,7 @@ void pmcsdk_naming_begin(struct naming *naming, const struct epoch *epoch,
         if (place->module != NO_INDEX && is_wanting(ROW_AT(epoch->locations, struct place_name, i)))
             sorted[count++] = (struct numbered_place){*place, i};
     }
-    qsort(sorted, count, sizeof *sorted, by_job_and_address);
+    pmcsdk_sort(sorted, count, sizeof *sorted, by_job_and_address);
     make_jobs(naming, epoch, search, sorted, count);
 }
 

@@ -7,14 +7,13 @@
 #include "src/kern_iface/zlib_calls.h"
 
 /* A gzip file ends with the length of its contents. */
-static void add_page(struct buffer *out)
+static void add_page(struct arena *scratch, struct buffer *out)
 {
     const struct zlib_calls *zlib = pmcsdk_zlib();
     const unsigned char *length = pmcsdk_html_page + pmcsdk_html_page_bytes - 4;
-    z_stream stream = {.next_in = pmcsdk_html_page,
-                       .avail_in = (uInt)pmcsdk_html_page_bytes,
-                       .avail_out = (uInt)(length[0] | length[1] << 8 | length[2] << 16)};
+    z_stream stream = pmcsdk_zlib_stream(pmcsdk_html_page, pmcsdk_html_page_bytes, scratch);
 
+    stream.avail_out = (uInt)(length[0] | length[1] << 8 | length[2] << 16);
     stream.next_out = pmcsdk_buffer_extend(out, stream.avail_out);
     if (zlib == NULL || stream.next_out == NULL ||
         zlib->inflateInit2_(&stream, GZIP_WINDOW_BITS, ZLIB_VERSION, (int)sizeof stream) != Z_OK) {
@@ -22,7 +21,6 @@ static void add_page(struct buffer *out)
         return;
     }
     out->failed |= zlib->inflate(&stream, Z_FINISH) != Z_STREAM_END;
-    zlib->inflateEnd(&stream);
 }
 
 static void render(const struct profile *const *profiles, size_t count, const struct diff *diff,
@@ -30,7 +28,7 @@ static void render(const struct profile *const *profiles, size_t count, const st
 {
     struct json json = {.out = out};
 
-    add_page(out);
+    add_page(scratch, out);
     pmcsdk_buffer_text(out, "<script type=\"application/json\" id=\"data\">");
     pmcsdk_json_begin(&json, NULL, "{");
     pmcsdk_json_begin(&json, "profiles", "[");

@@ -7,10 +7,10 @@
  */
 #include "src/analysis/site_summary.h"
 #include "src/analysis/summary.h"
+#include "src/base/sort.h"
 #include "src/base/table.h"
 #include "src/export/html/data.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct packer {
@@ -165,7 +165,7 @@ static void pack_stacks(struct packer *packer, const struct profile *profile, st
         const struct profile_stack *stack = &profile->stacks[i];
         keys[i] = (struct stack_key){&stack->locations[stack->depth - 1], stack->depth, i};
     }
-    qsort(keys, profile->stack_count, sizeof *keys, by_path_from_root);
+    pmcsdk_sort(keys, profile->stack_count, sizeof *keys, by_path_from_root);
     pack(packer, profile->stack_count);
     for (uint32_t i = 0; i < profile->stack_count; i++) {
         const struct profile_stack *stack = &profile->stacks[keys[i].index];

@@ -3,12 +3,12 @@
  * says which of their pages are resident. */
 #include "src/producers/heap/account.h"
 
+#include "src/base/sort.h"
 #include "src/capture/heap/reach.h"
 #include "src/capture/registry.h"
 #include "src/kern_iface/resident.h"
 #include "src/modules/mappings.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -79,7 +79,8 @@ static void gather_clues(struct survey *survey, const struct heap_reading *readi
     }
     survey->clue = survey->clues_end = (const struct clue *)(void *)clues->data;
     if (clues->size != 0) {
-        qsort(clues->data, clues->size / sizeof(struct clue), sizeof(struct clue), by_address);
+        pmcsdk_sort(clues->data, clues->size / sizeof(struct clue), sizeof(struct clue),
+                    by_address);
         survey->clues_end += clues->size / sizeof(struct clue);
     }
 }
