@@ -1,10 +1,13 @@
 // The tables and the text helpers. The property tests are seeded, and check against a plain model.
 #include "tests/support/process.h"
 
+#include <algorithm>
+#include <array>
 #include <random>
 
 extern "C" {
 #include "src/base/buffer.h"
+#include "src/base/sort.h"
 #include "src/base/table.h"
 #include "src/base/utf8.h"
 #include "src/export/words.h"
@@ -73,6 +76,25 @@ TEST_P(TableProperty, AgreesWithAMapUntilAndAfterTheBudgetRunsOut)
 }
 
 INSTANTIATE_TEST_SUITE_P(Seed, TableProperty, testing::Range(0U, 8U));
+
+TEST(Sort, AgreesWithTheStandardOne)
+{
+    using Item = std::array<uint8_t, 11>;
+    std::mt19937 random(1);
+
+    for (const size_t count : {0, 1, 2, 3, 17, 1000}) {
+        std::vector<Item> items(count);
+
+        for (Item &item : items)
+            item.fill(static_cast<uint8_t>(random() % 50));
+        std::vector<Item> expected = items;
+
+        std::sort(expected.begin(), expected.end());
+        pmcsdk_sort(items.data(), count, sizeof(Item),
+                    [](const void *a, const void *b) { return memcmp(a, b, sizeof(Item)); });
+        EXPECT_EQ(items, expected);
+    }
+}
 
 TEST(Arena, RefusesASizeThatWouldOverflow)
 {

@@ -102,7 +102,9 @@ protected:
                                  {},
                                  {50, 50, 0, 500 * kMs, 0, 0, 0, 0, 0},
                                  {},
-                                 false},
+                                 false,
+                                 0,
+                                 nullptr},
                                 {"other",
                                  0,
                                  1,
@@ -112,7 +114,9 @@ protected:
                                  {},
                                  {25, 25, 0, 250 * kMs, 0, 0, 0, 0, 0},
                                  {},
-                                 false},
+                                 false,
+                                 0,
+                                 nullptr},
                                 {"worker",
                                  0,
                                  NO_INDEX,
@@ -122,7 +126,9 @@ protected:
                                  {},
                                  {25, 15, 0, 250 * kMs, 0, 0, 0, 0, 0},
                                  {},
-                                 false}};
+                                 false,
+                                 0,
+                                 nullptr}};
     latency_bucket buckets_[3] = {{kMs, 89}, {5 * kMs, 10}, {50 * kMs, 1}};
     profile_scope scopes_[2] = {
         {"serve", NO_INDEX, {}, 0, 0, nullptr, nullptr, 0, 0, nullptr, 0, 0},

@@ -29,6 +29,7 @@ SUITES = {
         "tests/fleet:metrics_test",
         "tests/heap:sampling_test",
         "tests/html:html_test",
+        "tests/incidents:rules_test",
         "tests/log:diff_test",
         "tests/log:format_test",
         "tests/model:properties_test",

@@ -35,7 +35,7 @@ struct pmcsdk_options {
     const char *interval;       /* write the outputs for each window of this length: "60s" */
     const char *listen;         /* serve HTTP there: "6060" on loopback, or "0.0.0.0:6060" */
     size_t memory;              /* cap on collected data, in bytes: 64 MiB */
-    size_t keep;                /* delete the files of all but so many windows */
+    size_t keep;                /* delete the files of all but so many windows, or incidents */
     int hz;                     /* samples per second of each thread's CPU time, 1 to 10000: 99 */
     int dump_signal;            /* SIGUSR2; or PMCSDK_SIGNAL_NONE */
     int sample_signal;          /* the first of SIGURG, SIGPROF and SIGVTALRM that is free */
@@ -43,12 +43,14 @@ struct pmcsdk_options {
     int scope_counters_every;   /* read them on one call in so many: 1 */
     int ignore_environment;     /* nonzero: read no PMCSDK_ variable */
     const char *log_limit; /* the size past which a log's older samples lose their times: "1G" */
+    const char *triggers;  /* when to write an incident: "request>2s,rss>90%,deadlock,crash" */
+    const char *trigger_output; /* where, as `output`: "pmcsdk.%p.incident.%n.html" and ".pmclog" */
 };
 
 #define PMCSDK_OPTIONS_INIT                                                                        \
     {                                                                                              \
         sizeof(struct pmcsdk_options), NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0, 0, \
-            NULL                                                                                   \
+            NULL, NULL, NULL                                                                       \
     }
 
 #ifndef PMCSDK_DISABLE
@@ -72,6 +74,11 @@ PMCSDK_API int pmcsdk_reset(void);
 /* Puts `text` on this thread's timeline and in the log, as "cache warm" or "config reloaded".
  * Copies up to 1023 bytes of it. Does nothing while the profiler is stopped. */
 PMCSDK_API int pmcsdk_mark(const char *text);
+
+/* Has an incident written soon, with `reason` in it: what every thread is doing, and the last 30 s.
+ * It does not wait. Does nothing within a minute of the last one, or while the profiler is stopped.
+ */
+PMCSDK_API int pmcsdk_trigger(const char *reason);
 
 /* Samples every write to a variable of 1, 2, 4 or 8 bytes, by any thread, as an event called
  * `name`: the report then says who writes it. The same name again moves the watch, and a null
@@ -115,6 +122,12 @@ PMCSDK_INLINE int pmcsdk_reset(void)
 PMCSDK_INLINE int pmcsdk_mark(const char *text)
 {
     (void)text;
+    return 0;
+}
+
+PMCSDK_INLINE int pmcsdk_trigger(const char *reason)
+{
+    (void)reason;
     return 0;
 }
 

@@ -2,8 +2,9 @@
  *
  * The rules of <pmcsdk/pmcsdk.h> hold here too. A format is an output's extension without its dot
  * ("txt", "html", "json", "folded", "pb.gz", "pmclog", "trace.json"), or "metrics" for Prometheus.
- * "profile.pb.gz", "heap.pb.gz" and "allocs.pb.gz" are what Go serves in /debug/pprof under those
- * names; in a window, the last two show how the live heap has changed. */
+ * "profile.pb.gz", "heap.pb.gz", "allocs.pb.gz" and "mutex.pb.gz" are what Go serves in
+ * /debug/pprof under those names; in a window, those of the heap show how it has changed. "threads"
+ * is what each thread is doing now, as text. */
 #ifndef PMCSDK_RENDER_H
 #define PMCSDK_RENDER_H
 

@@ -17,6 +17,7 @@ c_library(
         "making.h",
         "profile.h",
     ] + glob(["*summary.h"]),
+    cold = True,
     deps = ["//src/model"],
 )
 

@@ -2,6 +2,7 @@
 #include "src/analysis/making.h"
 
 #include "src/analysis/making_parts.h"
+#include "src/analysis/site_summary.h"
 #include "src/base/sort.h"
 #include "src/model/timeline.h"
 
@@ -27,7 +28,8 @@ static void make_events(const struct making *making, bool have_totals)
             .unit = type->unit,
             .period = type->period,
             .counts.total = type->measure == MEASURES_CPU_TIME ? sampled_cpu_ns : 0,
-            .has_total = have_totals && type->unit != UNIT_BYTES,
+            .has_total =
+                have_totals && type->unit != UNIT_BYTES && type->measure != MEASURES_LOCK_WAITS,
             .measure = type->measure};
     for (const struct counter_type *type = epoch->counters;
          type < epoch->counters + epoch->counter_count; type++)
@@ -110,10 +112,9 @@ static uint32_t choose_stacks(const struct making *making)
     return count;
 }
 
-/* `sets` has those that were made already, by the epoch's indices. */
-static struct label_set label_set_of(const struct making *making, struct label_set *sets,
-                                     uint32_t labels)
+static struct label_set label_set_of(const struct making *making, uint32_t labels)
 {
+    struct label_set *sets = making->label_sets;
     struct label_list list;
 
     if (labels == NO_INDEX)
@@ -129,29 +130,37 @@ static struct label_set label_set_of(const struct making *making, struct label_s
     return sets[labels];
 }
 
-static struct profile_stack make_stack(const struct making *making, struct label_set *sets,
-                                       uint32_t index, struct stack_totals totals)
+struct profile_stack pmcsdk_make_stack(const struct making *making, const struct stack_head *head,
+                                       const uint32_t *locations, uint32_t depth)
 {
-    const struct stack_head *head = stack_at(making->epoch, index);
-    const uint32_t depth = depth_at(making->epoch, index);
-    uint32_t *locations = ARENA_NEW(making->arena, uint32_t, depth);
+    uint32_t *made = ARENA_NEW(making->arena, uint32_t, depth);
 
-    for (uint32_t frame = 0; frame < depth && locations != NULL; frame++)
-        locations[frame] = making->locations[locations_of(head)[frame]];
-    SETTLE_SUMS(&totals);
-    /* A window may have the end of a call, and not all of its samples. */
-    totals.slow_samples = min_u64(totals.slow_samples, totals.samples);
-    totals.slow_weight = min_u64(totals.slow_weight, totals.weight);
+    for (uint32_t frame = 0; frame < depth && made != NULL; frame++)
+        made[frame] = making->locations[locations[frame]];
     return (struct profile_stack){
         .thread = text_at(making->epoch, head->thread),
         .event = head->event,
         .scope = head->scope != NO_INDEX ? making->scopes[head->scope] : NO_INDEX,
         .datum = head->datum != NO_INDEX ? making->locations[head->datum] : NO_INDEX,
         .depth = depth,
-        .locations = locations,
-        .labels = label_set_of(making, sets, head->labels),
-        .totals = totals,
+        .locations = made,
+        .labels = label_set_of(making, head->labels),
     };
+}
+
+static struct profile_stack make_stack(const struct making *making, uint32_t index,
+                                       struct stack_totals totals)
+{
+    const struct stack_head *head = stack_at(making->epoch, index);
+    struct profile_stack stack =
+        pmcsdk_make_stack(making, head, locations_of(head), depth_at(making->epoch, index));
+
+    SETTLE_SUMS(&totals);
+    /* A window may have the end of a call, and not all of its samples. */
+    totals.slow_samples = min_u64(totals.slow_samples, totals.samples);
+    totals.slow_weight = min_u64(totals.slow_weight, totals.weight);
+    stack.totals = totals;
+    return stack;
 }
 
 /* The remainders of short threads have a weight, but were never sampled. */
@@ -178,7 +187,7 @@ static struct block_ages ages_of(const struct making *making, uint32_t stack)
                                excess(now_ms, row->first_born_unix_ms)};
 }
 
-static void make_stacks(const struct making *making, struct label_set *sets)
+static void make_stacks(const struct making *making)
 {
     struct profile *profile = making->profile;
 
@@ -192,10 +201,13 @@ static void make_stacks(const struct making *making, struct label_set *sets)
         if (has_shrunk)
             totals =
                 (struct stack_totals){.weight = 0 - totals.weight, .objects = 0 - totals.objects};
-        *stack = make_stack(making, sets, i, totals);
+        *stack = make_stack(making, i, totals);
         stack->ages = ages_of(making, i);
         stack->has_shrunk = has_shrunk;
         count_samples(&profile->events[stack->event], &stack->totals);
+        /* No thread has that time. */
+        if (stack->locations != NULL && ends_in_pseudo_frame(profile, stack, FRAME_SUSPENDED))
+            profile->events[stack->event].counts.total += stack->totals.weight;
     }
 }
 
@@ -231,8 +243,11 @@ static const struct slow_record **choose_slow_calls(const struct making *making)
         making->scopes[call->scope] = 1;
         for (uint32_t i = 0; i < call->part_count; i++)
             making->scopes[call->parts[i].scope] = 1;
-        for (uint32_t i = 0; i < call->stack_count; i++)
+        for (uint32_t i = 0; i < call->stack_count; i++) {
             need_stack(making, call->stacks[i].stack);
+            if (call->stacks[i].waiter_1 != 0)
+                need_stack(making, call->stacks[i].waiter_1 - 1);
+        }
         labels_of_call(making->epoch, call);
     }
     pmcsdk_sort(calls, *count, sizeof(const struct slow_record *), slowest_first);
@@ -251,7 +266,25 @@ static int heaviest_first(const void *a, const void *b)
                                   : compare_u64(x->stack, y->stack);
 }
 
-static struct slow_call make_slow_call(const struct making *making, struct label_set *sets,
+static struct profile_stack make_slow_stack(const struct making *making,
+                                            const struct slow_stack *slow)
+{
+    struct profile_stack *waiter =
+        slow->waiter_1 != 0 ? ARENA_NEW(making->arena, struct profile_stack, 1) : NULL;
+    struct profile_stack stack = make_stack(making, slow->stack,
+                                            (struct stack_totals){.samples = slow->samples,
+                                                                  .weight = slow->weight,
+                                                                  .slow_samples = slow->samples,
+                                                                  .slow_weight = slow->weight});
+
+    if (waiter != NULL)
+        *waiter = make_stack(making, slow->waiter_1 - 1, (struct stack_totals){0});
+    stack.holder = slow->holder;
+    stack.waiter = waiter;
+    return stack;
+}
+
+static struct slow_call make_slow_call(const struct making *making,
                                        const struct slow_record *record)
 {
     struct slow_stack stacks[MAX_CALL_STACKS];
@@ -267,7 +300,7 @@ static struct slow_call make_slow_call(const struct making *making, struct label
         .was_suspended = (record->flags & SLOW_WAS_SUSPENDED) != 0,
         .lacks_parts = (record->flags & SLOW_LACKS_PARTS) != 0,
         .lacks_samples = (record->flags & SLOW_LACKS_SAMPLES) != 0,
-        .labels = label_set_of(making, sets, labels_of_call(making->epoch, record)),
+        .labels = label_set_of(making, labels_of_call(making->epoch, record)),
         .parts = ARENA_NEW(making->arena, struct slow_part, record->part_count),
         .stacks = ARENA_NEW(making->arena, struct profile_stack, record->stack_count),
         .part_count = record->part_count,
@@ -284,11 +317,7 @@ static struct slow_call make_slow_call(const struct making *making, struct label
     memcpy(stacks, record->stacks, call.stack_count * sizeof *stacks);
     pmcsdk_sort(stacks, call.stack_count, sizeof *stacks, heaviest_first);
     for (uint32_t i = 0; i < call.stack_count; i++)
-        call.stacks[i] = make_stack(making, sets, stacks[i].stack,
-                                    (struct stack_totals){.samples = stacks[i].samples,
-                                                          .weight = stacks[i].weight,
-                                                          .slow_samples = stacks[i].samples,
-                                                          .slow_weight = stacks[i].weight});
+        call.stacks[i] = make_slow_stack(making, &stacks[i]);
     return call;
 }
 
@@ -385,7 +414,7 @@ static void make_moments(const struct making *making)
         } else if (sample->stack != NO_INDEX) {
             moment.stack = profile->stack_indices[sample->stack];
             moment.weight = sample->weight;
-            moment.address = sample->address;
+            moment.address = data_address_of(sample);
         } else {
             moment.thread = text_at(epoch, sample->mark_thread);
             moment.text = text_at(epoch, sample->mark_text);
@@ -396,14 +425,15 @@ static void make_moments(const struct making *making)
 
 /* ---- The whole ---- */
 
-static void make_parts(const struct making *making, uint32_t executable)
+static void make_parts(struct making *making, uint32_t executable)
 {
     struct profile *profile = making->profile;
     const uint32_t stack_count = choose_stacks(making);
     const struct slow_record **calls = choose_slow_calls(making);
-    struct label_set *sets =
-        ARENA_NEW(making->arena, struct label_set, making->epoch->label_sets.count);
 
+    pmcsdk_choose_activities(making);
+    making->label_sets =
+        ARENA_NEW(making->arena, struct label_set, making->epoch->label_sets.count);
     profile->stacks = ARENA_NEW(making->arena, struct profile_stack, stack_count);
     profile->slow_calls = ARENA_NEW(making->arena, struct slow_call, profile->slow_call_count);
     pmcsdk_make_code(making, executable);
@@ -411,11 +441,12 @@ static void make_parts(const struct making *making, uint32_t executable)
     making->arena->failed |= making->epoch->arena.failed;
     if (making->arena->failed)
         return;
-    make_stacks(making, sets);
+    make_stacks(making);
     for (uint32_t i = 0; i < profile->slow_call_count; i++)
-        profile->slow_calls[i] = make_slow_call(making, sets, calls[i]);
+        profile->slow_calls[i] = make_slow_call(making, calls[i]);
     make_threads(making);
     make_moments(making);
+    pmcsdk_make_activities(making);
 }
 
 bool pmcsdk_make_profile(struct epoch *epoch, const struct filter *filter, const char *warning,

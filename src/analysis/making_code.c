@@ -77,6 +77,9 @@ static struct profile_location location_of(struct code_maker *maker, const struc
                                                    [FRAME_TRUNCATED] = {.name = "[truncated]"},
                                                    [FRAME_RUNNABLE] = {.name = "[runnable]"},
                                                    [FRAME_WAITING] = {.name = "[waiting]"},
+                                                   [FRAME_SUSPENDED] = {.name = "[suspended]"},
+                                                   [FRAME_RUNNING] = {.name = "[running]"},
+                                                   [FRAME_NO_HOLDER] = {.name = "[unknown holder]"},
                                                };
     const struct source_frame *innermost = name->innermost != NULL ? name->innermost : &nameless;
     const uint64_t start = name->function_start != 0 ? name->function_start : place->address;

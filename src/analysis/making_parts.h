@@ -11,6 +11,7 @@ struct making {
     /* By the epoch's indices. At first nonzero for those that a stack or a slow call needs, and
      * then their indices in the profile. */
     uint32_t *locations, *scopes;
+    struct label_set *label_sets; /* those that were made already, by the epoch's indices */
     /* What each stack has in the levels of all processes, or NULL; and when each event's was read.
      */
     struct level_row *levels;
@@ -20,6 +21,14 @@ struct making {
 /* Each fills in its part of the profile, and replaces the entries of its array above. */
 void pmcsdk_make_code(const struct making *making, uint32_t executable);
 void pmcsdk_make_scopes(const struct making *making);
+
+/* The first notes what they need, before the code is made. */
+void pmcsdk_choose_activities(const struct making *making);
+void pmcsdk_make_activities(const struct making *making);
+
+/* Without totals, once the code and the scopes are made. */
+struct profile_stack pmcsdk_make_stack(const struct making *making, const struct stack_head *head,
+                                       const uint32_t *locations, uint32_t depth);
 
 /* Once the rest is made. `extra` may be NULL. */
 void pmcsdk_make_warnings(const struct making *making, const struct process_sums *sums,

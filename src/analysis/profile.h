@@ -3,6 +3,7 @@
  * any bytes. */
 #pragma once
 
+#include "src/model/now.h"
 #include "src/model/slow_calls.h"
 
 /* ---- Code and data ---- */
@@ -78,6 +79,9 @@ struct profile_stack {
     struct stack_totals totals;
     struct block_ages ages;
     bool has_shrunk; /* in a profile of what has changed: its totals are to be subtracted */
+    /* In a slow call, at a lock's holder: that thread's id, or 0; and the call's own stack. */
+    uint32_t holder;
+    const struct profile_stack *waiter;
 };
 
 /* ---- Counters ---- */
@@ -143,6 +147,25 @@ struct slow_call {
     uint32_t part_count, stack_count;
 };
 
+/* ---- Now ---- */
+
+/* What a thread or a suspended task was doing. */
+struct profile_activity {
+    struct activity_facts facts;
+    uint32_t pid, call_count;
+    const struct open_call *calls;
+    struct profile_stack stack; /* with the thread's name and the labels; it has no event */
+};
+
+/* 0 if it has no call of its own. */
+static inline uint64_t oldest_open_ns(const struct profile_activity *activity)
+{
+    for (uint32_t i = 0; i < activity->call_count; i++)
+        if (activity->calls[i].open_ns != OPEN_TIME_UNKNOWN)
+            return activity->calls[i].open_ns;
+    return 0;
+}
+
 /* ---- The timeline ---- */
 
 /* A sample or a mark, with its time. */
@@ -174,6 +197,8 @@ struct profile {
     const char *filter;    /* what was kept, in words; NULL if everything */
     bool scopes_uncounted; /* a filter has left them their samples alone */
     bool is_tick_only;     /* some of its CPU time could be sampled by nothing but timers */
+    const char *incident;  /* its reason; NULL for any other profile */
+    uint64_t now_unix_ns;  /* when the activities were seen; 0 if they were not */
 
     const char **warnings;
     struct profile_event *events; /* none, in a log of counter readings */
@@ -187,11 +212,21 @@ struct profile {
     struct profile_thread *threads; /* busiest first */
     struct moment *moments;         /* in order for each process; only if a timeline is wanted */
     struct slow_call *slow_calls;   /* the slowest and the latest of each name; slowest first */
-    uint32_t *stack_indices;        /* by those of the epoch; NO_INDEX for one that is left out */
+    struct profile_activity *activities; /* the crashed first, and then the oldest open call */
+    uint32_t *stack_indices; /* by those of the epoch; NO_INDEX for one that is left out */
     uint32_t warning_count, event_count, counter_count, module_count, function_count,
         location_count, datum_count, stack_count, scope_count, thread_count, moment_count,
-        slow_call_count;
+        slow_call_count, activity_count;
 };
+
+/* Which of so many equal steps of the profile's time a moment is in. */
+static inline uint32_t step_of(const struct profile *profile, const struct moment *moment,
+                               uint32_t steps)
+{
+    const uint64_t step =
+        excess(moment->unix_ns, profile->start_unix_ns) / (profile->duration_ns / steps + 1);
+    return (uint32_t)min_u64(step, steps - 1);
+}
 
 static inline uint64_t unsampled_in(const struct sample_counts *counts)
 {
@@ -210,7 +245,18 @@ static inline bool is_elapsed_time(const struct profile_event *event)
 
 static inline bool is_of_heap(const struct profile_event *event)
 {
-    return event->measure >= MEASURES_ALLOCATED_BYTES;
+    return event->measure >= MEASURES_ALLOCATED_BYTES && event->measure <= MEASURES_PEAK_BYTES;
+}
+
+static inline bool is_of_lock_waits(const struct profile_event *event)
+{
+    return event->measure == MEASURES_LOCK_WAITS;
+}
+
+/* Whether each thread has a total of it, which its samples stand for. */
+static inline bool is_of_threads(const struct profile_event *event)
+{
+    return !is_of_heap(event) && !is_of_lock_waits(event);
 }
 
 static inline const char *unit_name(enum value_unit unit)

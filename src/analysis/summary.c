@@ -243,11 +243,16 @@ uint32_t pmcsdk_find_event(const struct profile *profile,
     return NO_INDEX;
 }
 
+static bool is_own_to_its_stack(const struct profile_event *event)
+{
+    return !is_of_lock_waits(event);
+}
+
 uint32_t pmcsdk_time_event(const struct profile *profile)
 {
     const uint32_t wall = pmcsdk_find_event(profile, is_elapsed_time);
 
-    return wall != NO_INDEX ? wall : 0;
+    return wall != NO_INDEX ? wall : pmcsdk_find_event(profile, is_own_to_its_stack);
 }
 
 /* A live thread may truly have been idle in a window, but none ends without running. */

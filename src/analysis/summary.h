@@ -67,7 +67,7 @@ uint32_t pmcsdk_find_event(const struct profile *profile,
                            bool (*is_wanted)(const struct profile_event *event));
 
 /* The event that best says where the time went: elapsed time if that was sampled, and else the
- * first. */
+ * first but that of locks. It may be NO_INDEX. */
 uint32_t pmcsdk_time_event(const struct profile *profile);
 
 /* Never more than the whole, whatever a log has claimed. */

@@ -44,6 +44,11 @@ typedef bool readable_test(uintptr_t address);
 #endif
 #define ARCH_HAS_FP2 (ARCH_FP2 != ARCH_FP)
 
+/* Whether a system call's argument of 64 bits takes an even register and the next. */
+#ifndef ARCH_PAIRS_REGISTERS
+#define ARCH_PAIRS_REGISTERS 0
+#endif
+
 /* libunwind's number for a register. */
 #ifndef ARCH_LIBUNWIND_NUMBER
 #define ARCH_LIBUNWIND_NUMBER(number) (number)

@@ -13,8 +13,10 @@ c_library(
         "lifetimes.c",
         "live_stack.c",
         "masks.c",
+        "open_calls.c",
         "overflow.c",
         "places.c",
+        "questions.c",
         "sample_context.c",
         "sample_taking.c",
         "scope_counts.c",
@@ -29,6 +31,7 @@ c_library(
         "counter_periods.h",
         "counter_policy.h",
         "cpu_signals.h",
+        "crash.h",
         "deferred.h",
         "event_samples.h",
         "followed_calls.h",
@@ -36,10 +39,12 @@ c_library(
         "lifetimes.h",
         "live_stack.h",
         "masks.h",
+        "open_calls.h",
         "overflow.h",
         "place_evidence.h",
         "places.h",
         "plan.h",
+        "questions.h",
         "ring.h",
         "sample.h",
         "sample_context.h",
@@ -47,6 +52,7 @@ c_library(
         "scope_counts.h",
         "scope_globals.h",
         "scope_names.h",
+        "scope_nodes.h",
         "scope_tree.h",
         "slots.h",
         "slow_rules.h",
@@ -66,6 +72,14 @@ c_library(
 )
 
 c_library(
+    name = "site",
+    srcs = ["site.c"],
+    hdrs = ["site.h"],
+    copts = ["-fno-sanitize=all"],  # a sanitizer allocates before it is ready
+    deps = [":signal_safe"],
+)
+
+c_library(
     name = "capture",
     srcs = [
         "arming.c",
@@ -78,6 +92,7 @@ c_library(
         "handler_hold.h",
         "headroom.c",
         "label_api.c",
+        "nudge.c",
         "registry.c",
         "registry_lock.c",
         "registry_lock.h",
@@ -91,7 +106,6 @@ c_library(
         "scope_harvest.c",
         "scope_histograms.c",
         "scope_nodes.c",
-        "scope_nodes.h",
         "scope_price.c",
         "scope_tree.c",
         "slow_calls.c",
@@ -100,7 +114,10 @@ c_library(
         "slow_rules.c",
         "strand.c",
         "strand.h",
+        "suspensions.c",
+        "task.h",
         "task_api.c",
+        "task_list.c",
         "thread_pool.c",
         "waits.c",
         "watch.c",
@@ -108,15 +125,19 @@ c_library(
     hdrs = [
         "arming.h",
         "headroom.h",
+        "nudge.h",
         "registry.h",
         "scope_harvest.h",
         "scope_histograms.h",
         "scope_price.h",
         "slow_queue.h",
+        "suspensions.h",
+        "task_list.h",
         "thread_pool.h",
     ],
     deps = [
         ":signal_safe",
+        ":site",
         "//src/events:call",
         "//src/unwind",
     ],
@@ -141,17 +162,15 @@ c_library(
     srcs = [
         "heap/reach.c",
         "heap/sampler.c",
-        "heap/site.c",
     ],
     hdrs = [
         "heap/reach.h",
         "heap/sampler.h",
-        "heap/site.h",
     ],
     copts = ["-fno-sanitize=all"],  # a sanitizer allocates before it is ready
     deps = [
         ":heap_blocks",
-        ":signal_safe",
+        ":site",
     ],
     alwayslink = True,
 )

@@ -58,6 +58,8 @@ void pmcsdk_disown_sources(struct thread_state *thread)
     pmcsdk_perf_clock_abandon(&thread->counter);
     thread->timer.open = false;
     thread->odds = 0;
+    for (unsigned i = 0; i < QUESTIONS_PER_THREAD; i++)
+        thread->questions[i] = NULL;
     pmcsdk_forget_handler(thread);
     pmcsdk_headroom_forget();
     pmcsdk_disown_events(thread);

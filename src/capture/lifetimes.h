@@ -1,4 +1,4 @@
-/* What the `wall` event must know of each thread, and cannot find out from outside. It is kept by
+/* What the observer must know of each thread, and cannot find out from outside. It is kept by
  * the thread's index and not in its state, so that a look at a thousand threads touches few pages.
  */
 #pragma once

@@ -6,7 +6,7 @@ enum { BLANKET_SIGNALS = 24 };
 #define USABLE (signal_bit(SIGURG) | signal_bit(SIGPROF) | signal_bit(SIGVTALRM))
 
 static int kept_open = SIGURG;
-static signal_set pierced, opened_by_host;
+static signal_set open_faults, pierced, opened_by_host;
 static bool host_blocks_pairs; /* two of the usable signals, by name */
 
 static bool holds_at_least(signal_set mask, int signals)
@@ -39,6 +39,11 @@ void pmcsdk_mask_keep_open(int signo)
     STORE(kept_open, signo, RELAXED);
 }
 
+void pmcsdk_mask_keep_faults_open(signal_set faults)
+{
+    STORE(open_faults, faults, RELAXED);
+}
+
 int pmcsdk_mask_kept_open(void)
 {
     return LOAD(kept_open, RELAXED);
@@ -58,12 +63,12 @@ signal_set pmcsdk_mask_as_host_sees(signal_set mask)
 
 signal_set pmcsdk_mask_settle(signal_set mask)
 {
-    const signal_set ours = signal_bit(pmcsdk_mask_kept_open());
+    const signal_set ours = signal_bit(pmcsdk_mask_kept_open()) | LOAD(open_faults, RELAXED);
 
     if (!was_blanket(mask))
         return mask;
     if ((mask & ours & ~LOAD(pierced, RELAXED)) != 0)
-        FETCH_OR(pierced, ours, RELAXED);
+        FETCH_OR(pierced, mask & ours, RELAXED);
     return pmcsdk_mask_as_host_sees(mask) & ~ours;
 }
 

@@ -16,6 +16,10 @@ bool pmcsdk_mask_is_blanket(signal_set mask);
 void pmcsdk_mask_keep_open(int signo);
 int pmcsdk_mask_kept_open(void);
 
+/* The signals of faults to keep deliverable too. Where one is blocked, a fault ends the process
+ * with no handler, and so with no incident. */
+void pmcsdk_mask_keep_faults_open(signal_set faults);
+
 /* The host has blocked these, in a mask that is no blanket. */
 void pmcsdk_mask_note_named(signal_set signals);
 

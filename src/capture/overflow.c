@@ -16,8 +16,6 @@ static void sample_time(struct thread_state *self, uint64_t weight_ns, enum samp
         .weight = weight_ns, .event = (uint8_t)plan_time_event(plan), .source = (uint8_t)source};
 
     pmcsdk_take_sample(self, &sample, context);
-    if (plan->wall_event < 0)
-        return;
     STORE(lifetime->sample_ticks, sample.ticks, RELAXED);
     STORE(lifetime->sample_path, sample.scope_path, RELAXED);
     /* The samples of other events would put their frames in its place. */
@@ -54,6 +52,7 @@ static void take_samples(struct thread_state *self, const siginfo_t *info,
         take_cpu_signal(self, info, context);
     if (has_samplers)
         pmcsdk_event_samples_take(self, context);
+    pmcsdk_questions_answer(self, context);
     /* Its clock goes with it, and its end may be noticed only later. */
     if (!LOAD(self->reports_exit, RELAXED))
         STORE(self->cpu_ns, sys_clock_ns(CLOCK_THREAD_CPUTIME_ID), RELAXED);
@@ -70,7 +69,7 @@ static struct thread_state *find_self(void)
 bool pmcsdk_is_overflow(const siginfo_t *info)
 {
     if (info->si_code == SI_TIMER)
-        return pmcsdk_cpu_timer_source.periods_in(NULL, info) != 0;
+        return pmcsdk_cpu_timer_source.periods_in(NULL, info) != 0 || is_nudge(info);
     if (info->si_code != POLL_IN)
         return false;
     const struct thread_state *self = find_self();

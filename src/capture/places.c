@@ -16,12 +16,6 @@ READS_HOST_MEMORY static bool is_intact(const struct pmcsdk_inline_place *place,
     return false;
 }
 
-static bool is_open_state(uint64_t state)
-{
-    return state == PMCSDK_INLINE_LAYOUT || state == SCOPE_WATCHED ||
-           state == PMCSDK_INLINE_NEEDS_BUCKET;
-}
-
 READS_HOST_MEMORY bool pmcsdk_place_is_gone(struct stack_bounds *bounds,
                                             const struct pmcsdk_inline_place *old,
                                             const struct pmcsdk_inline_place *entering)

@@ -14,6 +14,12 @@ enum {
     SCOPE_WATCHED = SCOPE_NESTED + 0x10000,
 };
 
+static inline bool is_open_state(uint64_t state)
+{
+    return state == PMCSDK_INLINE_LAYOUT || state == SCOPE_WATCHED ||
+           state == PMCSDK_INLINE_NEEDS_BUCKET;
+}
+
 /* Whether the block of `old` is gone, judging from one that is being entered. Only blocks on the
  * thread's own stack can be compared; one on a fiber's may be merely suspended. */
 bool pmcsdk_place_is_gone(struct stack_bounds *bounds, const struct pmcsdk_inline_place *old,

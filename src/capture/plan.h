@@ -14,8 +14,8 @@ struct heap_plan {
 
 struct plan {
     struct heap_plan heap;
-    uint64_t period_ns;        /* of `cpu` and `wall` */
-    int cpu_event, wall_event; /* their indices, or -1 */
+    uint64_t period_ns;                     /* of `cpu`, `wall` and `mutex` */
+    int cpu_event, wall_event, mutex_event; /* their indices, or -1 */
 
     /* A watch is added or moved while threads run, under the registry's lock. An event that has a
      * refusal is a watch that was taken off. */
@@ -33,10 +33,16 @@ static inline int plan_time_event(const struct plan *plan)
     return plan->cpu_event >= 0 ? plan->cpu_event : plan->wall_event;
 }
 
+/* The thread that looks at waiting threads. */
+static inline bool plan_needs_observer(const struct plan *plan)
+{
+    return plan->wall_event >= 0 || plan->mutex_event >= 0;
+}
+
 static inline bool plan_needs_samplers(const struct plan *plan)
 {
     return LOAD(plan->event_count, RELAXED) >
-           (unsigned)(plan->cpu_event >= 0) + (plan->wall_event >= 0);
+           (unsigned)(plan->cpu_event >= 0) + (plan->wall_event >= 0) + (plan->mutex_event >= 0);
 }
 
 static inline bool plan_counts_scopes(const struct plan *plan)

@@ -31,6 +31,8 @@ enum { FREED_BATCH = 8 };
 static struct {
     struct thread_state *ended;
     unsigned ended_count;
+    unsigned pins;
+    struct thread_state *unfreed; /* because of those */
     bool has_key;
     pthread_key_t key;
 } exits;
@@ -328,6 +330,17 @@ struct thread_state *pmcsdk_threads_take_ended(void)
     return ended;
 }
 
+static void free_or_put_aside(struct thread_state *thread)
+{
+    if (exits.pins == 0) {
+        pmcsdk_thread_pool_give_back(thread);
+        return;
+    }
+    STORE(thread->life, THREAD_FREE, RELAXED);
+    thread->next_ended = exits.unfreed;
+    exits.unfreed = thread;
+}
+
 void pmcsdk_threads_free(struct thread_state *ended)
 {
     while (ended != NULL) {
@@ -336,10 +349,27 @@ void pmcsdk_threads_free(struct thread_state *ended)
             struct thread_state *thread = ended;
 
             ended = thread->next_ended;
-            pmcsdk_thread_pool_give_back(thread);
+            free_or_put_aside(thread);
         }
         pmcsdk_unlock(&pmcsdk_registry.lock);
     }
+}
+
+void pmcsdk_threads_pin(void)
+{
+    pmcsdk_lock(&pmcsdk_registry.lock);
+    exits.pins++;
+    pmcsdk_unlock(&pmcsdk_registry.lock);
+}
+
+void pmcsdk_threads_unpin(void)
+{
+    pmcsdk_lock(&pmcsdk_registry.lock);
+    struct thread_state *unfreed = --exits.pins == 0 ? exits.unfreed : NULL;
+
+    exits.unfreed = unfreed != NULL ? NULL : exits.unfreed;
+    pmcsdk_unlock(&pmcsdk_registry.lock);
+    pmcsdk_threads_free(unfreed);
 }
 
 /* ---- fork ---- */
@@ -372,8 +402,8 @@ void pmcsdk_threads_forget(bool was_locked)
         else if (thread != self)
             slot_at(i)->thread = NULL;
     }
-    exits.ended = NULL;
-    exits.ended_count = pmcsdk_registry.unreported = 0;
+    exits.ended = exits.unfreed = NULL;
+    exits.ended_count = exits.pins = pmcsdk_registry.unreported = 0;
     pmcsdk_registry.expected = self != NULL;
     if (self != NULL) {
         self->pending = false;

@@ -55,6 +55,10 @@ struct thread_state *pmcsdk_threads_next(uint32_t *cursor);
 struct thread_state *pmcsdk_threads_take_ended(void);
 void pmcsdk_threads_free(struct thread_state *ended);
 
+/* Between these two, the state of a thread that is seen with an id in its slot stays in memory. */
+void pmcsdk_threads_pin(void);
+void pmcsdk_threads_unpin(void);
+
 /* A thread's CPU clock and its name, now or at its end. */
 uint64_t pmcsdk_thread_cpu_ns(const struct thread_state *thread);
 struct thread_name pmcsdk_thread_last_name(const struct thread_state *thread);

@@ -5,8 +5,15 @@
 
 enum sample_source { FROM_TIMER, FROM_COUNTER, SAMPLE_SOURCES };
 
-/* Only `wall` has samples of a thread that is off the CPU. */
-enum sample_state { SAMPLE_RUNNING, SAMPLE_RUNNABLE, SAMPLE_WAITING };
+/* The handler takes only the first kind. The last two are of a task, and of a lock whose holder is
+ * unknown. */
+enum sample_state {
+    SAMPLE_RUNNING,
+    SAMPLE_RUNNABLE,
+    SAMPLE_WAITING,
+    SAMPLE_SUSPENDED,
+    SAMPLE_NO_HOLDER
+};
 
 enum { MAX_KERNEL_FRAMES = 127 };
 

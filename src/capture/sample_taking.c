@@ -21,29 +21,29 @@ static void copy_kernel_frames(uint64_t *to, const struct thread_state *self,
         to[i] = self->kernel_frames[i];
 }
 
-static void copy_labels(char *to, const struct thread_state *self, const struct sample *sample)
+static void copy_labels(char *to, const char *from, const struct sample *sample)
 {
     for (uint32_t i = 0; i < sample->label_bytes; i++)
-        to[i] = self->context.labels.text[i];
+        to[i] = from[i];
 }
 
 /* Other events come in bursts. A thread that has none keeps to the first pages of its ring. */
-static bool queue(struct thread_state *self, const struct sample *sample)
+bool pmcsdk_queue_sample(struct thread_state *self, const struct sample *sample,
+                         const uintptr_t *addresses, const char *labels)
 {
     if (sample->event != plan_time_event(&pmcsdk_capture.plan))
         ring_grow_if_empty(&self->ring, self->ring_words);
     struct sample *record =
         ring_reserve(&self->ring, sizeof *sample + sample->kernel_depth * sizeof(uint64_t) +
-                                      self->stack.depth * sizeof(uintptr_t) + sample->label_bytes);
+                                      sample->depth * sizeof(uintptr_t) + sample->label_bytes);
 
     if (record != NULL) {
         uintptr_t *frames = (uintptr_t *)((uint64_t *)(record + 1) + sample->kernel_depth);
 
         *record = *sample;
-        record->depth = (uint16_t)self->stack.depth;
         copy_kernel_frames((uint64_t *)(record + 1), self, sample);
-        copy_frames(frames, self->stack.frames, self->stack.depth);
-        copy_labels((char *)(frames + self->stack.depth), self, sample);
+        copy_frames(frames, addresses, sample->depth);
+        copy_labels((char *)(frames + sample->depth), labels, sample);
         ring_commit(&self->ring);
     }
     /* Pairs with the collector, which clears `pending` and only then looks for the ring's end. */
@@ -55,6 +55,12 @@ static bool queue(struct thread_state *self, const struct sample *sample)
     if (ring_used(&self->ring) > self->ring.capacity / 4)
         pmcsdk_doorbell_ring();
     return record != NULL;
+}
+
+static bool queue(struct thread_state *self, struct sample *sample)
+{
+    sample->depth = (uint16_t)self->stack.depth;
+    return pmcsdk_queue_sample(self, sample, self->stack.frames, self->context.labels.text);
 }
 
 static bool defer(struct thread_state *self, const struct sample *sample, const ucontext_t *context,
@@ -69,7 +75,7 @@ static bool defer(struct thread_state *self, const struct sample *sample, const 
     deferred->thread = self;
     deferred->sample = *sample;
     copy_kernel_frames(deferred->kernel_frames, self, sample);
-    copy_labels(deferred->labels, self, sample);
+    copy_labels(deferred->labels, self->context.labels.text, sample);
     pmcsdk_unfinished_fill(&deferred->unfinished, &walk, bytes);
 
     /* Each sample is slow until the page is learnt; a complex frame stays slow, so it can wait. */

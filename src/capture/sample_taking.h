@@ -10,3 +10,7 @@ void pmcsdk_take_sample(struct thread_state *self, struct sample *sample,
 
 /* Leaves in `self->stack` as much as the rules that are known can give, and queues nothing. */
 void pmcsdk_unwind_only(struct thread_state *self, const ucontext_t *context);
+
+/* For one whose stack is known already. False if the ring has no room. */
+bool pmcsdk_queue_sample(struct thread_state *self, const struct sample *sample,
+                         const uintptr_t *addresses, const char *labels);

@@ -63,6 +63,7 @@ struct scope_tree {
     struct last_slow_call last_slow;
     struct followed_calls *followed; /* these two are NULL until they are needed */
     struct thread_labels *labels;
+    struct suspensions *suspensions; /* of the task that the thread is running, or NULL */
     struct arena arena;
     char *first_memory;        /* what it was given at its start */
     size_t reserve_used_bytes; /* of the end of that, which is kept for when the cap is reached */

@@ -3,7 +3,7 @@
 #include "src/capture/lifetimes.h"
 #include "src/capture/scope_nodes.h"
 #include "src/capture/slow_queue.h"
-#include "src/capture/thread.h"
+#include "src/capture/suspensions.h"
 #include "src/kern_iface/sys.h"
 
 #include <string.h>
@@ -159,6 +159,7 @@ void pmcsdk_slow_end(struct scope_tree *tree, const struct scope_node *node)
     if (call != NULL)
         tree->followed->count = (uint32_t)(call - tree->followed->calls);
     if (tree->slow.path == node->path) {
+        pmcsdk_suspensions_hand_on(tree, false);
         tree->slow.path = NO_PATH;
         STORE(tree->slow.id, 0, RELAXED);
     }
@@ -205,6 +206,8 @@ void pmcsdk_slow_judge(struct scope_tree *tree, struct scope_node *node, struct 
         return;
     if (pmcsdk_scope_extras(tree, node, true) != NULL)
         PMCSDK_ADD_(node->extras->now.slow, 1);
+    if (id != 0)
+        pmcsdk_suspensions_hand_on(tree, true);
     struct finished_call *finished =
         pmcsdk_slow_queue_claim(rule, ticks, id != 0 && LOAD(tree->slow.sampled_id, RELAXED) == id);
     if (finished == NULL)

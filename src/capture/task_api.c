@@ -2,19 +2,14 @@
 #include "src/base/hand_over.h"
 #include "src/capture/scope_api.h"
 #include "src/capture/scope_calls.h"
-#include "src/capture/strand.h"
+#include "src/capture/task.h"
+#include "src/capture/task_list.h"
 #include "src/events/call.h"
+#include "src/kern_iface/clock.h"
 
 #include <errno.h>
 #include <pmcsdk/task.h>
 #include <stdlib.h>
-
-struct pmcsdk_task {
-    bool is_running;
-    bool is_swapped; /* `strand` is then the thread's own */
-    struct pmcsdk_task *outer;
-    struct strand strand;
-};
 
 static THREAD_LOCAL struct pmcsdk_task *running_task;
 
@@ -47,10 +42,12 @@ int pmcsdk_task_create(struct pmcsdk_task **task, int flags)
     if (made == NULL)
         return refuse(ENOMEM, "out of memory for a task; the null one may be used in its place");
 
-    made->is_running = false;
+    made->is_running = made->suspensions.is_timed = false;
+    made->resumes = made->suspensions.call = made->suspensions.count = 0;
     pmcsdk_strand_empty(&made->strand);
     if (flags == PMCSDK_TASK_INHERIT && this_thread() != NULL)
         pmcsdk_strand_inherit(&made->strand, &this_thread()->scopes);
+    pmcsdk_task_list_add(made);
     *task = made;
     return 0;
 }
@@ -64,7 +61,16 @@ int pmcsdk_task_resume(struct pmcsdk_task *task)
     note_acquire(&task->is_running);
     struct scope_tree *tree = own_tree();
 
+    STORE(task->resumes, task->resumes + 1, RELAXED);
+    if (task->suspensions.is_timed) {
+        const uint64_t since = task->suspensions.last.since_ticks = task->strand.suspended_ticks;
+
+        pmcsdk_suspension_end(&task->suspensions,
+                              pmcsdk_clock_span(since, pmcsdk_inline_ticks()).awake_ticks);
+    }
     task->is_swapped = tree != NULL && pmcsdk_strand_swap(&task->strand, tree);
+    if (tree != NULL)
+        tree->suspensions = &task->suspensions;
     task->outer = running_task;
     running_task = task;
     return 0;
@@ -76,7 +82,10 @@ int pmcsdk_task_suspend(struct pmcsdk_task *task)
         return 0;
     if (task != running_task)
         return refuse(EINVAL, "the task is not the one that this thread last resumed");
+    pmcsdk_suspension_begin(&task->suspensions, this_thread(),
+                            (uintptr_t)__builtin_return_address(0));
     if (this_thread() != NULL) {
+        this_thread()->scopes.suspensions = task->outer != NULL ? &task->outer->suspensions : NULL;
         /* The profiler has started meanwhile, so all that the thread has open is the task's. */
         if (!task->is_swapped)
             pmcsdk_strand_empty(&task->strand);
@@ -104,6 +113,7 @@ int pmcsdk_task_destroy(struct pmcsdk_task *task)
             EBUSY,
             "the task is running on another thread, or under another task; suspend it first");
     note_acquire(&task->is_running);
+    pmcsdk_task_list_remove(task);
 
     struct scope_tree *tree = has_open_calls(&task->strand) ? own_tree() : NULL;
     if (tree != NULL && pmcsdk_strand_swap(&task->strand, tree)) {

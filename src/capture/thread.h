@@ -3,6 +3,8 @@
 
 #include "src/capture/counter_periods.h"
 #include "src/capture/counter_policy.h"
+#include "src/capture/plan.h"
+#include "src/capture/questions.h"
 #include "src/capture/ring.h"
 #include "src/capture/sample.h"
 #include "src/capture/sample_context.h"
@@ -102,6 +104,7 @@ struct thread_state {
     struct source timer, counter;
     unsigned odds; /* of the counter's turns; 0 while user time is the timer's to sample */
     struct counter_periods periods;
+    struct question *questions[QUESTIONS_PER_THREAD];
 
     /* The handler's own. */
     uint64_t random;
@@ -118,7 +121,7 @@ struct thread_state {
     const struct allocation_counts *allocations;
     struct allocation_counts earlier_allocations;
 
-    struct wait_place wait; /* the thread writes it, and `wall` reads it */
+    struct wait_place wait; /* the thread writes it, and an inspector reads it */
 
     struct thread_event events[MAX_SAMPLED_EVENTS];
 
@@ -154,6 +157,7 @@ struct capture {
     bool host_has_altstack;       /* on some thread, now or earlier */
     bool has_review_requests;     /* in some slot */
     struct thread_state *pending; /* a stack that handlers push and the collector takes whole */
+    uintptr_t unlearnt_pc;        /* whose rule a thread has missed; or 0 */
     struct budget memory;
 
     /* A thread that has no pointer to its state finds it here, without a lock. */

@@ -1,6 +1,8 @@
 #include "src/capture/waits.h"
 
+#include "src/capture/plan.h"
 #include "src/kern_iface/kernel.h"
+#include "src/kern_iface/proc.h"
 
 struct waits pmcsdk_waits;
 
@@ -17,11 +19,13 @@ static bool can_fire_in_kernel(const struct event *event)
 
 static unsigned needs_of(const struct plan *plan)
 {
-    bool must_block = plan_time_event(plan) >= 0 && !pmcsdk_timers_wait_for_user_mode();
+    bool must_block = (plan_time_event(plan) >= 0 || plan->mutex_event >= 0) &&
+                      !pmcsdk_timers_wait_for_user_mode();
 
     for (unsigned i = 0; i < plan->event_count; i++)
         must_block |= can_fire_in_kernel(&plan->events[i]);
-    return (must_block ? NEED_BLOCKING : 0U) | (plan->wall_event >= 0 ? NEED_PLACES : 0U);
+    return (must_block ? NEED_BLOCKING : 0U) | (pmcsdk_proc_shows_waits() ? 0U : NEED_PLACES) |
+           (plan->wall_event >= 0 ? NEED_PLACES | NEED_SUSPENSIONS : 0U);
 }
 
 void pmcsdk_waits_plan(const struct plan *plan)
@@ -30,6 +34,12 @@ void pmcsdk_waits_plan(const struct plan *plan)
 
     FETCH_OR(pmcsdk_waits.needs, needs, RELAXED);
     FETCH_AND(pmcsdk_waits.needs, needs | NEED_SOCKETS, RELAXED);
+}
+
+void pmcsdk_waits_follow_privileges(void)
+{
+    if ((LOAD(pmcsdk_waits.needs, RELAXED) & NEED_PLACES) == 0 && !pmcsdk_proc_shows_waits())
+        FETCH_OR(pmcsdk_waits.needs, NEED_PLACES, RELAXED);
 }
 
 static bool is_wrapper(uintptr_t address)

@@ -1,7 +1,9 @@
 /* What the wrappers of libc's waits share with the rest. Everything here is signal-safe. */
 #pragma once
 
-#include "src/capture/plan.h"
+#include "src/base/util.h"
+
+struct plan;
 
 /* Reasons for the wrappers to do more than pass a call on. */
 enum wait_need {
@@ -10,8 +12,10 @@ enum wait_need {
     NEED_BLOCKING = 1,
     /* Some socket has a timeout, so that the kernel no longer restarts its calls after a signal. */
     NEED_SOCKETS = 2,
-    /* `wall` must see waits even where /proc does not show them. */
+    /* Waits must be seen where /proc does not show them, or under `wall` may soon not. */
     NEED_PLACES = 4,
+    /* No reason for the wrappers: `wall` wants the time that tasks are suspended. */
+    NEED_SUSPENSIONS = 8,
 };
 
 struct waits {
@@ -25,10 +29,16 @@ extern struct waits pmcsdk_waits;
 struct wait_place {
     uintptr_t function; /* libc's; 0 if it is in none */
     uintptr_t pc, sp;
+    uintptr_t object; /* its first argument */
+    int awaited;      /* enum awaited: what that is */
 };
 
 /* Sets the needs of a profile that is running, or with NULL clears them. */
 void pmcsdk_waits_plan(const struct plan *plan);
+
+/* For a running profile. Has the wrappers note each wait from now on, if /proc will not show them:
+ * as in a process that has changed its ids, and so is not dumpable. */
+void pmcsdk_waits_follow_privileges(void);
 
 /* Takes the wrappers' frames out of a stack, leaf first, where they only pass a call on. Returns
  * its new depth. */

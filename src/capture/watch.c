@@ -73,7 +73,8 @@ static void look_at_unarmed(struct thread_state *thread)
  * all signals until a new thread first runs. So look again soon, and then ever less often. */
 static uint64_t retry_arming(uint64_t now_ns)
 {
-    const uint64_t pause_ns = max_u64(excess(now_ns, LOAD(started_ns, RELAXED)) / 4, SHORTEST_RETRY_NS);
+    const uint64_t pause_ns =
+        max_u64(excess(now_ns, LOAD(started_ns, RELAXED)) / 4, SHORTEST_RETRY_NS);
 
     if (pause_ns >= WATCH_INTERVAL_NS || !has_unarmed_threads())
         return WATCH_INTERVAL_NS;
@@ -131,6 +132,7 @@ uint64_t pmcsdk_threads_tend(void)
     if (now_ns >= next_watch_ns) {
         pmcsdk_threads_watch();
         pmcsdk_threads_read_totals();
+        pmcsdk_waits_follow_privileges();
         next_watch_ns = now_ns + WATCH_INTERVAL_NS;
     }
     const uint64_t pause_ns = retry_arming(now_ns);

@@ -28,6 +28,7 @@ c_library(
         "nearest.h",
         "syntax.h",
     ],
+    cold = True,
     deps = [
         "//src/arch/ppc7450",
         "//src/kern_iface",

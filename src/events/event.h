@@ -12,6 +12,7 @@ enum { MAX_EVENTS = 32, MAX_SAMPLED_EVENTS = 4, EVENT_NAME_BYTES = 128 };
 enum event_kind {
     EVENT_CPU,    /* our bare `cpu` */
     EVENT_WALL,   /* our `wall`, which is sampled and never counted */
+    EVENT_MUTEX,  /* likewise */
     EVENT_PERF,   /* counted by perf */
     EVENT_RUSAGE, /* counted by getrusage(), and so never sampled */
     EVENT_HEAP,   /* the program's allocations */
@@ -49,6 +50,12 @@ struct event {
     char note[384]; /* the cause of that and the remedy; or how it differs from what was asked */
     struct event_code code;
 };
+
+/* Whether a thread of ours samples it, by looking at the others. */
+static inline bool is_observed(const struct event *event)
+{
+    return event->kind == EVENT_WALL || event->kind == EVENT_MUTEX;
+}
 
 /* Some 40 KiB, so keep it off a caller's stack. */
 struct event_list {

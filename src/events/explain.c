@@ -89,7 +89,7 @@ void pmcsdk_event_encoding(const struct event *event, char *text, size_t size)
     if (event->kind != EVENT_PERF)
         pmcsdk_append(text, size, "",
                       event->kind == EVENT_CPU    ? "CPU clock"
-                      : event->kind == EVENT_WALL ? "CPU clock and /proc"
+                      : is_observed(event)        ? "CPU clock and /proc"
                       : event->kind == EVENT_HEAP ? "pmcsdk-heap"
                                                   : "getrusage");
     for (unsigned i = 0; i < event->code.pmus; i++)

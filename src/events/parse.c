@@ -168,6 +168,13 @@ static void name_as_typed(const struct spelling *spelling, char *name, size_t si
     pmcsdk_utf8_escape(name, size, typed, ESCAPE_CONTROLS);
 }
 
+static bool is_called(const char *name, const char *generic_name)
+{
+    struct generic_event generic;
+
+    return pmcsdk_generic_find(name, &generic) && strcmp(generic.name, generic_name) == 0;
+}
+
 static bool is_of_heap(const char *name)
 {
     struct generic_event generic;
@@ -191,7 +198,8 @@ static int classify_heap(const char *modifiers, struct event *event, struct erro
                : pmcsdk_fail(error, EINVAL, "its period is at most 1024G");
 }
 
-static int classify(const char *modifiers, struct event *event, struct error *error)
+static int classify(const char *name, const char *modifiers, struct event *event,
+                    struct error *error)
 {
     struct event_code *code = &event->code;
     const struct perf_event_attr *attr = &code->attrs[0];
@@ -205,16 +213,16 @@ static int classify(const char *modifiers, struct event *event, struct error *er
         stpcpy(event->generic, generic.name);
     event->kind = code->tally == TALLY_PERF     ? EVENT_PERF
                   : code->tally == TALLY_CPU_NS ? EVENT_CPU
-                  : code->tally == TALLY_NONE   ? EVENT_WALL
-                                                : EVENT_RUSAGE;
-    if (event->kind == EVENT_CPU || event->kind == EVENT_WALL ||
-        strstr(event->generic, "-clock") != NULL)
+                  : code->tally != TALLY_NONE   ? EVENT_RUSAGE
+                  : is_called(name, "mutex")    ? EVENT_MUTEX
+                                                : EVENT_WALL;
+    if (event->kind == EVENT_CPU || is_observed(event) || strstr(event->generic, "-clock") != NULL)
         stpcpy(event->unit, "ns");
     if (event->kind == EVENT_CPU && modifiers[0] != '\0')
         return pmcsdk_fail(error, EINVAL,
                            "it covers user mode and the kernel, and takes no modifier; "
                            "'task-clock' does");
-    if (event->kind == EVENT_WALL &&
+    if (is_observed(event) &&
         (modifiers[0] != '\0' || event->name[0] != '\0' || event->period != 0 || event->hz != 0 ||
          event->keeps_address || event->code_range.end != 0 || event->data_range.end != 0))
         return pmcsdk_fail(error, EINVAL,
@@ -242,8 +250,9 @@ static int interpret(struct spelling *spelling, struct event *event, struct erro
     if (result == 0)
         result = check_modifiers(spelling->modifiers, &why);
     if (result == 0)
-        result = (event->kind == EVENT_HEAP ? classify_heap : classify)(spelling->modifiers, event,
-                                                                        &why);
+        result = event->kind == EVENT_HEAP
+                     ? classify_heap(spelling->modifiers, event, &why)
+                     : classify(spelling->name, spelling->modifiers, event, &why);
     if (result != 0)
         return pmcsdk_fail(error, -result, "bad event '%s': %s", typed, why.text);
     apply_modifiers(spelling->modifiers, event);

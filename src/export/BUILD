@@ -6,10 +6,12 @@ c_library(
     name = "writing",
     srcs = [
         "json_writer.c",
+        "now_words.c",
         "words.c",
     ],
     hdrs = [
         "json_writer.h",
+        "now_words.h",
         "words.h",
     ],
     visibility = [
@@ -42,6 +44,7 @@ c_library(
         "metrics.h",
         "trace.h",
     ],
+    cold = True,
     deps = [
         ":writing",
         "//src/export/html",

@@ -8,13 +8,13 @@
 
 /* clang-format off */
 static const struct format formats[] = {
-    {".txt", pmcsdk_render_text},
-    {".html", pmcsdk_render_html},
-    {".trace.json", pmcsdk_render_trace}, /* before .json, which it ends with */
-    {".json", pmcsdk_render_json},
-    {".folded", pmcsdk_render_folded},
-    {".pb.gz", pmcsdk_render_pprof},
-    {".pmclog", pmcsdk_render_log},
+    {".txt", pmcsdk_render_text, true},
+    {".html", pmcsdk_render_html, true},
+    {".trace.json", pmcsdk_render_trace, false}, /* before .json, which it ends with */
+    {".json", pmcsdk_render_json, true},
+    {".folded", pmcsdk_render_folded, false},
+    {".pb.gz", pmcsdk_render_pprof, false},
+    {".pmclog", pmcsdk_render_log, true},
 };
 /* clang-format on */
 

@@ -12,7 +12,11 @@ renderer pmcsdk_render_text, pmcsdk_render_json, pmcsdk_render_folded, pmcsdk_re
 
 /* What Go serves under these names in /debug/pprof. The first leaves out the heap, unless the
  * profile has nothing else. */
-renderer pmcsdk_render_pprof_profile, pmcsdk_render_pprof_heap, pmcsdk_render_pprof_allocs;
+renderer pmcsdk_render_pprof_profile, pmcsdk_render_pprof_heap, pmcsdk_render_pprof_allocs,
+    pmcsdk_render_pprof_mutex;
+
+/* Only what the threads were doing, as text. */
+renderer pmcsdk_render_threads;
 
 /* Folded stacks have room for one event only; pmcsdk_render_folded() takes the first. */
 void pmcsdk_render_folded_event(const struct profile *profile, uint32_t event,
@@ -21,6 +25,7 @@ void pmcsdk_render_folded_event(const struct profile *profile, uint32_t event,
 struct format {
     const char *extension;
     renderer *render;
+    bool shows_now;
 };
 
 /* By the extension, in any letter case; "-" is text. NULL if there is none. */

@@ -27,7 +27,10 @@ static void write_event(struct json *json, const struct profile *profile,
     pmcsdk_json_begin(json, NULL, "{");
     pmcsdk_json_text(json, "name", event->name);
     pmcsdk_json_text(json, "unit", unit_name(event->unit));
-    pmcsdk_json_text(json, "source", is_of_heap(event) ? "allocator" : main_source_of(counts));
+    pmcsdk_json_text(json, "source",
+                     is_of_heap(event)         ? "allocator"
+                     : is_of_lock_waits(event) ? "observer"
+                                               : main_source_of(counts));
     pmcsdk_json_number_if(json, "period", event->period != 0, event->period);
     pmcsdk_json_number(json, "samples", samples_in(counts));
     pmcsdk_json_number(json, "perf_samples", counts->perf_samples);
@@ -93,18 +96,19 @@ static void write_thread(const struct report *report, const struct profile_threa
     pmcsdk_json_number(json, "count", thread->count);
     pmcsdk_json_text(json, "source", main_source_of(counts));
     pmcsdk_json_number_if(json, "cpu_ns", was_sampled, thread->cpu_ns);
-    pmcsdk_json_number_if(
-        json, "samples",
-        was_sampled && !(report->profile->event_count != 0 && is_of_heap(report->profile->events)),
-        samples_in(counts));
-    if (report->profile->event_count != 0 && report->profile->events[0].unit == UNIT_NS) {
+    pmcsdk_json_number_if(json, "samples",
+                          was_sampled && (report->profile->event_count == 0 ||
+                                          is_of_threads(report->profile->events)),
+                          samples_in(counts));
+    if (report->profile->event_count != 0 && report->profile->events[0].unit == UNIT_NS &&
+        is_of_threads(report->profile->events)) {
         pmcsdk_json_number_if(json, "sampled_ns", was_sampled, counts->sampled);
         pmcsdk_json_number_if(json, "unsampled_ns", was_sampled, unsampled_in(counts));
     }
     pmcsdk_json_begin(json, "sampled", "{");
     for (uint32_t i = 0; i < report->profile->event_count; i++)
         pmcsdk_json_number_if(json, report->profile->events[i].name,
-                              was_sampled && !is_of_heap(&report->profile->events[i]),
+                              was_sampled && is_of_threads(&report->profile->events[i]),
                               thread->counts[i].sampled);
     pmcsdk_json_end(json, "}");
     write_counts(report, thread->counters, 0);
@@ -290,6 +294,7 @@ void pmcsdk_render_json(const struct profile *profile, struct arena *scratch, st
     report.ratio_count = pmcsdk_counter_ratios(profile, report.ratios);
     pmcsdk_json_begin(&json, NULL, "{");
     write_heading(&json, profile);
+    pmcsdk_json_now(&json, profile, scratch);
     pmcsdk_json_begin(&json, "threads", "[");
     for (uint32_t i = 0; i < profile->thread_count; i++)
         write_thread(&report, &profile->threads[i]);

@@ -13,6 +13,7 @@ void pmcsdk_json_frame(struct json *json, const struct profile *profile,
                        const struct profile_frame *frame);
 
 /* Each writes its members of the report. */
+void pmcsdk_json_now(struct json *json, const struct profile *profile, struct arena *scratch);
 void pmcsdk_json_heap(struct json *json, const struct profile *profile, struct arena *scratch);
 void pmcsdk_json_slow_calls(struct json *json, const struct profile *profile,
                             struct arena *scratch);

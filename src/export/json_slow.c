@@ -32,24 +32,36 @@ void pmcsdk_json_frame(struct json *json, const struct profile *profile,
 
 /* ---- Slow calls ---- */
 
-static void write_stack(struct json *json, const struct profile *profile,
-                        const struct profile_stack *stack)
+static void write_frames(struct json *json, const char *key, const struct profile *profile,
+                         const struct profile_stack *stack)
 {
-    const struct profile_event *event = &profile->events[stack->event];
     struct frame_walk walk = {profile, stack, 0, 0};
 
-    pmcsdk_json_begin(json, NULL, "{");
-    pmcsdk_json_text(json, "event", event->name);
-    pmcsdk_json_number(json, "samples", stack->totals.samples);
-    json_weight(json, event, "sampled", "sampled_ns", stack->totals.weight);
-    pmcsdk_json_scope_path(json, "path", profile, stack->scope);
-    pmcsdk_json_begin(json, "frames", "[");
+    pmcsdk_json_begin(json, key, "[");
     for (const struct profile_frame *frame; (frame = pmcsdk_next_frame(&walk)) != NULL;) {
         pmcsdk_json_begin(json, NULL, "{");
         pmcsdk_json_frame(json, profile, frame);
         pmcsdk_json_end(json, "}");
     }
     pmcsdk_json_end(json, "]");
+}
+
+static void write_stack(struct json *json, const struct profile *profile,
+                        const struct profile_stack *stack)
+{
+    const struct profile_event *event = &profile->events[stack->event];
+
+    pmcsdk_json_begin(json, NULL, "{");
+    pmcsdk_json_text(json, "event", event->name);
+    pmcsdk_json_number(json, "samples", stack->totals.samples);
+    json_weight(json, event, "sampled", "sampled_ns", stack->totals.weight);
+    pmcsdk_json_scope_path(json, "path", profile, stack->scope);
+    write_frames(json, "frames", profile, stack);
+    if (stack->waiter != NULL) {
+        pmcsdk_json_text(json, "holder_name", stack->holder != 0 ? stack->thread : NULL);
+        pmcsdk_json_number_if(json, "holder", stack->holder != 0, stack->holder);
+        write_frames(json, "waiter_frames", profile, stack->waiter);
+    }
     pmcsdk_json_end(json, "}");
 }
 

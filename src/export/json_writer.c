@@ -149,6 +149,20 @@ void pmcsdk_json_labels(struct json *json, const char *key, struct label_set lab
     pmcsdk_json_end(json, "}");
 }
 
+void pmcsdk_json_open_calls(struct json *json, const char *key,
+                            const struct profile_activity *activity)
+{
+    pmcsdk_json_begin(json, key, "[");
+    for (const struct open_call *call = activity->calls;
+         call < activity->calls + activity->call_count; call++) {
+        pmcsdk_json_begin(json, NULL, "{");
+        pmcsdk_json_text(json, "name", call->name);
+        pmcsdk_json_number_if(json, "open_ns", call->open_ns != OPEN_TIME_UNKNOWN, call->open_ns);
+        pmcsdk_json_end(json, "}");
+    }
+    pmcsdk_json_end(json, "]");
+}
+
 void pmcsdk_json_call_facts(struct json *json, const struct slow_call *call)
 {
     pmcsdk_json_number(json, "total_ns", call->total_ns);

@@ -33,6 +33,10 @@ void pmcsdk_json_text(struct json *json, const char *key, const char *value);
 /* An object with a member for each. */
 void pmcsdk_json_labels(struct json *json, const char *key, struct label_set labels);
 
+/* An array of their names and times, the outermost first. */
+void pmcsdk_json_open_calls(struct json *json, const char *key,
+                            const struct profile_activity *activity);
+
 /* Members for its times, its thread and what it lacks. */
 void pmcsdk_json_call_facts(struct json *json, const struct slow_call *call);
 

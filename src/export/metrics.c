@@ -27,6 +27,7 @@ static uint64_t bound_ns(size_t index)
 struct series_sums {
     struct scope_times times;
     uint64_t abandoned, slow_calls, slow_threshold_ns;
+    uint64_t open_calls, oldest_open_ns;
     uint64_t buckets[BOUNDS + 1];
     uint64_t counts[MAX_PROFILE_COUNTERS];
     bool is_counted[MAX_PROFILE_COUNTERS];
@@ -152,23 +153,48 @@ static void add_scope(struct series_sums *sums, const struct profile *profile,
     }
 }
 
-/* A label keeps its series once it has them, so there are only so many over a process's life. */
-static bool admit_scope(struct page *page, uint32_t scope)
+/* For the path in `text`; NULL if it has no series. A label keeps its series once it has them, so
+ * there are only so many over a process's life. */
+static struct series_sums *admit_path(struct page *page)
 {
     struct table *known = &page->history->scopes;
     char label[MAX_LABEL_BYTES];
 
-    page->text.size = 0;
-    pmcsdk_scope_path(&page->text, page->profile, scope);
     pmcsdk_utf8_escape(label, sizeof label, pmcsdk_buffer_string(&page->text), ESCAPE_CONTROLS);
     if ((known->count < MAX_METRIC_SCOPES ? pmcsdk_table_intern(known, label, strlen(label))
                                           : pmcsdk_table_find(known, label, strlen(label))) == NULL)
-        return false;
+        return NULL;
 
     struct table_entry *entry = pmcsdk_table_intern(&page->scopes, label, strlen(label));
-    if (entry != NULL)
-        add_scope(entry_value(entry), page->profile, &page->profile->scopes[scope]);
-    return true;
+    return entry != NULL ? entry_value(entry) : NULL;
+}
+
+static bool admit_scope(struct page *page, uint32_t scope)
+{
+    page->text.size = 0;
+    pmcsdk_scope_path(&page->text, page->profile, scope);
+    struct series_sums *sums = admit_path(page);
+
+    if (sums != NULL)
+        add_scope(sums, page->profile, &page->profile->scopes[scope]);
+    return sums != NULL;
+}
+
+/* A call that hangs may be the first of its scope, which then has nothing else. */
+static void admit_open_calls(struct page *page, const struct profile_activity *activity)
+{
+    page->text.size = 0;
+    for (uint32_t i = 0; i < activity->call_count; i++) {
+        const struct open_call *call = &activity->calls[i];
+
+        pmcsdk_buffer_printf(&page->text, "%s%s", i > 0 ? "/" : "", call->name);
+        struct series_sums *sums = call->open_ns != OPEN_TIME_UNKNOWN ? admit_path(page) : NULL;
+
+        if (sums != NULL) {
+            sums->open_calls += activity->facts.count;
+            sums->oldest_open_ns = max_u64(sums->oldest_open_ns, call->open_ns);
+        }
+    }
 }
 
 /* The outer ones go first, since they hold the others. Returns how many found no room. */
@@ -241,6 +267,10 @@ static void put_scope_totals(struct page *page)
          false, "CPU time in a scope and its children."},
         {"scope_abandoned_calls_total", "counter", offsetof(struct series_sums, abandoned),
          UNIT_COUNT, false, "Calls that were left by longjmp or by the end of their thread."},
+        {"scope_open_calls", "gauge", offsetof(struct series_sums, open_calls), UNIT_COUNT, false,
+         "Calls that have begun and not ended, on threads and in suspended tasks."},
+        {"scope_oldest_open_seconds", "gauge", offsetof(struct series_sums, oldest_open_ns),
+         UNIT_NS, false, "How long the oldest of those has been open."},
         {"scope_slow_calls_total", "counter", offsetof(struct series_sums, slow_calls), UNIT_COUNT,
          true, "Calls that took longer than their threshold."},
         {"scope_slow_threshold_seconds", "gauge", offsetof(struct series_sums, slow_threshold_ns),
@@ -293,6 +323,8 @@ static void put_scopes(struct page *page)
 {
     const uint32_t left_out = admit_scopes(page);
 
+    for (uint32_t i = 0; i < page->profile->activity_count; i++)
+        admit_open_calls(page, &page->profile->activities[i]);
     note_scopes_that_began_again(page);
     begin_family(page, "scope_duration_seconds", "histogram", UNIT_NS,
                  "How long the calls of a scope took.");

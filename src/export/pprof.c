@@ -159,6 +159,15 @@ static void add_heap_columns(struct encoder *encoder, bool with_peak)
     }
 }
 
+static void add_mutex_columns(struct encoder *encoder)
+{
+    const uint32_t event = encoder->main_event;
+
+    add_column(encoder,
+               (struct column){event, OF_OBJECTS, string_id(encoder, "contentions"), UNIT_COUNT});
+    add_column(encoder, (struct column){event, OF_WEIGHT, string_id(encoder, "delay"), UNIT_NS});
+}
+
 /* "samples" are those of the first. */
 static void add_other_columns(struct encoder *encoder)
 {
@@ -265,7 +274,9 @@ static void put_sample(struct encoder *encoder, const struct profile_stack *stac
         const uint64_t value = column->event != stack->event ? 0
                                : column->what == OF_WEIGHT   ? weight
                                : column->what == OF_SAMPLES  ? samples
-                                                             : totals->objects;
+                               : is_slow && slow_weight_of(totals) != totals->weight
+                                   ? 0
+                                   : totals->objects;
 
         put_varint(&encoder->part, stack->has_shrunk ? 0 - value : value);
     }
@@ -444,7 +455,7 @@ static void add_gzipped(struct buffer *out, const struct buffer *plain, struct a
         out->failed = true;
 }
 
-enum contents { ALL_EVENTS, ALL_BUT_HEAP, AS_GOS_HEAP };
+enum contents { ALL_EVENTS, ALL_BUT_HEAP, AS_GOS_HEAP, AS_GOS_MUTEX };
 
 static void render(const struct profile *profile, enum contents contents, uint32_t main_event,
                    struct arena *scratch, struct buffer *out)
@@ -455,9 +466,11 @@ static void render(const struct profile *profile, enum contents contents, uint32
                               .functions = table_in(scratch, 0)};
 
     string_id(&encoder, "");
-    if (contents != AS_GOS_HEAP)
+    if (contents == AS_GOS_MUTEX)
+        add_mutex_columns(&encoder);
+    else if (contents != AS_GOS_HEAP)
         add_other_columns(&encoder);
-    if (pmcsdk_find_event(profile, is_of_heap) != NO_INDEX &&
+    if (contents != AS_GOS_MUTEX && pmcsdk_find_event(profile, is_of_heap) != NO_INDEX &&
         (contents != ALL_BUT_HEAP || encoder.column_count == 0))
         add_heap_columns(&encoder, contents != AS_GOS_HEAP);
     if (weight_column(&encoder, main_event) == NULL && encoder.column_count != 0)
@@ -493,4 +506,10 @@ void pmcsdk_render_pprof_allocs(const struct profile *profile, struct arena *scr
 {
     render(profile, AS_GOS_HEAP, pmcsdk_event_measuring(profile, MEASURES_ALLOCATED_BYTES), scratch,
            out);
+}
+
+void pmcsdk_render_pprof_mutex(const struct profile *profile, struct arena *scratch,
+                               struct buffer *out)
+{
+    render(profile, AS_GOS_MUTEX, pmcsdk_find_event(profile, is_of_lock_waits), scratch, out);
 }

@@ -63,6 +63,20 @@ static void write_rate(const struct page *page, const struct profile_event *even
                          COUNT(counts->timer_samples));
 }
 
+static void write_lock_health(const struct page *page, const struct profile_event *event)
+{
+    const uint64_t samples = samples_in(&event->counts);
+
+    pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, event->name, 8), 9);
+    if (samples == 0)
+        pmcsdk_buffer_text(page->out, "no thread was seen waiting for a lock\n");
+    else
+        pmcsdk_buffer_printf(
+            page->out, "threads waited about %s for locks; %s samples, %s with whole stacks\n",
+            DURATION(event->counts.sampled), COUNT(samples),
+            PERCENT(excess(samples, event->truncated), samples));
+}
+
 static void write_health(const struct page *page, uint32_t index)
 {
     const struct profile_event *event = &page->profile->events[index];
@@ -71,6 +85,10 @@ static void write_health(const struct page *page, uint32_t index)
 
     if (is_of_heap(event)) {
         pmcsdk_write_heap_health(page, event);
+        return;
+    }
+    if (is_of_lock_waits(event)) {
+        write_lock_health(page, event);
         return;
     }
     write_coverage(page, event);
@@ -157,6 +175,12 @@ static void write_counters(const struct page *page)
     pmcsdk_buffer_free(&missing);
 }
 
+void pmcsdk_write_warnings(const struct page *page)
+{
+    for (uint32_t i = 0; i < page->profile->warning_count; i++)
+        pmcsdk_add_wrapped(page->out, "warning  ", page->profile->warnings[i], COLUMNS);
+}
+
 static void write_heading(const struct page *page)
 {
     const struct profile *profile = page->profile;
@@ -168,6 +192,8 @@ static void write_heading(const struct page *page)
         pmcsdk_buffer_printf(page->out, " and %s more", COUNT(profile->process_count - 1));
     pmcsdk_buffer_printf(page->out, ", %s from %s UTC\n", DURATION(profile->duration_ns),
                          pmcsdk_utc_word(profile->start_unix_ns, false).text);
+    if (profile->incident != NULL)
+        pmcsdk_add_wrapped(page->out, "incident ", profile->incident, COLUMNS);
     if (profile->filter != NULL)
         pmcsdk_add_wrapped(page->out, "only     ", profile->filter, COLUMNS);
     if (profile->event_count != 0) {
@@ -175,8 +201,7 @@ static void write_heading(const struct page *page)
         write_cost(page);
     }
     write_counters(page);
-    for (uint32_t i = 0; i < profile->warning_count; i++)
-        pmcsdk_add_wrapped(page->out, "warning  ", profile->warnings[i], COLUMNS);
+    pmcsdk_write_warnings(page);
 }
 
 /* The hottest functions of `wall` are libc's waits, so they are shown only for want of others. */
@@ -191,6 +216,10 @@ static void write_samples(const struct page *page, uint32_t event)
             pmcsdk_write_heap_scopes(page);
         return;
     }
+    if (is_of_lock_waits(type)) {
+        pmcsdk_write_lock_waits(page, event);
+        return;
+    }
     if (is_wall)
         pmcsdk_write_waits(page, event);
     if (!is_wall || pmcsdk_find_event(page->profile, is_cpu_time) == NO_INDEX)
@@ -200,10 +229,17 @@ static void write_samples(const struct page *page, uint32_t event)
 void pmcsdk_render_text(const struct profile *profile, struct arena *scratch, struct buffer *out)
 {
     struct page first = {.profile = profile, .scratch = scratch, .out = out}, page = first;
+    const struct now_summary now = pmcsdk_summarize_now(profile, scratch);
 
     if (!pmcsdk_summarize(profile, 0, scratch, &first.summary))
         return;
     write_heading(&first);
+    pmcsdk_write_deadlocks(&first, &now);
+    if (profile->incident != NULL) {
+        pmcsdk_buffer_text(out, "\n");
+        pmcsdk_write_now(&first, &now, false);
+        pmcsdk_write_seconds_before(&first);
+    }
     if (first.summary.total != 0)
         write_samples(&first, 0);
     for (uint32_t i = 1; i < profile->event_count; i++) {
@@ -220,4 +256,8 @@ void pmcsdk_render_text(const struct profile *profile, struct arena *scratch, st
     pmcsdk_write_labels(&first);
     pmcsdk_write_threads(&first);
     pmcsdk_write_slow_calls(&first);
+    if (profile->incident == NULL && profile->now_unix_ns != 0) {
+        pmcsdk_buffer_text(out, "\n");
+        pmcsdk_write_now(&first, &now, true);
+    }
 }

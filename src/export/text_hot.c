@@ -2,6 +2,7 @@
 #include "src/base/sort.h"
 #include "src/export/text_page.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { SELF_ROWS = 8, TOTAL_ROWS = 6, LINE_ROWS = 4, PATH_ROWS = 4, DATA_ROWS = 5 };
@@ -155,14 +156,20 @@ static void write_data(const struct page *page, const char *title, const struct 
     }
 }
 
-void pmcsdk_write_hot_spots(const struct page *page)
+void pmcsdk_write_data(const struct page *page, const char *variables, const char *mappings)
 {
     const struct summary *summary = &page->summary;
+    char title[64];
 
+    (void)snprintf(title, sizeof title, "%-50sMODULE", variables);
+    write_data(page, title, summary->variables, summary->variable_count);
+    write_data(page, mappings, summary->mappings, summary->mapping_count);
+}
+
+void pmcsdk_write_hot_spots(const struct page *page)
+{
     write_functions(page);
     write_lines(page);
     write_paths(page);
-    write_data(page, "HOTTEST VARIABLES                                 MODULE", summary->variables,
-               summary->variable_count);
-    write_data(page, "HOTTEST MAPPINGS", summary->mappings, summary->mapping_count);
+    pmcsdk_write_data(page, "HOTTEST VARIABLES", "HOTTEST MAPPINGS");
 }

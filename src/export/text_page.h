@@ -1,11 +1,15 @@
 /* What the parts of the text report share. */
 #pragma once
 
+#include "src/analysis/now_summary.h"
 #include "src/analysis/site_summary.h"
 #include "src/analysis/summary.h"
 #include "src/export/words.h"
 
 enum { COLUMNS = 100 };
+
+/* In place of the word that a line begins with. */
+#define INDENT "         "
 
 struct page {
     const struct profile *profile;
@@ -22,6 +26,15 @@ struct page {
 static inline size_t add_function(const struct page *page, uint32_t function, size_t columns)
 {
     return pmcsdk_add_function(page->out, page->profile->functions[function].name, columns);
+}
+
+/* Writes the words beside `label`, wrapped, and empties them. */
+static inline void pmcsdk_write_sentence(const struct page *page, struct buffer *words,
+                                         const char *label)
+{
+    pmcsdk_add_wrapped(page->out, label, pmcsdk_buffer_string(words), COLUMNS);
+    page->out->failed |= words->failed;
+    words->size = 0;
 }
 
 /* What every stack begins with says nothing about the program. */
@@ -52,6 +65,13 @@ void pmcsdk_write_threads(const struct page *page);
 /* Where the event `wall` found the threads. */
 void pmcsdk_write_waits(const struct page *page, uint32_t event);
 
+/* What the holders of locks were doing, and which locks those were. */
+void pmcsdk_write_lock_waits(const struct page *page, uint32_t event);
+void pmcsdk_write_data(const struct page *page, const char *variables, const char *mappings);
+
+/* With `is_brief`, only the first few stacks, and their innermost frames. */
+void pmcsdk_write_now(const struct page *page, const struct now_summary *summary, bool is_brief);
+
 /* An event of the heap: its total; where it was allocated; and in which scopes. */
 void pmcsdk_write_heap_health(const struct page *page, const struct profile_event *event);
 void pmcsdk_write_heap(const struct page *page, uint32_t event);
@@ -61,3 +81,6 @@ void pmcsdk_write_heap_scopes(const struct page *page);
 void pmcsdk_write_resident(const struct page *page);
 void pmcsdk_write_labels(const struct page *page);
 void pmcsdk_write_slow_calls(const struct page *page);
+void pmcsdk_write_warnings(const struct page *page);
+void pmcsdk_write_deadlocks(const struct page *page, const struct now_summary *summary);
+void pmcsdk_write_seconds_before(const struct page *page);

@@ -1,4 +1,5 @@
-/* The lines of the program's own code, in the text report, and where `wall` found the threads. */
+/* The lines of the program's own code, in the text report, and where `wall` found the threads and
+ * `mutex` the holders. */
 #include "src/export/text_page.h"
 
 #include <string.h>
@@ -33,6 +34,16 @@ void pmcsdk_add_site(const struct page *page, const struct site *site, size_t co
     pmcsdk_buffer_text(page->out, "\n");
 }
 
+static void add_thread_and_site(const struct page *page, const struct hot_site *hot, size_t columns)
+{
+    const char *thread = hot->thread != NULL ? hot->thread : "(several)";
+
+    pmcsdk_buffer_text(page->out, "  ");
+    pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, thread, THREAD_COLUMNS),
+                       THREAD_COLUMNS + 2);
+    pmcsdk_add_site(page, &hot->site, columns - 4 - THREAD_COLUMNS);
+}
+
 static void write_sites(const struct page *page, const struct site_summary *where, size_t rows,
                         const char *title)
 {
@@ -40,15 +51,11 @@ static void write_sites(const struct page *page, const struct site_summary *wher
                          "THREAD", title);
     for (size_t i = 0; i < min_u64(where->count, rows); i++) {
         const struct hot_site *hot = &where->sites[i];
-        const char *thread = hot->thread != NULL ? hot->thread : "(several)";
 
         pmcsdk_buffer_printf(page->out, "%6s", PERCENT(hot->weight, where->weight));
         pmcsdk_add_time(page, true, hot->weight);
         pmcsdk_add_time(page, hot->cpu_ns != 0, hot->cpu_ns);
-        pmcsdk_buffer_text(page->out, "  ");
-        pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, thread, THREAD_COLUMNS),
-                           THREAD_COLUMNS + 2);
-        pmcsdk_add_site(page, &hot->site, COLUMNS - 26 - THREAD_COLUMNS);
+        add_thread_and_site(page, hot, COLUMNS - 22);
     }
 }
 
@@ -63,4 +70,20 @@ void pmcsdk_write_waits(const struct page *page, uint32_t event)
     const struct site_summary scoped = pmcsdk_rank_sites(page->profile, query, page->scratch);
     if (scoped.weight != 0 && scoped.weight != all.weight)
         write_sites(page, &scoped, SCOPED_WALL_ROWS, "THE SAME INSIDE SCOPES");
+}
+
+void pmcsdk_write_lock_waits(const struct page *page, uint32_t event)
+{
+    const struct site_summary where =
+        pmcsdk_rank_sites(page->profile, sites_of_event(page->profile, event), page->scratch);
+
+    pmcsdk_buffer_printf(page->out,
+                         "\n SHARE  WAITED  %-*s  WHAT IT DID MEANWHILE (function < its caller)\n",
+                         THREAD_COLUMNS, "HOLDER");
+    for (size_t i = 0; i < min_u64(where.count, WALL_ROWS); i++) {
+        pmcsdk_buffer_printf(page->out, "%6s", PERCENT(where.sites[i].weight, where.weight));
+        pmcsdk_add_time(page, true, where.sites[i].weight);
+        add_thread_and_site(page, &where.sites[i], COLUMNS - 14);
+    }
+    pmcsdk_write_data(page, "LOCKS THAT ARE VARIABLES", "WHERE THE LOCKS ARE");
 }

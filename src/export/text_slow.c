@@ -1,5 +1,6 @@
 /* The slow calls of the text report: where their time went, and the slowest one by one. */
 #include "src/analysis/slow_summary.h"
+#include "src/export/now_words.h"
 #include "src/export/text_page.h"
 
 #include <string.h>
@@ -14,8 +15,6 @@ enum {
     CALL_PARTS = 5,
 };
 
-#define INDENT "         "
-
 /* The parts of a sentence, which is then wrapped. */
 struct slow_page {
     const struct page *page;
@@ -24,8 +23,7 @@ struct slow_page {
 
 static void end_sentence(struct slow_page *slow, const char *label)
 {
-    pmcsdk_add_wrapped(slow->page->out, label, pmcsdk_buffer_string(&slow->words), COLUMNS);
-    slow->words.size = 0;
+    pmcsdk_write_sentence(slow->page, &slow->words, label);
 }
 
 /* ---- All the slow calls of a scope ---- */
@@ -200,7 +198,20 @@ static void write_parts(struct slow_page *slow, const struct slow_call *call)
     end_sentence(slow, INDENT);
 }
 
-static void write_samples(const struct page *page, const struct slow_call *call)
+/* Returns whether there were any. */
+static bool write_lock_waits(struct slow_page *slow, const struct slow_call *call)
+{
+    struct call_wait waits[MAX_CALL_WAITS];
+    const size_t count = pmcsdk_waits_of_call(slow->page->profile, call, waits);
+
+    for (size_t i = 0; i < count; i++) {
+        pmcsdk_add_call_wait_words(&slow->words, slow->page->profile, &waits[i]);
+        end_sentence(slow, INDENT);
+    }
+    return count != 0;
+}
+
+static void write_samples(const struct page *page, const struct slow_call *call, bool has_waits)
 {
     const struct site_summary where = pmcsdk_sites_of_call(page->profile, call, page->scratch);
     const struct profile_event *events = page->profile->events;
@@ -213,7 +224,7 @@ static void write_samples(const struct page *page, const struct slow_call *call)
     }
     if (call->lacks_samples)
         pmcsdk_buffer_text(page->out, INDENT "not all of its samples were kept\n");
-    else if (where.count == 0)
+    else if (where.count == 0 && !has_waits)
         pmcsdk_buffer_text(page->out, INDENT "no sample fell in it\n");
 }
 
@@ -229,7 +240,7 @@ static void write_call(struct slow_page *slow, const struct slow_call *call, con
     end_sentence(slow, label);
     write_labels(slow, call->labels);
     write_parts(slow, call);
-    write_samples(slow->page, call);
+    write_samples(slow->page, call, write_lock_waits(slow, call));
 }
 
 static void write_calls(struct slow_page *slow, uint32_t scope, const struct slow_call *latest)
@@ -299,6 +310,5 @@ void pmcsdk_write_slow_calls(const struct page *page)
     }
     if (named > NAMED_SCOPES)
         pmcsdk_write_more(page, named - NAMED_SCOPES);
-    page->out->failed |= slow.words.failed;
     pmcsdk_buffer_free(&slow.words);
 }

@@ -263,11 +263,11 @@ static void write_thread(const struct page *page, const struct profile_thread *t
                          PERCENT(thread->cpu_ns, was_timed ? page->profile->cpu_ns : 0));
     if (wall != NO_INDEX)
         add_wall(page, thread, wall);
-    pmcsdk_buffer_printf(page->out, " %8s %8s  %s\n",
-                         PERCENT(min_u64(counts->sampled, counts->total), counts->total),
-                         was_timed && !is_of_heap(page->profile->events) ? COUNT(samples_in(counts))
-                                                                         : "-",
-                         samples_in(counts) != 0 ? main_source_of(counts) : "-");
+    pmcsdk_buffer_printf(
+        page->out, " %8s %8s  %s\n",
+        PERCENT(min_u64(counts->sampled, counts->total), counts->total),
+        was_timed && is_of_threads(page->profile->events) ? COUNT(samples_in(counts)) : "-",
+        samples_in(counts) != 0 ? main_source_of(counts) : "-");
 }
 
 void pmcsdk_write_threads(const struct page *page)

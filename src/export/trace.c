@@ -384,7 +384,8 @@ void pmcsdk_trace_begin(struct trace *trace, const struct profile *profile, stru
                             .lanes = ARENA_NEW(scratch, struct lane, LANES)};
     while (trace->sliced_event < profile->event_count &&
            (profile->events[trace->sliced_event].unit != UNIT_NS ||
-            is_elapsed_time(&profile->events[trace->sliced_event])))
+            is_elapsed_time(&profile->events[trace->sliced_event]) ||
+            is_of_lock_waits(&profile->events[trace->sliced_event])))
         trace->sliced_event++;
     pmcsdk_json_begin(&trace->json, NULL, "{");
     pmcsdk_json_begin(&trace->json, "traceEvents", "[");
@@ -412,6 +413,9 @@ void pmcsdk_trace_add(struct trace *trace, const struct moment *moment)
     }
     const struct profile_stack *stack =
         moment->stack != NO_INDEX ? &trace->profile->stacks[moment->stack] : NULL;
+
+    if (stack != NULL && ends_in_pseudo_frame(trace->profile, stack, FRAME_SUSPENDED))
+        return; /* it was on no thread */
     const uint64_t time_ns = excess(moment->unix_ns, trace->profile->start_unix_ns);
     struct track *track = track_of(trace, moment, stack != NULL ? stack->thread : moment->thread);
 

@@ -23,6 +23,8 @@ static const struct route routes[] = {
     {AS_IN_GO("profile"), 30, false, false},
     {AS_IN_GO("heap"), 0, false, true},
     {AS_IN_GO("allocs"), 0, false, true},
+    {AS_IN_GO("mutex"), 0, false, true},
+    {"/debug/pprof/threads", "threads", "text/plain; charset=utf-8", NULL, 0, false, false},
     {"/metrics", "metrics", "text/plain; version=0.0.4; charset=utf-8", NULL, 0, true, false},
 };
 
@@ -204,7 +206,8 @@ static void consider(struct server *server, struct client *client, const char *p
     else if (route == NULL)
         pmcsdk_http_refuse(
             server, client, MHD_HTTP_NOT_FOUND,
-            "Unknown profile; there are /, /metrics, and /debug/pprof/profile, heap and allocs");
+            "Unknown profile; there are /, /metrics, and /debug/pprof/profile, heap, allocs, "
+            "mutex and threads");
     else if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         pmcsdk_http_refuse(server, client, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET");
     else

@@ -1,4 +1,5 @@
 /* Wrappers for calls that change the whole process. */
+#include "src/capture/waits.h"
 #include "src/kern_iface/libc.h"
 #include "src/kern_iface/own_thread.h"
 #include "src/kern_iface/privileges.h"
@@ -162,11 +163,21 @@ static struct pause pause_for_new_ids(void)
     return pause;
 }
 
+static int resume_with_new_ids(struct pause pause, int result)
+{
+    const int host_errno = errno;
+
+    if (is_active())
+        pmcsdk_waits_follow_privileges();
+    errno = host_errno;
+    return resume(pause, result);
+}
+
 #define ID_WRAPPER(name, parameters, arguments)                                                    \
     PMCSDK_API int name parameters                                                                 \
     {                                                                                              \
         const struct pause pause = pause_for_new_ids();                                            \
-        return resume(pause, NEXT(name) arguments);                                                \
+        return resume_with_new_ids(pause, NEXT(name) arguments);                                   \
     }
 
 ID_WRAPPER(setuid, (uid_t id), (id))

@@ -3,6 +3,7 @@
  * They are weak, so that a host which wraps them too, as libraries of coroutines do, still links.
  */
 #include "src/capture/overflow.h"
+#include "src/model/values.h"
 #include "src/runtime/loading.h"
 #include "src/signals/signals.h"
 #include "src/signals/waiting.h"
@@ -128,18 +129,25 @@ static inline __attribute__((always_inline)) bool is_plain(const struct wrapped_
            (LOAD(pmcsdk_waits.needs, RELAXED) & reasons) == 0;
 }
 
+/* Locks are taken far too often to note each. One that is free now will hardly be waited for. */
+READS_HOST_MEMORY static inline bool is_free_mutex(const struct wrapped_wait *wait, long mutex)
+{
+    return wait->awaited == AWAITS_MUTEX && LOAD(wait->next, RELAXED) != NULL &&
+           LOAD(((const pthread_mutex_t *)mutex)->__data.__lock, RELAXED) == 0;
+}
+
 #define WAIT_HERE(wait, kind, ...)                                                                 \
     pmcsdk_wait(wait, kind, (long[WAIT_ARGUMENTS]){__VA_ARGS__},                                   \
                 arch_call_address((uintptr_t)__builtin_return_address(0)),                         \
                 (uintptr_t)__builtin_dwarf_cfa())
 
 #define DEFINE(symbol, count, kind, time, time_argument, mask_argument)                            \
-    static struct wrapped_wait wait_of_##symbol = {#symbol, NULL, time, time_argument,             \
-                                                   mask_argument};                                 \
+    static struct wrapped_wait wait_of_##symbol = {#symbol,       NULL,          time,             \
+                                                   time_argument, mask_argument, 0};               \
     WRAPPER(symbol)(PARAMETERS_##count) __asm__(#symbol);                                          \
     WRAPPER(symbol)(PARAMETERS_##count)                                                            \
     {                                                                                              \
-        if (LIKELY(is_plain(&wait_of_##symbol, kind)))                                             \
+        if (LIKELY(is_plain(&wait_of_##symbol, kind)) || is_free_mutex(&wait_of_##symbol, a))      \
             return ((long (*)(PARAMETERS_##count))(any_function *)wait_of_##symbol.next)(          \
                 ARGUMENTS_##count);                                                                \
         return WAIT_HERE(&wait_of_##symbol, kind, ARGUMENTS_##count);                              \
@@ -151,7 +159,7 @@ WAITS(DEFINE)
 
 /* A wait for every signal could take a sample's, which the host must not see. */
 #define DEFINE_SIGNAL_WAIT(symbol, time)                                                           \
-    static struct wrapped_wait wait_of_##symbol = {#symbol, NULL, time, 3, 0};                     \
+    static struct wrapped_wait wait_of_##symbol = {#symbol, NULL, time, 3, 0, 0};                  \
     WRAPPER(symbol)(const sigset_t *set, siginfo_t *info, long timeout) __asm__(#symbol);          \
     WRAPPER(symbol)(const sigset_t *set, siginfo_t *info, long timeout)                            \
     {                                                                                              \
@@ -203,7 +211,7 @@ static void note_option(int level, int option)
 }
 
 #define DEFINE_OPTION_SETTER(symbol)                                                               \
-    static struct wrapped_wait wait_of_##symbol = {#symbol, NULL, TIME_FIXED, 0, 0};               \
+    static struct wrapped_wait wait_of_##symbol = {#symbol, NULL, TIME_FIXED, 0, 0, 0};            \
     WRAPPER(symbol)(PARAMETERS_5) __asm__(#symbol);                                                \
     WRAPPER(symbol)(PARAMETERS_5)                                                                  \
     {                                                                                              \
@@ -228,6 +236,9 @@ __attribute__((constructor(101))) static void find_libcs(void)
     };
     const int host_errno = errno;
 
+    wait_of_pthread_mutex_lock.awaited = AWAITS_MUTEX;
+    wait_of_pthread_rwlock_rdlock.awaited = wait_of_pthread_rwlock_wrlock.awaited = AWAITS_RWLOCK;
+    wait_of_pthread_join.awaited = AWAITS_JOIN;
     for (size_t i = 0; i < COUNT_OF(all); i++)
         STORE(all[i]->next, (wait_function *)pmcsdk_libc_find_next(all[i]->name), RELAXED);
     errno = host_errno;

@@ -1,16 +1,25 @@
 #include "src/kern_iface/source.h"
 
-static int timer_open(struct source *source, pid_t tid, int signo, uint64_t period_ns)
+static int open_with(struct source *source, pid_t tid, int signo, int cookie)
 {
-    struct sigevent event = {.sigev_value.sival_int = CPU_TIMER_COOKIE,
-                             .sigev_signo = signo,
-                             .sigev_notify = SIGEV_THREAD_ID};
+    struct sigevent event = {
+        .sigev_value.sival_int = cookie, .sigev_signo = signo, .sigev_notify = SIGEV_THREAD_ID};
 
-    (void)period_ns;
     event._sigev_un._tid = tid; /* sigev_notify_thread_id, which older glibc does not name */
     const long result = SYS(timer_create, thread_cpu_clock(tid), &event, &source->handle);
     source->open = result == 0;
     return (int)result;
+}
+
+static int timer_open(struct source *source, pid_t tid, int signo, uint64_t period_ns)
+{
+    (void)period_ns;
+    return open_with(source, tid, signo, CPU_TIMER_COOKIE);
+}
+
+int pmcsdk_nudge_timer_open(struct source *source, pid_t tid, int signo)
+{
+    return open_with(source, tid, signo, NUDGE_COOKIE);
 }
 
 static int timer_start(const struct source *source, uint64_t first_ns, uint64_t period_ns)

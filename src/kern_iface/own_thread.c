@@ -182,14 +182,18 @@ bool pmcsdk_own_thread_is_caller(void)
     return is_own;
 }
 
+bool pmcsdk_own_thread_is(pid_t tid)
+{
+    for (int slot = 0; slot < SLOTS; slot++)
+        if (LOAD(tids[slot], RELAXED) == tid)
+            return true;
+    return false;
+}
+
+/* In this order, since one that is starting gets its id meanwhile. */
 bool pmcsdk_own_thread_may_be(pid_t tid)
 {
-    for (int slot = 0; slot < SLOTS; slot++) {
-        const pid_t own = LOAD(tids[slot], RELAXED);
-        if (own == tid || own == SLOT_STARTING)
-            return true;
-    }
-    return false;
+    return pmcsdk_own_thread_is(SLOT_STARTING) || pmcsdk_own_thread_is(tid);
 }
 
 unsigned pmcsdk_own_thread_count(void)

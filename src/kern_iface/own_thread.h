@@ -36,6 +36,8 @@ int pmcsdk_own_thread_run(const char *name, void (*body)(void *argument), void *
 /* Whether the caller is one of our threads, or is creating one. Signal-safe. */
 bool pmcsdk_own_thread_is_caller(void);
 
+bool pmcsdk_own_thread_is(pid_t tid);
+
 /* Whether `tid` is one of our threads, or could be one that is just starting. */
 bool pmcsdk_own_thread_may_be(pid_t tid);
 

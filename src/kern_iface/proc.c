@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
+#include <unistd.h>
 
 static long open_for_reading(const char *path)
 {
@@ -194,26 +194,50 @@ uint64_t pmcsdk_proc_queued_ns(pid_t tid)
     return strtoull(rest, NULL, 10) != 0 ? ns : QUEUED_UNKNOWN;
 }
 
-/* Unlike pread64(), this takes its offset in the same way on every CPU. */
+/* Not preadv(): a seccomp filter that allows a dump at all allows this. */
 static long read_at(int fd, void *out, size_t bytes, uintptr_t offset)
 {
-    const struct iovec to = {out, bytes};
-    return SYS(preadv, fd, &to, 1, offset, 0);
+    return SYS(pread64, fd, out, bytes, offset, ARCH_PAIRS_REGISTERS ? offset : 0, 0);
 }
 
-/* The line is "running", or ends with the stack pointer and the program counter. */
+bool pmcsdk_proc_shows_waits(void)
+{
+    struct stat file;
+
+    return fstatat(AT_FDCWD, "/proc/thread-self/syscall", &file, 0) == 0 &&
+           (file.st_uid == geteuid() || geteuid() == 0);
+}
+
+/* A wait with a timeout goes on under another number after a stop or a debugger. */
+static bool may_be_futex(long call)
+{
+#ifdef SYS_futex_time64
+    if (call == SYS_futex_time64)
+        return true;
+#endif
+    return call == SYS_futex || call == SYS_restart_syscall;
+}
+
+/* The line is "running"; or a call's number, its six arguments unless that is -1, the stack pointer
+ * and the program counter. */
 int pmcsdk_proc_read_wait(int fd, struct thread_wait *wait)
 {
-    char text[256] = {0};
+    char text[256] = {0}, *next = text;
     const long length = read_at(fd, text, sizeof text - 1, 0);
-    char *pc = strrchr(text, ' ');
+    const long call = strtol(text, &next, 10);
+    uintptr_t words[8] = {0};
+    size_t count = 0;
 
-    if (pc == NULL)
+    while (*next == ' ' && count < COUNT_OF(words))
+        words[count++] = (uintptr_t)strtoull(next + 1, &next, 16);
+    if (count < 2)
         return length < 0 ? (int)length : text[0] == 'r' ? -EAGAIN : -EIO;
-    *pc = '\0';
-    const char *sp = strrchr(text, ' ');
-    *wait = (struct thread_wait){sp != NULL ? (uintptr_t)strtoull(sp, NULL, 16) : 0,
-                                 (uintptr_t)strtoull(pc + 1, NULL, 16)};
+    *wait = (struct thread_wait){words[count - 2],
+                                 words[count - 1],
+                                 may_be_futex(call) ? words[0] : 0,
+                                 (uint32_t)words[2],
+                                 words[3] != 0,
+                                 (words[1] & (uint32_t)FUTEX_CMD_MASK) == FUTEX_LOCK_PI};
     return wait->sp != 0 ? 0 : -ESRCH;
 }
 

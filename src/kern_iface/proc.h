@@ -39,7 +39,14 @@ int pmcsdk_proc_open_thread_file(pid_t tid, const char *name);
 /* Where a thread entered the kernel, by a system call or a fault. */
 struct thread_wait {
     uintptr_t sp, pc;
+    uintptr_t futex; /* that it waits on; 0 in any other call */
+    uint32_t value;  /* that the futex was to have */
+    bool has_timeout;
+    bool lends_priority;
 };
+
+/* Whether the caller may read its threads' `syscall` files. Opens no descriptor. */
+bool pmcsdk_proc_shows_waits(void);
 
 /* Reads a thread's `syscall` file. Returns 0; -EAGAIN if it is running or runnable; -ESRCH if it
  * has ended; or another -errno. The kernel may wait a tick for a thread that is just going to

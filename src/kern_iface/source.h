@@ -28,7 +28,15 @@ struct source_ops {
 extern const struct source_ops pmcsdk_cpu_timer_source;
 
 /* The value that its signals carry, which tells them from those of the host's timers. */
-enum { CPU_TIMER_COOKIE = 0x706d6373 };
+enum { CPU_TIMER_COOKIE = 0x706d6373, NUDGE_COOKIE };
+
+/* Opens such a timer whose signals stand for no time. */
+int pmcsdk_nudge_timer_open(struct source *source, pid_t tid, int signo);
+
+static inline bool is_nudge(const siginfo_t *info)
+{
+    return info->si_code == SI_TIMER && info->si_value.sival_int == NUDGE_COOKIE;
+}
 
 /* perf_event's task clock, in user mode only, so that it never interrupts a system call. It fires
  * at any rate, but adds a microsecond or two to each context switch. */

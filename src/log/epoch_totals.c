@@ -134,6 +134,19 @@ static void write_threads(struct log_page *page)
 
 /* ---- Slow calls ---- */
 
+static void add_slow_stack(struct log_page *page, const struct slow_stack *stack)
+{
+    const uint32_t number = pmcsdk_copy_stack(&page->copier, stack->stack);
+    const uint32_t waiter = pmcsdk_copy_stack(&page->copier, stack->waiter_1 - 1);
+
+    if (number == NO_INDEX)
+        return;
+    if (waiter != NO_INDEX)
+        ADD_ROW(page->rows[2], struct log_slow_wait,
+                page->rows[1].size / sizeof(struct log_slow_stack), waiter, stack->holder);
+    ADD_ROW(page->rows[1], struct log_slow_stack, number, stack->samples, stack->weight);
+}
+
 static void write_slow_call(struct log_page *page, const struct slow_record *call)
 {
     struct label_list labels = {.count = 0};
@@ -141,11 +154,8 @@ static void write_slow_call(struct log_page *page, const struct slow_record *cal
     for (const struct slow_part *part = call->parts; part < call->parts + call->part_count; part++)
         ADD_ROW(page->rows[0], struct log_slow_part, pmcsdk_copy_scope(&page->copier, part->scope),
                 part->calls, part->total_ns);
-    for (const struct slow_stack *stack = call->stacks; stack < call->stacks + call->stack_count;
-         stack++)
-        if (pmcsdk_copy_stack(&page->copier, stack->stack) != NO_INDEX)
-            ADD_ROW(page->rows[1], struct log_slow_stack,
-                    pmcsdk_copy_stack(&page->copier, stack->stack), stack->samples, stack->weight);
+    for (uint32_t i = 0; i < call->stack_count; i++)
+        add_slow_stack(page, &call->stacks[i]);
     pmcsdk_label_list_read(&labels, call->labels, call->label_bytes);
     page_write_labels(page, &labels);
     PAGE_WRITE(page, LOG_SLOW_CALL,
@@ -155,7 +165,8 @@ static void write_slow_call(struct log_page *page, const struct slow_record *cal
                              call->start_unix_ns - page->writer->origin_unix_ns, call->total_ns,
                              call->cpu_ns, call->flags,
                              TAKE_ROWS(page->rows[0], struct log_slow_part),
-                             TAKE_ROWS(page->rows[1], struct log_slow_stack)});
+                             TAKE_ROWS(page->rows[1], struct log_slow_stack),
+                             TAKE_ROWS(page->rows[2], struct log_slow_wait)});
 }
 
 void pmcsdk_write_epoch_totals(struct log_page *page)

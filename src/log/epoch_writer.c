@@ -3,6 +3,7 @@
 
 #include "src/log/page.h"
 #include "src/model/levels.h"
+#include "src/model/now.h"
 #include "src/model/slow_calls.h"
 #include "src/model/timeline.h"
 
@@ -83,6 +84,7 @@ static void copy_rows(struct log_page *page)
     const struct epoch *epoch = page->copier.from;
     struct call_cursor at = {0, 0};
     struct level_cursor level = {0, 0};
+    struct now_cursor now = {0, NULL, NULL};
 
     pmcsdk_copy_module(&page->copier, page->whole.executable);
     for (uint32_t i = 0; i < epoch->stacks.count; i++)
@@ -99,9 +101,14 @@ static void copy_rows(struct log_page *page)
         pmcsdk_copy_scope(&page->copier, call->scope);
         for (uint32_t i = 0; i < call->part_count; i++)
             pmcsdk_copy_scope(&page->copier, call->parts[i].scope);
-        for (uint32_t i = 0; i < call->stack_count; i++)
+        for (uint32_t i = 0; i < call->stack_count; i++) {
             pmcsdk_copy_stack(&page->copier, call->stacks[i].stack);
+            pmcsdk_copy_stack(&page->copier, call->stacks[i].waiter_1 - 1);
+        }
     }
+    for (const struct activity *activity; (activity = next_activity(epoch, &now)) != NULL;)
+        for (uint32_t i = 0; i < activity->depth; i++)
+            pmcsdk_copy_location(&page->copier, activity->locations[i]);
     for (uint32_t i = 0; i < epoch->warnings.count; i++)
         pmcsdk_epoch_warn(page->copier.to, "%s", KEY_AT(epoch->warnings, char, i));
     if (epoch->lacks_data)
@@ -178,7 +185,7 @@ static void write_sample(struct log_page *page, const struct timed_sample *sampl
         page, LOG_SAMPLE,
         .sample = {sample->tid, stack,
                    (sample->by_perf ? LOG_BY_PERF : 0) | (sample->is_truncated ? LOG_TRUNCATED : 0),
-                   sample->weight != period ? sample->weight : 0, sample->address,
+                   sample->weight != period ? sample->weight : 0, data_address_of(sample),
                    sample->latency});
     ADD_SUMS(&page->timed[sample->stack], &totals);
 }
@@ -252,6 +259,7 @@ void pmcsdk_epoch_write(struct epoch_writer *writer, const struct epoch *epoch, 
         define_new_rows(&page, &known);
         write_slow_rules(&page);
         write_better_names(&page);
+        pmcsdk_write_epoch_nows(&page);
         write_timeline(&page);
         advance_to(writer, page.whole.end_unix_ns);
         pmcsdk_write_epoch_totals(&page);

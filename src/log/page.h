@@ -60,3 +60,6 @@ static inline void page_write_labels(const struct log_page *page, const struct l
 /* The stretch and all its sums, once everything that they refer to is defined. */
 void pmcsdk_write_epoch_totals(struct log_page *page);
 void pmcsdk_write_epoch_levels(struct log_page *page);
+
+/* It comes before the timeline, so that a reader knows an incident in time to keep its times. */
+void pmcsdk_write_epoch_nows(struct log_page *page);

@@ -14,7 +14,7 @@ enum {
     LOG_MAGIC_BYTES = sizeof LOG_MAGIC - 1,
     LOG_HEADER_BYTES = LOG_MAGIC_BYTES + 4,
     LOG_MAJOR = 1,
-    LOG_MINOR = 3,
+    LOG_MINOR = 4,
     LOG_MAX_RECORD_BYTES = 1 << 24,
     LOG_MAX_COLUMNS = 6,
 };
@@ -47,6 +47,8 @@ enum log_type {
     LOG_LEVEL_ROW,
     LOG_LEVEL,
     LOG_RESIDENT,
+    LOG_NOW,
+    LOG_ACTIVITY,
     LOG_TYPES
 };
 
@@ -106,7 +108,8 @@ struct log_scope {
     const char *name;
 };
 
-/* Belongs to the next stack or slow call. Its texts are not numbered, since they may be endless. */
+/* Belongs to the next stack, slow call or activity. Its texts are not numbered, since they may be
+ * endless. */
 struct log_label {
     const char *key, *value;
 };
@@ -151,6 +154,11 @@ struct log_slow_stack {
     uint64_t stack, samples, weight;
 };
 
+/* For a row of a call's stacks that is a lock's holder. */
+struct log_slow_wait {
+    uint64_t row, waiter_stack, holder_tid;
+};
+
 /* Written some time after its end. */
 struct log_slow_call {
     uint64_t scope;
@@ -161,6 +169,7 @@ struct log_slow_call {
     uint64_t flags;         /* SLOW_, of model/slow_calls.h */
     struct log_list parts;  /* struct log_slow_part */
     struct log_list stacks; /* struct log_slow_stack */
+    struct log_list waits;  /* struct log_slow_wait */
 };
 
 struct log_count {
@@ -261,6 +270,28 @@ struct log_resident {
     struct log_list parts; /* uint64_t, by enum resident_part */
 };
 
+/* ---- What the threads were doing at one moment ---- */
+
+/* The activities that follow are its own. */
+struct log_now {
+    uint64_t pid, unix_ns;
+    const char *reason; /* of an incident, or "" */
+};
+
+struct log_open_call {
+    uint64_t name; /* a text */
+    uint64_t open_ns_1;
+};
+
+/* The numbers are those of struct activity_facts. */
+struct log_activity {
+    uint64_t tid;
+    const char *thread;
+    uint64_t count, state, awaited, holder, flags, stack_age_ns;
+    struct log_list locations; /* uint64_t, leaf first */
+    struct log_list calls;     /* struct log_open_call, outermost first */
+};
+
 struct log_record {
     uint64_t type;
     uint64_t time_ns;
@@ -287,6 +318,8 @@ struct log_record {
         struct log_level_row level_row;
         struct log_level level;
         struct log_resident resident;
+        struct log_now now;
+        struct log_activity activity;
     };
 };
 

@@ -1,7 +1,18 @@
 /* One log after another, and their samples and marks. */
 #include "src/log/replay_parts.h"
+#include "src/model/timeline.h"
+
+/* Far more than the recent epochs of one process hold by default. */
+enum { MAX_KEPT_TIMES = 1 << 21 };
 
 /* ---- Moments ---- */
+
+static void keep_time(const struct playing *playing, struct timed_sample sample)
+{
+    sample.ticks = sample.unix_ns;
+    if (timeline_length(playing->epoch) < MAX_KEPT_TIMES)
+        pmcsdk_timeline_add(playing->epoch, &sample);
+}
 
 static void add_sample(struct playing *playing, const struct waiting_sample *waiting)
 {
@@ -22,6 +33,16 @@ static void add_sample(struct playing *playing, const struct waiting_sample *wai
     totals->weight += weight;
     totals->latency += sample->latency;
     playing->cpu_since_stretch_ns += stack->is_cpu_time ? weight : 0;
+    if (playing->keeps_times)
+        keep_time(playing,
+                  (struct timed_sample){.unix_ns = unix_ns,
+                                        .tid = (uint32_t)sample->tid,
+                                        .stack = stack->index,
+                                        .weight = weight,
+                                        .address = sample->address,
+                                        .latency = (uint16_t)sample->latency,
+                                        .by_perf = (sample->flags & LOG_BY_PERF) != 0,
+                                        .is_truncated = (sample->flags & LOG_TRUNCATED) != 0});
     if (replay->on_moment != NULL)
         replay->on_moment(replay->argument, &(struct moment){.unix_ns = unix_ns,
                                                              .program = playing->process.program,
@@ -64,12 +85,20 @@ static void add_mark(const struct playing *playing, uint64_t time_ns, uint64_t p
     const struct replay *replay = playing->replay;
     const uint64_t unix_ns = playing->process.start_unix_ns + time_ns;
 
-    if (replay->on_moment == NULL || !filter_keeps_time(playing->filter, unix_ns) ||
+    if ((replay->on_moment == NULL && !playing->keeps_times) ||
+        !filter_keeps_time(playing->filter, unix_ns) ||
         !filter_keeps_thread(playing->filter, mark->thread, mark->tid))
         return;
     const uint32_t thread = pmcsdk_epoch_text(playing->epoch, mark->thread);
 
-    if (thread != NO_INDEX)
+    if (playing->keeps_times)
+        keep_time(playing,
+                  (struct timed_sample){.unix_ns = unix_ns,
+                                        .tid = (uint32_t)mark->tid,
+                                        .stack = NO_INDEX,
+                                        .mark_text = pmcsdk_epoch_text(playing->epoch, mark->text),
+                                        .mark_thread = thread});
+    if (thread != NO_INDEX && replay->on_moment != NULL)
         replay->on_moment(replay->argument,
                           &(struct moment){.unix_ns = unix_ns,
                                            .program = playing->process.program,
@@ -144,6 +173,8 @@ static bool play(struct playing *playing, const struct log_record *record)
         [LOG_LEVEL_ROW] = pmcsdk_play_level_row,
         [LOG_LEVEL] = pmcsdk_play_level,
         [LOG_RESIDENT] = pmcsdk_play_resident,
+        [LOG_NOW] = pmcsdk_play_now,
+        [LOG_ACTIVITY] = pmcsdk_play_activity,
     };
 
     if (record->type >= LOG_TYPES)
@@ -198,6 +229,8 @@ static void end_log(struct playing *playing)
     arena->failed |= playing->arena.failed;
     if (playing->has_process && !arena->failed)
         add_process(playing);
+    if (playing->keeps_times)
+        pmcsdk_timeline_sort(playing->epoch);
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         pmcsdk_buffer_free(buffers[i]);
     pmcsdk_arena_clear(&playing->arena);

@@ -58,6 +58,8 @@ static enum measure measure_of(const struct log_event *event)
     if (event->unit == UNIT_BYTES && event->measure_1 > MEASURES_ALLOCATED_BYTES &&
         event->measure_1 <= MEASURES_PEAK_BYTES + 1)
         return (enum measure)(event->measure_1 - 1);
+    if (event->unit == UNIT_NS && event->measure_1 == MEASURES_LOCK_WAITS + 1)
+        return MEASURES_LOCK_WAITS;
     if (event->unit != UNIT_NS || event->measure_1 > MEASURES_ELAPSED_TIME + 1)
         return MEASURES_OCCURRENCES;
     if (event->measure_1 != 0)
@@ -205,16 +207,17 @@ static bool look_up_location(const struct playing *playing, uint64_t number, boo
            KEY_AT(playing->epoch->locations, struct place, *index)->is_data == is_data;
 }
 
-static bool read_places(const struct playing *playing, const struct log_stack *stack,
-                        struct stack_head *head)
+struct stack_head *pmcsdk_play_frames(const struct playing *playing, struct log_list locations)
 {
-    const uint64_t *numbers = stack->locations.rows;
+    const uint64_t *numbers = locations.rows;
+    struct stack_head *head = locations.count != 0 && locations.count <= MAX_DEPTH
+                                  ? pmcsdk_epoch_draft_stack(playing->epoch, locations.count)
+                                  : NULL;
 
-    head->datum = NO_INDEX;
-    for (size_t i = 0; i < stack->locations.count; i++)
+    for (size_t i = 0; i < locations.count && head != NULL; i++)
         if (!look_up_location(playing, numbers[i], false, &locations_of(head)[i]))
-            return false;
-    return stack->data_1 == 0 || look_up_location(playing, stack->data_1 - 1, true, &head->datum);
+            return NULL;
+    return head;
 }
 
 static void keep_stack(const struct playing *playing, const struct log_stack *stack,
@@ -239,16 +242,16 @@ bool pmcsdk_play_stack(struct playing *playing, const struct log_record *record)
         NUMBERED(playing->events, struct log_event_state, stack->event);
     const struct log_scope_state *scope =
         NUMBERED(playing->scopes, struct log_scope_state, stack->scope_1 - 1);
-    const size_t depth = stack->locations.count;
+    struct stack_head *head = pmcsdk_play_frames(playing, stack->locations);
 
-    if (event == NULL || (scope == NULL && stack->scope_1 != 0) || depth == 0 || depth > MAX_DEPTH)
+    if (event == NULL || (scope == NULL && stack->scope_1 != 0) || head == NULL)
         return false;
-    struct stack_head *head = pmcsdk_epoch_draft_stack(playing->epoch, depth);
     struct log_stack_state state = {.period = event->period,
                                     .needs_tid =
                                         !pmcsdk_patterns_match(filter->threads, stack->thread)};
 
-    if (head == NULL || !read_places(playing, stack, head))
+    head->datum = NO_INDEX;
+    if (stack->data_1 != 0 && !look_up_location(playing, stack->data_1 - 1, true, &head->datum))
         return false;
     head->event = event->index;
     head->scope = scope != NULL ? scope->index : NO_INDEX;

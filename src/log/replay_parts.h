@@ -3,6 +3,7 @@
 
 #include "src/log/replay.h"
 #include "src/model/levels.h"
+#include "src/model/now.h"
 
 #define NO_THREAD_IDS_WARNING                                                                      \
     "samples that have no thread's id, as those of the heap or of a one-off dump, are left out; "  \
@@ -63,12 +64,14 @@ struct playing {
     uint64_t last_ns, tick_fs;
     uint64_t handler_ticks, scope_ticks;
     bool keeps_stretch;
+    bool keeps_times;              /* in the epoch's timeline, because the log is an incident */
+    struct now *now;               /* that activities go to, or NULL */
     uint64_t cpu_since_stretch_ns; /* as far as samples show */
 
     /* By the log's numbers. Those without a struct above hold the epoch's indices. */
     struct buffer events, counters, modules, locations, texts, scopes, stacks;
     struct buffer scratch;
-    uint32_t label_bytes; /* for the next stack or slow call */
+    uint32_t label_bytes; /* for the next stack, slow call or activity */
     char labels[LABEL_LIST_BYTES];
 
     size_t waiting_count;
@@ -93,6 +96,12 @@ typedef bool record_player(struct playing *playing, const struct log_record *rec
 record_player pmcsdk_play_process, pmcsdk_play_event, pmcsdk_play_counter, pmcsdk_play_module,
     pmcsdk_play_location, pmcsdk_play_text, pmcsdk_play_name, pmcsdk_play_scope, pmcsdk_play_label,
     pmcsdk_play_stack, pmcsdk_play_slow_rule;
+
+/* The epoch's draft, with those locations and no head; NULL if they are no stack. */
+struct stack_head *pmcsdk_play_frames(const struct playing *playing, struct log_list locations);
+
+/* replay_now.c */
+record_player pmcsdk_play_now, pmcsdk_play_activity;
 
 /* replay_totals.c */
 record_player pmcsdk_play_stretch, pmcsdk_play_stack_totals, pmcsdk_play_scope_totals,

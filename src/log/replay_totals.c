@@ -214,23 +214,41 @@ static bool read_parts(const struct playing *playing, struct log_list parts, str
     return true;
 }
 
+/* `waits` loses the one that it begins with, if that is for this row. */
+static bool read_wait(const struct playing *playing, struct log_list *waits, size_t row,
+                      struct slow_stack *stack)
+{
+    const struct log_slow_wait *wait = waits->rows;
+
+    if (waits->count == 0 || wait->row != row)
+        return true;
+    const struct log_stack_state *waiter =
+        NUMBERED(playing->stacks, struct log_stack_state, wait->waiter_stack);
+
+    *waits = (struct log_list){wait + 1, waits->count - 1};
+    stack->waiter_1 = waiter != NULL && waiter->totals != NULL ? waiter->index + 1 : 0;
+    stack->holder = (uint32_t)wait->holder_tid;
+    return waiter != NULL;
+}
+
 /* Those that the filter leaves out of the profile are left out here too. */
 static bool read_stacks(const struct playing *playing, struct log_list stacks,
-                        struct read_call *call)
+                        struct log_list waits, struct read_call *call)
 {
     const struct log_slow_stack *rows = stacks.rows;
 
     for (size_t i = 0; i < stacks.count; i++) {
         const struct log_stack_state *stack =
             NUMBERED(playing->stacks, struct log_stack_state, rows[i].stack);
+        struct slow_stack read = {.samples = (uint32_t)rows[i].samples, .weight = rows[i].weight};
 
-        if (stack == NULL)
+        if (stack == NULL || !read_wait(playing, &waits, i, &read))
             return false;
+        read.stack = stack->index;
         if (call->record.stack_count == MAX_CALL_STACKS)
             call->record.flags |= SLOW_LACKS_SAMPLES;
         else if (stack->totals != NULL && at_least_zero(rows[i].weight) != 0)
-            call->stacks[call->record.stack_count++] =
-                (struct slow_stack){stack->index, (uint32_t)rows[i].samples, rows[i].weight};
+            call->stacks[call->record.stack_count++] = read;
     }
     return true;
 }
@@ -258,7 +276,7 @@ bool pmcsdk_play_slow_call(struct playing *playing, const struct log_record *rec
         .labels = playing->labels,
     };
     if (scope == NULL || !read_parts(playing, slow->parts, &call) ||
-        !read_stacks(playing, slow->stacks, &call))
+        !read_stacks(playing, slow->stacks, slow->waits, &call))
         return false;
     if (scope->is_wanted && keeps_waiting_labels(playing) &&
         filter_keeps_thread(playing->filter, slow->thread, slow->tid) &&

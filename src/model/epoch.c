@@ -1,6 +1,7 @@
 #include "src/model/epoch.h"
 
 #include "src/model/levels.h"
+#include "src/model/now.h"
 #include "src/model/rows.h"
 
 #include <stdarg.h>
@@ -27,6 +28,7 @@ struct epoch *pmcsdk_epoch_new(void)
     epoch->stacks = table_in(arena, sizeof(struct stack_totals));
     epoch->levels = table_in(arena, sizeof(struct level));
     epoch->slow_names = table_in(arena, sizeof(struct slow_name));
+    epoch->nows = table_in(arena, sizeof(struct now));
     return epoch;
 }
 
@@ -68,8 +70,7 @@ uint32_t pmcsdk_epoch_text(struct epoch *epoch, const char *text)
     return index_of(epoch_intern(&epoch->texts, text, strlen(text)));
 }
 
-/* The epoch's own copy, which is the same pointer for the same text. */
-static const char *kept_text(struct epoch *epoch, const char *text)
+const char *pmcsdk_epoch_kept_text(struct epoch *epoch, const char *text)
 {
     const uint32_t index = text != NULL ? pmcsdk_epoch_text(epoch, text) : NO_INDEX;
     return index != NO_INDEX ? text_at(epoch, index) : NULL;
@@ -90,7 +91,7 @@ void pmcsdk_epoch_warn(struct epoch *epoch, const char *format, ...)
 
 uint32_t pmcsdk_epoch_event(struct epoch *epoch, struct event_type type)
 {
-    if ((type.name = kept_text(epoch, type.name)) == NULL)
+    if ((type.name = pmcsdk_epoch_kept_text(epoch, type.name)) == NULL)
         return NO_INDEX;
     for (uint32_t i = 0; i < epoch->event_count; i++) {
         struct event_type *known = &epoch->events[i];
@@ -112,7 +113,7 @@ uint32_t pmcsdk_epoch_event(struct epoch *epoch, struct event_type type)
 
 uint32_t pmcsdk_epoch_counter(struct epoch *epoch, const char *name, enum value_unit unit)
 {
-    if ((name = kept_text(epoch, name)) == NULL)
+    if ((name = pmcsdk_epoch_kept_text(epoch, name)) == NULL)
         return NO_INDEX;
     for (uint32_t i = 0; i < epoch->counter_count; i++)
         if (epoch->counters[i].name == name && epoch->counters[i].unit == unit)
@@ -142,7 +143,7 @@ static void add_time_and_sums(struct process *sum, const struct process *more)
 
 uint32_t pmcsdk_epoch_process(struct epoch *epoch, const struct process *process)
 {
-    const char *program = kept_text(epoch, process->program);
+    const char *program = pmcsdk_epoch_kept_text(epoch, process->program);
     struct table_entry *entry =
         epoch_intern(&epoch->processes, &process->identity, sizeof process->identity);
 
@@ -197,7 +198,8 @@ struct process pmcsdk_epoch_whole(const struct epoch *epoch)
 uint32_t pmcsdk_epoch_module(struct epoch *epoch, const struct module_info *module)
 {
     const bool has_id = module->build_id[0] != '\0';
-    const char *path = kept_text(epoch, module->path), *id = kept_text(epoch, module->build_id);
+    const char *path = pmcsdk_epoch_kept_text(epoch, module->path),
+               *id = pmcsdk_epoch_kept_text(epoch, module->build_id);
     const uint64_t key[] = {has_id, (uintptr_t)(has_id ? id : path),
                             has_id ? 0 : module->fingerprint};
     struct table_entry *entry = epoch_intern(&epoch->modules, key, sizeof key);
@@ -213,7 +215,7 @@ uint32_t pmcsdk_epoch_module(struct epoch *epoch, const struct module_info *modu
 
 uint32_t pmcsdk_epoch_location(struct epoch *epoch, struct place place)
 {
-    if (place.module == NO_INDEX && place.address > FRAME_WAITING)
+    if (place.module == NO_INDEX && place.address >= PSEUDO_FRAMES)
         place.address = FRAME_UNKNOWN;
     return index_of(epoch_intern(&epoch->locations, &place, sizeof place));
 }
@@ -239,8 +241,8 @@ void pmcsdk_epoch_name(struct epoch *epoch, uint32_t location, const struct plac
     for (const struct source_frame *frame = name->innermost;
          frame != NULL && (*link = ARENA_NEW(&epoch->arena, struct source_frame, 1)) != NULL;
          frame = frame->caller, link = &(*link)->caller)
-        **link = (struct source_frame){NULL, kept_text(epoch, frame->name),
-                                       kept_text(epoch, frame->file), frame->line};
+        **link = (struct source_frame){NULL, pmcsdk_epoch_kept_text(epoch, frame->name),
+                                       pmcsdk_epoch_kept_text(epoch, frame->file), frame->line};
     if (!epoch->arena.failed)
         *kept = (struct place_name){
             innermost, name->function_start != 0 ? name->function_start : kept->function_start,

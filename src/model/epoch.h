@@ -82,6 +82,10 @@ enum pseudo_frame {
     FRAME_TRUNCATED, /* the missing root of a stack */
     FRAME_RUNNABLE,  /* the thread could have run, and was waiting for a CPU */
     FRAME_WAITING,   /* a wait whose stack could not be read */
+    FRAME_SUSPENDED, /* a task, which was on no thread */
+    FRAME_RUNNING,   /* a thread that ran, and whose stack could not be had in time */
+    FRAME_NO_HOLDER, /* a wait for a lock whose holder is unknown */
+    PSEUDO_FRAMES
 };
 
 /* The key of a location. */
@@ -160,6 +164,7 @@ struct epoch {
     struct table stacks;     /* struct stack_head and its locations -> struct stack_totals */
     struct table levels;     /* see levels.h */
     struct table slow_names; /* see slow_calls.h */
+    struct table nows;       /* a pid -> struct now; see now.h */
 
     struct buffer timeline; /* see timeline.h */
     uint32_t call_chains[CALL_CHAINS];
@@ -309,6 +314,9 @@ static inline struct table_entry *epoch_intern(struct table *table, const void *
 {
     return table->arena->failed ? NULL : pmcsdk_table_intern(table, key, bytes);
 }
+
+/* The epoch's own copy, which is the same pointer for the same text. NULL stays NULL. */
+const char *pmcsdk_epoch_kept_text(struct epoch *epoch, const char *text);
 
 /* Makes the array at least so long, with zeros. */
 bool pmcsdk_epoch_grow(struct epoch *epoch, struct growing *array, size_t bytes);

@@ -169,6 +169,7 @@ static void fold_rows(struct folder *folder)
                                 thread.serial != 0 ? text_at(from, thread.name)
                                                    : text_as(folder, thread.name, AS_THREAD));
     pmcsdk_merge_slow_calls(copier);
+    pmcsdk_merge_nows(copier);
 }
 
 static struct epoch *if_whole(struct epoch *epoch, struct arena *scratch)

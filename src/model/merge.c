@@ -1,6 +1,7 @@
 #include "src/model/merge.h"
 
 #include "src/model/levels.h"
+#include "src/model/now.h"
 #include "src/model/slow_calls.h"
 #include "src/model/timeline.h"
 
@@ -97,17 +98,23 @@ uint32_t pmcsdk_copy_frames(struct copier *copier, uint32_t stack, struct stack_
     return pmcsdk_epoch_stack(copier->to, draft, depth);
 }
 
+static uint32_t copy_labels(const struct copier *copier, uint32_t labels)
+{
+    struct label_list list;
+
+    pmcsdk_epoch_label_list(copier->from, labels, &list);
+    return pmcsdk_epoch_labels(copier->to, &list);
+}
+
 static uint32_t copy_stack(struct copier *copier, uint32_t index)
 {
     struct stack_head head = *stack_at(copier->from, index);
-    struct label_list labels;
 
-    pmcsdk_epoch_label_list(copier->from, head.labels, &labels);
     head.thread = pmcsdk_copy_text(copier, head.thread);
     head.event = copier->events[head.event];
     head.scope = pmcsdk_copy_scope(copier, head.scope);
     head.datum = pmcsdk_copy_location(copier, head.datum);
-    head.labels = pmcsdk_epoch_labels(copier->to, &labels);
+    head.labels = copy_labels(copier, head.labels);
     return pmcsdk_copy_frames(copier, index, head);
 }
 
@@ -212,7 +219,7 @@ static void merge_level(struct copier *copier, uint32_t index, stack_mapper *sta
 
 void pmcsdk_merge_levels(struct copier *copier, stack_mapper *stack_in_to)
 {
-    for (uint32_t i = 0; i < copier->from->levels.count; i++)
+    for (uint32_t i = 0; i < copier->from->levels.count && !copier->skips_levels; i++)
         merge_level(copier, i, stack_in_to);
 }
 
@@ -237,6 +244,7 @@ static void merge_slow_call(struct copier *copier, const struct slow_record *cal
 
         *stack = call->stacks[i];
         stack->stack = pmcsdk_copy_stack(copier, stack->stack);
+        stack->waiter_1 = pmcsdk_copy_stack(copier, stack->waiter_1 - 1) + 1;
         copy.stack_count += stack->stack != NO_INDEX;
     }
     pmcsdk_epoch_add_slow_call(copier->to, &copy);
@@ -248,6 +256,33 @@ void pmcsdk_merge_slow_calls(struct copier *copier)
 
     for (const struct slow_record *call; (call = next_slow_call(copier->from, &at)) != NULL;)
         merge_slow_call(copier, call);
+}
+
+static void merge_activity(struct copier *copier, struct now *now, const struct activity *activity)
+{
+    struct stack_head *draft = pmcsdk_epoch_draft_stack(copier->to, activity->depth);
+    struct activity copy = *activity;
+
+    if (draft == NULL)
+        return;
+    for (uint32_t i = 0; i < activity->depth; i++)
+        locations_of(draft)[i] = pmcsdk_copy_location(copier, activity->locations[i]);
+    copy.locations = locations_of(draft);
+    copy.thread = pmcsdk_copy_text(copier, activity->thread);
+    copy.labels = copy_labels(copier, activity->labels);
+    pmcsdk_now_add(copier->to, now, &copy);
+}
+
+void pmcsdk_merge_nows(struct copier *copier)
+{
+    for (uint32_t i = 0; i < copier->from->nows.count && !copier->to->only_makes_room; i++) {
+        const struct now *from = now_at(copier->from, i);
+        struct now *to = pmcsdk_now_begin(copier->to, from->pid, from->unix_ns, from->reason);
+
+        for (const struct activity *each = from->first; each != NULL && to != NULL;
+             each = each->next)
+            merge_activity(copier, to, each);
+    }
 }
 
 /* ---- Whole epochs ---- */
@@ -277,6 +312,7 @@ bool pmcsdk_merge_add(struct copier *copier)
             pmcsdk_merge_thread(copier, &thread, text_at(from, thread.name));
     pmcsdk_merge_levels(copier, pmcsdk_copy_stack);
     pmcsdk_merge_slow_calls(copier);
+    pmcsdk_merge_nows(copier);
     return !to->arena.failed;
 }
 
@@ -352,6 +388,18 @@ bool pmcsdk_epoch_subtract_levels(struct epoch *to, const struct epoch *before)
     return !to->arena.failed;
 }
 
+bool pmcsdk_epoch_merge_nows(struct epoch *to, const struct epoch *from)
+{
+    struct arena scratch = {0};
+    struct copier copier = pmcsdk_copier(to, from, &scratch);
+
+    pmcsdk_merge_nows(&copier);
+    for (uint32_t i = 0; i < from->warnings.count; i++)
+        pmcsdk_epoch_warn(to, "%s", KEY_AT(from->warnings, char, i));
+    pmcsdk_arena_clear(&scratch);
+    return !epoch_recover(to);
+}
+
 bool pmcsdk_copy_timeline(struct copier *copier, size_t first)
 {
     for (size_t i = first; i < timeline_length(copier->from); i++) {
@@ -362,6 +410,8 @@ bool pmcsdk_copy_timeline(struct copier *copier, size_t first)
             sample.mark_thread = pmcsdk_copy_text(copier, sample.mark_thread);
         } else if ((sample.stack = pmcsdk_copy_stack(copier, sample.stack)) == NO_INDEX) {
             continue;
+        } else if (sample.has_waiter) {
+            sample.waiter = pmcsdk_copy_stack(copier, sample.waiter);
         }
         pmcsdk_timeline_add(copier->to, &sample);
     }

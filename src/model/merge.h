@@ -8,7 +8,7 @@
 struct copier {
     const struct epoch *from;
     struct epoch *to;
-    bool skips_names;
+    bool skips_names, skips_levels;
     uint32_t events[MAX_PROFILE_EVENTS], counters[MAX_PROFILE_COUNTERS];
     /* By the index in `from`: the one in `to` plus one, or 0. All NULL if it remembers nothing. */
     uint32_t *modules, *locations, *scopes, *stacks;
@@ -23,7 +23,8 @@ struct copier pmcsdk_copier(struct epoch *to, const struct epoch *from, struct a
 /* Makes room for a merge, and changes no sum. */
 bool pmcsdk_merge_prepare(struct copier *copier);
 
-/* Adds all but the timeline. After pmcsdk_merge_prepare(), only slow calls can fail to fit. */
+/* Adds all but the timeline. After pmcsdk_merge_prepare(), only slow calls and `now` can fail to
+ * fit. */
 bool pmcsdk_merge_add(struct copier *copier);
 
 /* Both of those. If it fails, `to` has the sums that it had, and has recovered. */
@@ -38,6 +39,9 @@ struct epoch *pmcsdk_epoch_copy_levels(const struct epoch *from);
 /* Makes the live bytes of `to` say how they have changed since `before`. A stack that has shrunk
  * then has a weight below zero. */
 bool pmcsdk_epoch_subtract_levels(struct epoch *to, const struct epoch *before);
+
+/* Adds nothing but what the threads were doing at one moment. */
+bool pmcsdk_epoch_merge_nows(struct epoch *to, const struct epoch *from);
 
 /* Adds the timeline from that position on, and no totals. */
 bool pmcsdk_copy_timeline(struct copier *copier, size_t first);
@@ -69,5 +73,6 @@ void pmcsdk_merge_thread(struct copier *copier, const struct thread_sums *thread
 typedef uint32_t stack_mapper(struct copier *copier, uint32_t stack);
 void pmcsdk_merge_levels(struct copier *copier, stack_mapper *stack_in_to);
 
-/* With their own stacks and scopes. */
+/* Both with their own stacks and scopes. */
 void pmcsdk_merge_slow_calls(struct copier *copier);
+void pmcsdk_merge_nows(struct copier *copier);

@@ -24,6 +24,9 @@ struct slow_part {
 struct slow_stack {
     uint32_t stack, samples;
     uint64_t weight;
+    /* If that is the stack of a lock's holder: the call's own stack meanwhile, plus one, and the
+     * holder's id. Otherwise zeros. */
+    uint32_t waiter_1, holder;
 };
 
 /* One call that took longer than its scope's threshold. */

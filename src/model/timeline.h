@@ -17,11 +17,12 @@ struct timed_sample {
     union {
         uint64_t address; /* of the data, or 0 */
         uint32_t mark_thread;
+        uint32_t waiter; /* with `has_waiter`: the stack that waited for this one's lock */
     };
     uint32_t call;    /* the id of the open call that PMCSDK_SLOW names, or 0 */
     uint32_t earlier; /* in its chain of calls: an index plus one, or 0 */
     uint16_t latency;
-    bool by_perf, is_truncated;
+    bool by_perf, is_truncated, has_waiter;
     bool is_slow; /* some epoch has counted it as part of a slow call */
 };
 
@@ -33,6 +34,11 @@ static inline size_t timeline_length(const struct epoch *epoch)
 static inline struct timed_sample *timeline_of(const struct epoch *epoch)
 {
     return (struct timed_sample *)(void *)epoch->timeline.data;
+}
+
+static inline uint64_t data_address_of(const struct timed_sample *sample)
+{
+    return sample->has_waiter ? 0 : sample->address;
 }
 
 static inline struct stack_totals totals_of_sample(const struct timed_sample *sample)

@@ -23,7 +23,11 @@ enum measure {
     MEASURES_ALLOCATED_BYTES,
     MEASURES_LIVE_BYTES, /* at the end */
     MEASURES_PEAK_BYTES, /* live at the highest point */
+    MEASURES_LOCK_WAITS, /* the time that other threads waited, at the stack of the lock's holder */
 };
+
+/* What a thread can wait for that another thread holds. The log has these values too. */
+enum awaited { AWAITS_NO_LOCK, AWAITS_MUTEX, AWAITS_RWLOCK, AWAITS_JOIN, AWAITED_KINDS };
 
 /* How the values of two epochs of one process combine. All but sums are in model/levels.h. */
 enum combine { COMBINE_SUM, COMBINE_MAX, COMBINE_LEVEL };
@@ -43,7 +47,8 @@ struct stack_totals {
     uint64_t latency; /* of all its accesses, in cycles; 0 if the CPU gives none */
     /* The part that was sampled inside slow calls, whether or not those were kept. */
     uint64_t slow_samples, slow_weight;
-    uint64_t objects;  /* the blocks that a weight in bytes stands for */
+    uint64_t
+        objects; /* the blocks that a weight in bytes stands for; or the waits for locks seen */
     uint64_t variance; /* of that weight, in KiB squared */
 };
 

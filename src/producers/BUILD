@@ -13,10 +13,14 @@ c_library(
     name = "ledger",
     srcs = ["wall/ledger.c"],
     hdrs = [
+        "inspect/sighting.h",
         "wall/ledger.h",
         "wall/pace.h",
     ],
-    deps = ["//src/capture"],
+    deps = [
+        "//src/capture",
+        "//src/model:values",
+    ],
 )
 
 c_library(
@@ -38,12 +42,20 @@ c_library(
     ) + [
         "heap/account.h",
         "heap/live_sites.h",
-        "wall/inspect.h",
+        "inspect/asking.h",
+        "inspect/holders.h",
+        "inspect/lock_calls.h",
+        "now/activities.h",
+        "wall/contention.h",
         "wall/observed.h",
     ],
     hdrs = [
+        "inspect/inspector.h",
+        "inspect/lock_proof.h",
         "intake.h",
         "marks.h",
+        "now/look.h",
+        "now/vigil.h",
         "producers.h",
         "wall/wall.h",
     ],

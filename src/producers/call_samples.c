@@ -4,20 +4,26 @@
 #include "src/model/merge.h"
 #include "src/model/timeline.h"
 
-static void add_sample(struct call_samples *found, uint32_t stack, uint64_t weight)
+static void add_sample(struct call_samples *found, struct slow_stack sample)
 {
     struct slow_stack *same = found->stacks, *end = same + found->count;
 
-    while (same < end && same->stack != stack)
+    while (same < end && (same->stack != sample.stack || same->waiter_1 != sample.waiter_1 ||
+                          same->holder != sample.holder))
         same++;
-    if (stack == NO_INDEX || same == found->stacks + MAX_FOUND_STACKS) {
+    if (sample.stack == NO_INDEX || same == found->stacks + MAX_FOUND_STACKS) {
         found->is_whole = false;
-        return;
+    } else if (same == end) {
+        found->stacks[found->count++] = sample;
+    } else {
+        same->samples++;
+        same->weight += sample.weight;
     }
-    if (same == end)
-        found->stacks[found->count++] = (struct slow_stack){stack, 0, 0};
-    same->samples++;
-    same->weight += weight;
+}
+
+static uint32_t stack_in_open(struct copier *copier, uint32_t stack)
+{
+    return copier->from == copier->to ? stack : pmcsdk_copy_stack(copier, stack);
 }
 
 void pmcsdk_find_call_samples(struct call_samples *found, struct epoch *open, struct epoch *holder)
@@ -33,14 +39,16 @@ void pmcsdk_find_call_samples(struct call_samples *found, struct epoch *open, st
     for (; sample != NULL; sample = pmcsdk_timeline_next_of_call(holder, found->id, sample)) {
         if (sample->ticks < found->start_ticks || sample->ticks > found->end_ticks)
             continue;
-        const uint32_t stack =
-            holder == open ? sample->stack : pmcsdk_copy_stack(&copier, sample->stack);
+        const uint32_t stack = stack_in_open(&copier, sample->stack);
+        const uint32_t waiter =
+            sample->has_waiter ? stack_in_open(&copier, sample->waiter) : NO_INDEX;
 
         if (!sample->is_slow)
             sample->is_slow = pmcsdk_epoch_add_to_stack(
                 open, stack,
                 &(struct stack_totals){.slow_samples = 1, .slow_weight = sample->weight});
-        add_sample(found, stack, sample->weight);
+        add_sample(found, (struct slow_stack){stack, 1, sample->weight, waiter + 1,
+                                              sample->has_waiter ? sample->tid : 0});
     }
 }
 

@@ -19,11 +19,10 @@ static uint32_t *known_index(struct table *table, uint64_t id)
 
 uint32_t pmcsdk_intake_module(struct intake *intake, uint64_t id)
 {
-    static struct module_description description; /* too large for a caller's stack */
     uint32_t *index_1 = id != 0 ? known_index(&intake->modules, id) : NULL;
 
-    if (index_1 != NULL && *index_1 == 0 && pmcsdk_module_describe(id, &description))
-        *index_1 = pmcsdk_epoch_module(intake->open, &description.info) + 1;
+    if (index_1 != NULL && *index_1 == 0 && pmcsdk_module_describe(id, &intake->description))
+        *index_1 = pmcsdk_epoch_module(intake->open, &intake->description.info) + 1;
     return index_1 != NULL ? *index_1 - 1 : NO_INDEX;
 }
 
@@ -125,16 +124,21 @@ static size_t spell_frames(struct intake *intake, const struct sample *sample,
                            const uint64_t *kernel_frames, const uintptr_t *addresses,
                            uint64_t ticks, uint32_t *locations)
 {
+    static const enum pseudo_frame state_frames[] = {[SAMPLE_RUNNING] = FRAME_RUNNING,
+                                                     [SAMPLE_RUNNABLE] = FRAME_RUNNABLE,
+                                                     [SAMPLE_WAITING] = FRAME_WAITING,
+                                                     [SAMPLE_SUSPENDED] = FRAME_SUSPENDED,
+                                                     [SAMPLE_NO_HOLDER] = FRAME_NO_HOLDER};
     uintptr_t shown[MAX_FRAMES];
     const size_t shown_depth = pmcsdk_hide_wait_wrappers(addresses, sample->depth, shown);
-    size_t depth = sample->kernel_depth;
+    size_t depth = kernel_frames != NULL ? sample->kernel_depth : 0;
 
     if (depth != 0)
         kernel_locations(intake, kernel_frames, depth, locations);
-    if (sample->state == SAMPLE_RUNNABLE)
-        locations[depth++] = pseudo_location(intake, FRAME_RUNNABLE);
-    else if (sample->state == SAMPLE_WAITING && sample->depth == 0)
-        locations[depth++] = pseudo_location(intake, FRAME_WAITING);
+    if (sample->state == SAMPLE_RUNNABLE || sample->state == SAMPLE_SUSPENDED ||
+        (depth + sample->depth == 0 &&
+         (sample->state != SAMPLE_RUNNING || sample->stop == UNWIND_ROOT)))
+        locations[depth++] = pseudo_location(intake, state_frames[sample->state]);
     if (sample->leaf != 0)
         shown[0] = (uintptr_t)sample->leaf;
     pmcsdk_intake_locations(intake, shown, shown_depth, ticks, &locations[depth]);
@@ -144,18 +148,17 @@ static size_t spell_frames(struct intake *intake, const struct sample *sample,
     return depth;
 }
 
-static void count_sample(struct intake *intake, struct thread_state *thread, unsigned event,
-                         struct stack_head *head, size_t depth, const struct sample *sample,
-                         uint64_t ticks)
+static struct timed_sample timed_sample_of(const struct intake *intake, unsigned event,
+                                           struct stack_head *head, size_t depth,
+                                           const struct sample *sample)
 {
-    struct event_tally *tally = &thread->tally.events[event];
+    const uint64_t ticks = steady_ticks_at(sample->ticks);
 
     if (head != NULL)
         head->event = intake->events[event];
-    const struct timed_sample timed = {
+    return (struct timed_sample){
         .unix_ns = intake_time_of(intake, ticks),
         .ticks = ticks,
-        .tid = (uint32_t)thread->tid,
         .stack = head != NULL ? pmcsdk_epoch_stack(intake->open, head, depth) : NO_INDEX,
         .weight = sample->weight,
         .address = sample->address,
@@ -163,15 +166,32 @@ static void count_sample(struct intake *intake, struct thread_state *thread, uns
         .latency = sample->latency,
         .by_perf = sample->source != FROM_TIMER,
         .is_truncated = sample->stop != UNWIND_ROOT};
-    const struct stack_totals totals = totals_of_sample(&timed);
+}
 
-    if (!pmcsdk_epoch_add_to_stack(intake->open, timed.stack, &totals)) {
+static bool add_timed(const struct intake *intake, const struct timed_sample *timed)
+{
+    const struct stack_totals totals = totals_of_sample(timed);
+
+    if (!pmcsdk_epoch_add_to_stack(intake->open, timed->stack, &totals))
+        return false;
+    pmcsdk_timeline_add(intake->open, timed);
+    return true;
+}
+
+/* The time of a suspended task is no thread's. */
+static void count_sample(struct intake *intake, struct thread_state *thread, unsigned event,
+                         struct stack_head *head, size_t depth, const struct sample *sample)
+{
+    struct event_tally *tally = &thread->tally.events[event];
+    struct timed_sample timed = timed_sample_of(intake, event, head, depth, sample);
+
+    timed.tid = (uint32_t)thread->tid;
+    if (!add_timed(intake, &timed)) {
         tally->dropped++;
-        return;
+    } else if (sample->state != SAMPLE_SUSPENDED) {
+        tally->samples[sample->source]++;
+        tally->sampled += sample->weight;
     }
-    pmcsdk_timeline_add(intake->open, &timed);
-    tally->samples[sample->source]++;
-    tally->sampled += sample->weight;
 }
 
 struct stack_head *pmcsdk_intake_draft(struct intake *intake, const struct sample *sample,
@@ -200,16 +220,42 @@ void pmcsdk_intake_sample(struct intake *intake, struct thread_state *thread,
                           const uintptr_t *addresses, const char *labels)
 {
     const struct plan *plan = &pmcsdk_capture.plan;
-    const uint64_t ticks = steady_ticks_at(sample->ticks);
     size_t depth = 0;
     struct stack_head *head =
         pmcsdk_intake_draft(intake, sample, kernel_frames, addresses, labels, &depth);
 
-    count_sample(intake, thread, sample->event, head, depth, sample, ticks);
+    count_sample(intake, thread, sample->event, head, depth, sample);
     /* Running time is elapsed time too. */
     if (sample->event == plan->cpu_event && plan->wall_event >= 0)
-        count_sample(intake, thread, (unsigned)plan->wall_event, head, depth, sample, ticks);
+        count_sample(intake, thread, (unsigned)plan->wall_event, head, depth, sample);
     epoch_recover(intake->open);
+}
+
+uint32_t pmcsdk_intake_stack(struct intake *intake, const struct sample *sample,
+                             const uintptr_t *addresses)
+{
+    size_t depth = 0;
+    struct stack_head *head = pmcsdk_intake_draft(intake, sample, NULL, addresses, "", &depth);
+
+    return timed_sample_of(intake, sample->event, head, depth, sample).stack;
+}
+
+void pmcsdk_intake_lock_wait(struct intake *intake, const struct sample *sample,
+                             const uintptr_t *addresses, const char *labels,
+                             struct lock_wait_facts facts)
+{
+    size_t depth = 0;
+    struct stack_head *head = pmcsdk_intake_draft(intake, sample, NULL, addresses, labels, &depth);
+    struct timed_sample timed = timed_sample_of(intake, sample->event, head, depth, sample);
+
+    timed.tid = (uint32_t)facts.holder;
+    timed.has_waiter = facts.waiter != NO_INDEX;
+    if (timed.has_waiter)
+        timed.waiter = facts.waiter;
+    add_timed(intake, &timed);
+    pmcsdk_epoch_add_to_stack(intake->open, timed.stack,
+                              &(struct stack_totals){.objects = facts.waits});
+    intake->open->lacks_data |= epoch_recover(intake->open);
 }
 
 void pmcsdk_intake_unsampled(struct intake *intake, const struct thread_state *thread,

@@ -6,6 +6,7 @@
 #include "src/capture/thread.h"
 #include "src/capture/unfinished.h"
 #include "src/model/epoch.h"
+#include "src/modules/address_map.h"
 
 enum collection {
     COLLECT_ROUND,    /* only what would otherwise be lost */
@@ -35,6 +36,7 @@ struct intake {
     struct table modules, scopes; /* by their ids, as far as they were needed */
     uint64_t threads_cpu_ns;      /* that this collection has added */
     bool is_urgent;               /* it has seen something that a log should have at once */
+    struct module_description description; /* too large for a caller's stack */
 };
 
 /* A source of data. Any of its calls may be NULL. */
@@ -97,6 +99,21 @@ struct stack_head *pmcsdk_intake_draft(struct intake *intake, const struct sampl
 void pmcsdk_intake_sample(struct intake *intake, struct thread_state *thread,
                           const struct sample *sample, const uint64_t *kernel_frames,
                           const uintptr_t *addresses, const char *labels);
+
+/* The row of a stack that has no labels, with no weight added to it. */
+uint32_t pmcsdk_intake_stack(struct intake *intake, const struct sample *sample,
+                             const uintptr_t *addresses);
+
+struct lock_wait_facts {
+    pid_t holder;
+    uint32_t waits;  /* that no earlier sample has found */
+    uint32_t waiter; /* a stack, or NO_INDEX */
+};
+
+/* As for a sample, at the stack of a lock's holder. It is no part of that thread's own time. */
+void pmcsdk_intake_lock_wait(struct intake *intake, const struct sample *sample,
+                             const uintptr_t *addresses, const char *labels,
+                             struct lock_wait_facts facts);
 
 /* A weight of the plan's event that no sample stands for, under a thread's start routine. */
 void pmcsdk_intake_unsampled(struct intake *intake, const struct thread_state *thread,

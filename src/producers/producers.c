@@ -15,7 +15,7 @@ extern const struct producer pmcsdk_sample_producer, pmcsdk_wall_producer, pmcsd
 /* Each may rest on what those before it have added. */
 static const struct producer *const producers[] = {
     &pmcsdk_sample_producer,    /* CPU time and perf's events, from the threads' rings */
-    &pmcsdk_wall_producer,      /* the time off the CPU */
+    &pmcsdk_wall_producer,      /* the time off the CPU, and the waits for locks */
     &pmcsdk_mark_producer,      /* pmcsdk_mark() */
     &pmcsdk_thread_producer,    /* each thread's name and totals */
     &pmcsdk_scope_producer,     /* the calls of scopes, by those names */
@@ -53,9 +53,10 @@ void pmcsdk_producers_add_event(unsigned index, const struct event *event)
     producing.events[index] = (struct event_type){
         .name = memcpy(producing.event_names[index], event->name, EVENT_NAME_BYTES),
         .unit = unit_of(event),
-        .measure = event->kind == EVENT_CPU    ? MEASURES_CPU_TIME
-                   : event->kind == EVENT_WALL ? MEASURES_ELAPSED_TIME
-                                               : MEASURES_OCCURRENCES,
+        .measure = event->kind == EVENT_CPU     ? MEASURES_CPU_TIME
+                   : event->kind == EVENT_WALL  ? MEASURES_ELAPSED_TIME
+                   : event->kind == EVENT_MUTEX ? MEASURES_LOCK_WAITS
+                                                : MEASURES_OCCURRENCES,
         .period = event->kind != EVENT_PERF ? pmcsdk_capture.plan.period_ns : event->period};
     producing.event_count = (unsigned)max_u64(producing.event_count, index + 1);
 }

@@ -2,6 +2,7 @@
 #include "src/capture/deferred.h"
 #include "src/modules/address_map.h"
 #include "src/producers/intake.h"
+#include "src/unwind/learn.h"
 
 static void drain_deferred(struct intake *intake)
 {
@@ -52,11 +53,19 @@ static void drain_rings(struct intake *intake)
     }
 }
 
+static void learn_missed_rule(void *unused)
+{
+    (void)unused;
+    pmcsdk_learn_page(pmcsdk_rules, EXCHANGE(pmcsdk_capture.unlearnt_pc, 0, RELAXED));
+}
+
 /* Without an open epoch, the samples are thrown away. */
 static void drain(struct intake *intake)
 {
     drain_deferred(intake);
     drain_rings(intake);
+    if (intake->open != NULL && LOAD(pmcsdk_capture.unlearnt_pc, RELAXED) != 0)
+        pmcsdk_address_map_pinned(learn_missed_rule, NULL);
 }
 
 const struct producer pmcsdk_sample_producer = {.restart = drain, .collect = drain};

@@ -4,6 +4,7 @@
 #include "src/events/call.h"
 #include "src/producers/marks.h"
 #include "src/runtime/dump.h"
+#include "src/runtime/incidents.h"
 #include "src/runtime/life_cycle.h"
 #include "src/runtime/rendering.h"
 
@@ -64,6 +65,19 @@ int pmcsdk_mark(const char *text)
         result = pmcsdk_fail(&call.error, EINVAL, "a mark needs a text, and was given NULL");
     else if (pmcsdk_life_is_running())
         pmcsdk_marks_add(text);
+    return pmcsdk_call_end(&call, result);
+}
+
+int pmcsdk_trigger(const char *reason)
+{
+    struct call call;
+    int result = 0;
+
+    begin_call(&call);
+    if (reason == NULL)
+        result = pmcsdk_fail(&call.error, EINVAL, "an incident needs a reason, and was given NULL");
+    else if (pmcsdk_life_is_running())
+        pmcsdk_incident_ask_for_host(reason);
     return pmcsdk_call_end(&call, result);
 }
 

@@ -1,8 +1,10 @@
 #include "src/runtime/collector.h"
 
+#include "src/capture/registry.h"
 #include "src/capture/scope_histograms.h"
 #include "src/model/timeline.h"
 #include "src/sinks/history.h"
+#include "src/sinks/last_seconds.h"
 
 #include <pthread.h>
 
@@ -26,8 +28,9 @@ static size_t bytes_before_epochs(void)
 
 /* Epochs get the rest:
  *
- *     1/2   the total and the windows       1/8   the two recent epochs
- *     1/4   a fold of one of those          1/32  the open epoch
+ *     7/16  the total and the windows       1/8   the two recent epochs
+ *     7/32  a fold of one of those          1/16  the last seconds
+ *                                           1/32  the open epoch
  *
  * What is left, with what a fold is not using, is for the appended log. */
 static struct history_room room_now(void)
@@ -35,14 +38,24 @@ static struct history_room room_now(void)
     const size_t cap = LOAD(pmcsdk_capture.memory.limit_bytes, RELAXED);
     const size_t bytes = max_u64(excess(cap, bytes_before_epochs()), cap / 8);
 
-    return (struct history_room){.merged_bytes = max_u64(bytes / 2, 64 * KIB),
+    return (struct history_room){.merged_bytes = max_u64(bytes / 16 * 7, 64 * KIB),
                                  .recent_bytes = max_u64(bytes / 16, 64 * KIB),
-                                 .recent_samples = max_u64(cap / (2 * KIB), 256)};
+                                 .recent_samples = max_u64(cap / (2 * KIB), 256),
+                                 .last_seconds_bytes = bytes / 16};
 }
 
-static bool is_large(const struct epoch *open, struct history_room room)
+/* A seal visits every thread, so the slices of the last seconds are longer where there are many. */
+static uint64_t longest_epoch_ns(void)
 {
-    return epoch_bytes(open) > max_u64(room.recent_bytes / 2, 48 * KIB) ||
+    return min_u64(max_u64(SLICE_NS, slot_count() * 10 * NS_PER_MS), LAST_SECONDS_NS / 3);
+}
+
+static bool is_due(const struct intake *intake, struct history_room room)
+{
+    const struct epoch *open = intake->open;
+
+    return intake->now_unix_ns - intake_process(intake)->start_unix_ns >= longest_epoch_ns() ||
+           epoch_bytes(open) > max_u64(room.recent_bytes / 2, 48 * KIB) ||
            timeline_length(open) > room.recent_samples / 4;
 }
 
@@ -136,8 +149,7 @@ bool pmcsdk_collector_drain(void)
     const struct history_room room = room_now();
     const bool has_collected = collector.is_running && collect(COLLECT_ROUND);
     const bool is_urgent = has_collected && collector.intake.is_urgent;
-    const bool is_sealed =
-        has_collected && is_large(collector.intake.open, room) && seal(COLLECT_SEAL);
+    const bool is_sealed = has_collected && is_due(&collector.intake, room) && seal(COLLECT_SEAL);
 
     pmcsdk_history_fit(room);
     pmcsdk_history_let_go();

@@ -218,10 +218,11 @@ static bool make_dump(struct snapshot *snapshot)
     for (struct output output = first_output(); next_output(job, &output); needs_profile = true)
         if (output.format->render == pmcsdk_render_trace)
             snapshot->detail = WITH_TIMELINE;
-
+    if (!is_last)
+        snapshot->wants_now = pmcsdk_now_for(&dumps.chosen);
     const bool is_sealed = pmcsdk_snapshot_seal(snapshot);
 
-    pmcsdk_logging_catch_up(is_last);
+    pmcsdk_logging_catch_up(is_last, job->paths == NULL || !needs_profile ? snapshot->now : NULL);
     const bool has_profile = is_sealed && needs_profile && pmcsdk_snapshot_make(snapshot);
 
     if (job->paths == NULL || !needs_profile) {

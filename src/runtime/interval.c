@@ -62,26 +62,12 @@ static const struct format *path_for(const struct job *job, struct list_item ite
                                      struct buffer *path, struct error *error)
 {
     const bool differs =
-        pmcsdk_output_has_field(item, 'n') ||
-        (pmcsdk_output_has_field(item, 't') && unix_ns / NS_PER_S > interval.last_second);
+        pmcsdk_output_has_field(item, 't') && unix_ns / NS_PER_S > interval.last_second;
     const struct output_fields fields = {interval.count + 1, unix_ns, sys_getpid()};
 
     path->size = 0;
-    const struct format *format = pmcsdk_output_path(job->outputs, item, fields, path, error);
-    if (format == NULL || differs || strcmp(pmcsdk_buffer_string(path), "-") == 0)
-        return format;
-    const size_t tail = strlen(format->extension);
-    path->size -= tail;
-    pmcsdk_buffer_printf(path, ".%u%.*s", fields.dump_number, (int)tail,
-                         item.text + item.length - tail);
-    return format;
-}
-
-static void keep_the_latest(const struct buffer *written)
-{
-    for (size_t at = 0; at < written->size; at += strlen(written->data + at) + 1)
-        pmcsdk_kept_files_add(&interval.files, interval.count, written->data + at);
-    pmcsdk_kept_files_prune(&interval.files, (unsigned)excess(interval.count, interval.keep));
+    return (differs ? pmcsdk_output_path : pmcsdk_output_numbered_path)(job->outputs, item, fields,
+                                                                        path, error);
 }
 
 static void write_window(struct snapshot *snapshot)
@@ -111,7 +97,7 @@ static void write_window(struct snapshot *snapshot)
         interval.count++;
         interval.last_second = max_u64(interval.last_second, unix_ns / NS_PER_S);
         if (interval.keep != 0)
-            keep_the_latest(&written);
+            pmcsdk_kept_files_add(&interval.files, interval.count, &written, interval.keep);
     } else {
         pmcsdk_fail(&error, EIO, "%s; the window is kept, as part of the next",
                     snapshot->error->text);
@@ -133,6 +119,8 @@ int pmcsdk_interval_write(const struct outputs *outputs, enum dump_occasion occa
 
     if (pmcsdk_outputs_find(outputs, pmcsdk_render_trace).length != 0)
         job.snapshot.detail = WITH_TIMELINE;
+    if (occasion != DUMP_FINAL)
+        job.snapshot.wants_now = pmcsdk_now_for(outputs);
     const int result = pmcsdk_snapshot_run(&job.snapshot);
     if (job.has_written)
         pmcsdk_window_release(&interval.window);

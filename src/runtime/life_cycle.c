@@ -9,13 +9,16 @@
 #include "src/kern_iface/proc.h"
 #include "src/runtime/collector.h"
 #include "src/runtime/dump.h"
+#include "src/runtime/incidents.h"
 #include "src/runtime/interval.h"
 #include "src/runtime/lineage.h"
 #include "src/runtime/listening.h"
 #include "src/runtime/parts.h"
 #include "src/runtime/planning.h"
+#include "src/runtime/sentinel.h"
 #include "src/runtime/service.h"
 #include "src/settings/settings.h"
+#include "src/signals/crashes.h"
 #include "src/signals/shield.h"
 #include "src/signals/signals.h"
 #include "src/sinks/appended_log.h"
@@ -197,6 +200,7 @@ void pmcsdk_life_catch_up(void)
 
 static void at_exit(void)
 {
+    pmcsdk_crashes_await();
     if (!pmcsdk_life_is_running())
         return;
     if (pmcsdk_service_tid() != 0)
@@ -207,6 +211,7 @@ static void at_exit(void)
 
 void pmcsdk_life_end_abruptly(void)
 {
+    pmcsdk_crashes_await();
     if (LOAD(life.recorded, RELAXED) && pmcsdk_life_is_running())
         pmcsdk_service_last_dump();
 }
@@ -245,6 +250,7 @@ static int read_settings(const struct pmcsdk_options *options, const struct reco
         outputs->add_pid = recording->command != sys_getpid();
     else if (result == 0 && pmcsdk_outputs_can_clash(outputs))
         outputs->add_pid = pmcsdk_lineage_claim(outputs);
+    life.settings->trigger_outputs.add_pid = outputs->add_pid;
     return result;
 }
 
@@ -315,6 +321,8 @@ static int start(const struct pmcsdk_options *options, const struct recording *r
     pmcsdk_dumps_configure(settings, recording != NULL ? recording->spool : NULL);
     if (!goes_on)
         pmcsdk_interval_configure(settings->interval_ns, settings->keep);
+    pmcsdk_incidents_configure(settings);
+    pmcsdk_sentinel_configure(&settings->triggers);
     pmcsdk_plan_from(settings, life.plan);
     pmcsdk_slow_configure(&settings->slow);
     pmcsdk_threads_configure(life.plan, settings->memory_bytes);

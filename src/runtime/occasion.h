@@ -10,6 +10,7 @@ enum dump_occasion {
     DUMP_NAMES,      /* only gives the log the lines of new code; the caller is such a thread */
     DUMP_END_OF_LOG, /* only completes the log */
     DUMP_WINDOW,     /* only ends a window of PMCSDK_INTERVAL; the caller is such a thread */
+    DUMP_INCIDENTS,  /* no dump: only what such a thread is started for */
 };
 
 static inline bool dump_is_on_own_thread(enum dump_occasion occasion)

@@ -6,9 +6,11 @@
 #include "src/modules/address_map.h"
 #include "src/runtime/collector.h"
 #include "src/runtime/dump.h"
+#include "src/runtime/incidents.h"
 #include "src/runtime/interval.h"
 #include "src/runtime/listening.h"
 #include "src/runtime/rendering.h"
+#include "src/runtime/sentinel.h"
 #include "src/runtime/service.h"
 #include "src/signals/signals.h"
 #include "src/sinks/appended_log.h"
@@ -26,6 +28,8 @@ struct part {
 static const struct part parts[] = {
     {pmcsdk_listening_pause, pmcsdk_listening_resume, .forget = pmcsdk_listening_forget},
     {pmcsdk_service_pause, pmcsdk_service_resume, .forget = pmcsdk_service_forget},
+    {.forget = pmcsdk_sentinel_forget},
+    {.forget = pmcsdk_incidents_forget},
     {.forget = pmcsdk_rendering_forget},
     {.forget = pmcsdk_interval_forget},
     {.forget = pmcsdk_dumps_forget},

@@ -100,7 +100,7 @@ int pmcsdk_plan_prepare_heap(struct settings *settings, struct error *error)
 void pmcsdk_plan_from(const struct settings *settings, struct plan *plan)
 {
     plan->period_ns = NS_PER_S / (uint64_t)settings->hz;
-    plan->cpu_event = plan->wall_event = -1;
+    plan->cpu_event = plan->wall_event = plan->mutex_event = -1;
     plan->event_count = 0;
     plan->heap = heap_plan_from(&settings->events);
     for (unsigned i = 0; i < settings->events.count; i++) {
@@ -110,6 +110,8 @@ void pmcsdk_plan_from(const struct settings *settings, struct plan *plan)
             plan->cpu_event = (int)plan->event_count;
         if (event->kind == EVENT_WALL)
             plan->wall_event = (int)plan->event_count;
+        if (event->kind == EVENT_MUTEX)
+            plan->mutex_event = (int)plan->event_count;
         if (event->refusal == 0 && event->kind != EVENT_HEAP) {
             plan->events[plan->event_count] = *event;
             let_the_host_advance(&plan->events[plan->event_count++]);

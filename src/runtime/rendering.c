@@ -25,9 +25,11 @@ struct job {
     struct pmcsdk_window *window;
 };
 
-static const struct format go_formats[] = {{"profile.pb.gz", pmcsdk_render_pprof_profile},
-                                           {"heap.pb.gz", pmcsdk_render_pprof_heap},
-                                           {"allocs.pb.gz", pmcsdk_render_pprof_allocs}};
+static const struct format other_formats[] = {{"profile.pb.gz", pmcsdk_render_pprof_profile, false},
+                                              {"heap.pb.gz", pmcsdk_render_pprof_heap, false},
+                                              {"allocs.pb.gz", pmcsdk_render_pprof_allocs, false},
+                                              {"mutex.pb.gz", pmcsdk_render_pprof_mutex, false},
+                                              {"threads", pmcsdk_render_threads, true}};
 
 static bool is_of_heap_alone(const struct format *format)
 {
@@ -78,6 +80,13 @@ static void render(struct snapshot *snapshot)
                                        "the heap is not sampled; add 'heap' to PMCSDK_EVENTS");
         return;
     }
+    if (job->format != NULL && job->format->render == pmcsdk_render_pprof_mutex &&
+        pmcsdk_find_event(&snapshot->profile, is_of_lock_waits) == NO_INDEX) {
+        snapshot->result =
+            pmcsdk_fail(snapshot->error, ENODATA,
+                        "waits for locks are not sampled; add 'mutex' to PMCSDK_EVENTS");
+        return;
+    }
     if (job->format != NULL)
         job->format->render(&snapshot->profile, &snapshot->arena, job->out);
     else
@@ -89,25 +98,32 @@ static void render(struct snapshot *snapshot)
 
 static int choose_format(struct job *job, const char *name, bool is_window)
 {
+    static const struct now_request open_calls = {.only_open_calls = true};
+
     name = name != NULL ? name : "";
     if (strcasecmp(name, "metrics") == 0) {
         job->snapshot.detail = WITHOUT_STACKS;
+        job->snapshot.wants_now = &open_calls;
         return is_window ? pmcsdk_fail(job->snapshot.error, EINVAL,
                                        "metrics count from the start, and have no window; use "
                                        "pmcsdk_render()")
                          : 0;
     }
     job->format = pmcsdk_format_named(name);
-    for (size_t i = 0; i < COUNT_OF(go_formats); i++)
-        if (strcasecmp(name, go_formats[i].extension) == 0)
-            job->format = &go_formats[i];
+    for (size_t i = 0; i < COUNT_OF(other_formats); i++)
+        if (strcasecmp(name, other_formats[i].extension) == 0)
+            job->format = &other_formats[i];
     if (job->format == NULL)
         return pmcsdk_fail(job->snapshot.error, EINVAL,
                            "'%.100s' is not a format; use txt, html, json, folded, pb.gz, pmclog, "
-                           "trace.json, profile.pb.gz, heap.pb.gz, allocs.pb.gz or metrics",
+                           "trace.json, profile.pb.gz, heap.pb.gz, allocs.pb.gz, mutex.pb.gz, "
+                           "threads or metrics",
                            name);
     if (job->format->render == pmcsdk_render_trace)
         job->snapshot.detail = WITH_TIMELINE;
+    if (job->format->render == pmcsdk_render_threads && !is_window)
+        job->snapshot.detail = WITHOUT_STACKS;
+    job->snapshot.wants_now = pmcsdk_now_in(job->format);
     return 0;
 }
 

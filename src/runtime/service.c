@@ -8,8 +8,10 @@
 #include "src/kern_iface/sync.h"
 #include "src/runtime/collector.h"
 #include "src/runtime/dump.h"
+#include "src/runtime/incidents.h"
 #include "src/runtime/interval.h"
 #include "src/runtime/listening.h"
+#include "src/runtime/sentinel.h"
 #include "src/signals/shield.h"
 #include "src/signals/signals.h"
 #include "src/sinks/appended_log.h"
@@ -53,7 +55,10 @@ static void dump_or_complain(enum dump_occasion occasion)
 static void write_dump(void *unused)
 {
     (void)unused;
-    dump_or_complain(service.occasion);
+    if (service.occasion == DUMP_INCIDENTS)
+        pmcsdk_incidents_write_due();
+    else
+        dump_or_complain(service.occasion);
     STORE(service.written, true, RELAXED);
     pmcsdk_doorbell_ring();
 }
@@ -86,6 +91,12 @@ static void serve_dump_signal(void)
         dump_or_complain(DUMP_SIGNALLED);
 }
 
+static void serve_incidents(void)
+{
+    if (!service.writing && pmcsdk_incidents_are_due() && !start_writer(DUMP_INCIDENTS))
+        pmcsdk_incidents_write_due();
+}
+
 static void tend_shield(void)
 {
     static uint64_t next_look_ns;
@@ -112,15 +123,18 @@ static void serve_log(bool is_behind)
 static void outlive_log(void)
 {
     pmcsdk_listening_stop();
+    pmcsdk_sentinel_pause();
     pmcsdk_producers_pause();
     dump_or_complain(DUMP_END_OF_LOG);
     pmcsdk_logging_stop();
 }
 
-static void finish_signalled_dumps(void)
+static void finish_due_dumps(void)
 {
     await_writer();
     serve_dump_signal();
+    await_writer();
+    serve_incidents();
     await_writer();
     STORE(service.written, false, RELAXED);
 }
@@ -129,7 +143,7 @@ static void serve_last_dump(void)
 {
     if (LOAD(service.last_dump, ACQUIRE) != LAST_DUMP_ASKED)
         return;
-    finish_signalled_dumps();
+    finish_due_dumps();
     dump_or_complain(DUMP_FINAL);
     STORE(service.last_dump, LAST_DUMP_DONE, RELEASE);
     sys_wake(&service.last_dump, INT_MAX);
@@ -156,12 +170,13 @@ static void serve(void *unused)
         const uint64_t pause_ns = pmcsdk_threads_tend();
         say_warnings();
         serve_dump_signal();
+        serve_incidents();
         serve_last_dump();
         serve_interval();
         serve_log(is_log_due);
         pmcsdk_doorbell_wait(min_u64(pause_ns, ROUND_NS));
     }
-    finish_signalled_dumps();
+    finish_due_dumps();
     serve_last_dump();
     if (LOAD(service.order, ACQUIRE) == ORDER_STOP)
         close_profile(unused);
@@ -182,6 +197,7 @@ int pmcsdk_service_start(struct error *error)
     service.joinable = result == 0;
     if (result == 0) {
         pmcsdk_producers_resume();
+        pmcsdk_sentinel_resume();
         return 0;
     }
     STORE(service.serving, 0, RELAXED);
@@ -201,6 +217,7 @@ void pmcsdk_service_resume(void)
 
 static void end_thread(enum order order)
 {
+    pmcsdk_sentinel_pause();
     pmcsdk_producers_pause();
     STORE(service.order, order, RELEASE);
     pmcsdk_doorbell_ring();

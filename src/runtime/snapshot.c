@@ -25,8 +25,29 @@ void pmcsdk_snapshot_lacks_memory(struct snapshot *snapshot)
     pmcsdk_snapshot_fail(snapshot, -ENOMEM, &error);
 }
 
+const struct now_request *pmcsdk_now_in(const struct format *format)
+{
+    static const struct now_request whole;
+    return format->shows_now ? &whole : NULL;
+}
+
+const struct now_request *pmcsdk_now_for(const struct outputs *outputs)
+{
+    const struct now_request *request = NULL;
+
+    for (struct list_item item = {outputs->list, 0}; request == NULL && pmcsdk_list_next(&item);)
+        request = pmcsdk_now_in(pmcsdk_format_at_end(item.text, item.length));
+    return request;
+}
+
 bool pmcsdk_snapshot_seal(struct snapshot *snapshot)
 {
+    if (snapshot->wants_now != NULL &&
+        (snapshot->is_of_last_seconds || LOAD(pmcsdk_capture.running, ACQUIRE)) &&
+        (snapshot->now = pmcsdk_look_now(snapshot->wants_now)) == NULL) {
+        pmcsdk_snapshot_lacks_memory(snapshot);
+        return false;
+    }
     const bool is_sealed =
         pmcsdk_collector_seal(snapshot->detail != WITHOUT_STACKS ? COLLECT_THOROUGH : COLLECT_SEAL);
 
@@ -41,6 +62,8 @@ static struct epoch *take_epoch(struct snapshot *snapshot)
     struct window *window = snapshot->window;
 
     snapshot->generation = pmcsdk_history_generation();
+    if (snapshot->is_of_last_seconds)
+        return snapshot->total = pmcsdk_history_last_seconds();
     if (window == NULL)
         return snapshot->total = pmcsdk_history_total(snapshot->detail);
     if (!pmcsdk_window_take(window, snapshot->detail))
@@ -57,13 +80,13 @@ static struct epoch *take_epoch(struct snapshot *snapshot)
                : NULL;
 }
 
-bool pmcsdk_snapshot_make(struct snapshot *snapshot)
+static bool make_of(struct snapshot *snapshot, struct epoch *epoch)
 {
-    struct epoch *epoch = take_epoch(snapshot);
     struct error shortfall;
 
     if (epoch != NULL)
-        pmcsdk_name_epoch(epoch, FIND_LINES, snapshot->window != NULL, &shortfall);
+        pmcsdk_name_epoch(epoch, snapshot->skips_lines ? FIND_FUNCTIONS : FIND_LINES,
+                          snapshot->window != NULL, &shortfall);
     if (epoch == NULL ||
         !pmcsdk_make_profile(epoch, NULL, shortfall.text, &snapshot->arena, &snapshot->profile))
         snapshot->arena.failed = true;
@@ -72,6 +95,20 @@ bool pmcsdk_snapshot_make(struct snapshot *snapshot)
     if (snapshot->arena.failed)
         pmcsdk_snapshot_lacks_memory(snapshot);
     return !snapshot->arena.failed;
+}
+
+bool pmcsdk_snapshot_make(struct snapshot *snapshot)
+{
+    struct epoch *epoch = take_epoch(snapshot);
+    const bool is_whole =
+        epoch != NULL && (snapshot->now == NULL || pmcsdk_epoch_merge_nows(epoch, snapshot->now));
+
+    return make_of(snapshot, is_whole ? epoch : NULL);
+}
+
+bool pmcsdk_snapshot_remake(struct snapshot *snapshot)
+{
+    return make_of(snapshot, snapshot->total);
 }
 
 static void make_and_use(void *argument)
@@ -99,6 +136,7 @@ int pmcsdk_snapshot_run(struct snapshot *snapshot)
                         "cannot start a thread to write the report: %s; the profile is kept",
                         pmcsdk_errno_text(-result));
     pmcsdk_arena_clear(&snapshot->arena);
+    pmcsdk_epoch_free(snapshot->now);
     pmcsdk_epoch_free(snapshot->total);
     return snapshot->result;
 }

@@ -6,6 +6,8 @@
 
 #include "src/analysis/profile.h"
 #include "src/base/error.h"
+#include "src/producers/now/look.h"
+#include "src/settings/outputs.h"
 #include "src/sinks/history.h"
 
 /* The first member of a job. Begin with what is above the gap, and zeros. */
@@ -13,6 +15,9 @@ struct snapshot {
     struct window *window;              /* NULL for the total; the caller releases it afterwards */
     const struct epoch *earlier_levels; /* if the window is to show what has changed since those */
     enum detail detail;
+    bool is_of_last_seconds;             /* in place of the total */
+    const struct now_request *wants_now; /* or NULL */
+    bool skips_lines;
     /* In place of sealing and then making it; may be NULL. Returns false if there is no profile. */
     bool (*make)(struct snapshot *snapshot);
     void (*use)(struct snapshot *snapshot);
@@ -21,19 +26,26 @@ struct snapshot {
 
     int result;
     uint64_t generation; /* of the history */
+    struct epoch *now;   /* NULL unless it was wanted, and the profiler runs */
     struct epoch *total;
     struct arena arena;
     struct profile profile;
 };
+
+/* For `wants_now`: NULL unless the format, or one of the outputs, shows it. */
+const struct now_request *pmcsdk_now_in(const struct format *format);
+const struct now_request *pmcsdk_now_for(const struct outputs *outputs);
 
 /* Frees all that it took. Returns the first failure. */
 int pmcsdk_snapshot_run(struct snapshot *snapshot);
 
 /* ---- For `make` and `use` ---- */
 
-/* These fail the snapshot if they return false. The second makes it of what is sealed. */
+/* These fail the snapshot if they return false. The first also looks at the threads. The second
+ * makes it of what is sealed, and the third again of the same, as with other names. */
 bool pmcsdk_snapshot_seal(struct snapshot *snapshot);
 bool pmcsdk_snapshot_make(struct snapshot *snapshot);
+bool pmcsdk_snapshot_remake(struct snapshot *snapshot);
 
 /* The first failure is kept, and a `result` of 0 is none. */
 void pmcsdk_snapshot_fail(struct snapshot *snapshot, int result, const struct error *error);

@@ -15,6 +15,7 @@ c_library(
         ["*.h"],
         exclude = ["endpoint.h"],
     ),
+    cold = True,
     deps = [
         ":endpoint",
         "//include:headers",

@@ -93,6 +93,22 @@ const struct format *pmcsdk_output_path(const struct outputs *outputs, struct li
     return NULL;
 }
 
+const struct format *pmcsdk_output_numbered_path(const struct outputs *outputs,
+                                                 struct list_item item, struct output_fields fields,
+                                                 struct buffer *path, struct error *error)
+{
+    const struct format *format = pmcsdk_output_path(outputs, item, fields, path, error);
+
+    if (format == NULL || is_stderr(item) || pmcsdk_output_has_field(item, 'n'))
+        return format;
+    const size_t tail = strlen(format->extension);
+
+    path->size -= tail;
+    pmcsdk_buffer_printf(path, ".%u%.*s", fields.dump_number, (int)tail,
+                         item.text + item.length - tail);
+    return format;
+}
+
 typedef int path_check(struct list_item item, const char *path, struct error *error);
 
 static int check_each(const struct outputs *outputs, const char *list, path_check *check,

@@ -54,3 +54,8 @@ struct output_fields {
 const struct format *pmcsdk_output_path(const struct outputs *outputs, struct list_item item,
                                         struct output_fields fields, struct buffer *path,
                                         struct error *error);
+
+/* The same, with the number before the extension unless the path has %n. */
+const struct format *pmcsdk_output_numbered_path(const struct outputs *outputs,
+                                                 struct list_item item, struct output_fields fields,
+                                                 struct buffer *path, struct error *error);

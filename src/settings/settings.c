@@ -165,35 +165,6 @@ static int parse_log_limit(const char *text, struct settings *settings, struct e
     return 0;
 }
 
-/* The name ends at the last '>', so it may hold one itself. */
-static int parse_slow_rule(struct list_item item, struct slow_rule *rule, struct error *why)
-{
-    const char *sign = memrchr(item.text, '>', item.length);
-    size_t length = sign != NULL ? (size_t)(sign - item.text) : 0;
-    char duration[32];
-
-    while (length > 0 && strchr(" \t", item.text[length - 1]) != NULL)
-        length--;
-    if (length == 0)
-        return pmcsdk_fail(why, EINVAL, "expected a scope's name and a time, as in request>20ms");
-    if (length > MAX_SCOPE_NAME_BYTES)
-        return pmcsdk_fail(why, EINVAL, "a scope's name has at most %d bytes",
-                           MAX_SCOPE_NAME_BYTES);
-    (void)snprintf(rule->name, sizeof rule->name, "%.*s", (int)length, item.text);
-
-    const char *time = sign + 1 + (sign[1] == '=');
-    time += strspn(time, " \t");
-    (void)snprintf(duration, sizeof duration, "%.*s",
-                   (int)excess((uintptr_t)(item.text + item.length), (uintptr_t)time), time);
-    if (!pmcsdk_parse_duration(duration, &rule->threshold_ns) ||
-        rule->threshold_ns > 24 * 3600 * NS_PER_S)
-        return pmcsdk_fail(
-            why, EINVAL,
-            "expected a time with its unit after '>', up to 24h, such as 500us, 20ms or 1.5s");
-    rule->threshold_ns = max_u64(rule->threshold_ns, 1);
-    return 0;
-}
-
 static int parse_slow(const char *text, struct settings *settings, struct error *why)
 {
     struct slow_rules *slow = &settings->slow;
@@ -204,7 +175,7 @@ static int parse_slow(const char *text, struct settings *settings, struct error 
 
         if (slow->count == MAX_SLOW_RULES)
             return pmcsdk_fail(why, EINVAL, "at most %d scopes can be named", MAX_SLOW_RULES);
-        const int result = parse_slow_rule(item, rule, why);
+        const int result = pmcsdk_scope_rule_parse(item, rule, why);
         if (result != 0)
             return result;
         for (const struct slow_rule *earlier = slow->rules; earlier != rule; earlier++)
@@ -231,9 +202,10 @@ static int parse_keep(const char *text, struct settings *settings, struct error 
     uint64_t windows = 0;
 
     if (text[0] != '\0' && (!pmcsdk_parse_count(text, 100000, &windows) || windows == 0))
-        return pmcsdk_fail(why, EINVAL,
-                           "expected a whole number of windows, from 1 to 100000; unset it to keep "
-                           "them all");
+        return pmcsdk_fail(
+            why, EINVAL,
+            "expected a whole number of windows or incidents, from 1 to 100000; unset it "
+            "to keep all windows, and ten incidents");
     settings->keep = (unsigned)windows;
     return 0;
 }
@@ -241,6 +213,27 @@ static int parse_keep(const char *text, struct settings *settings, struct error 
 static int parse_listen(const char *text, struct settings *settings, struct error *why)
 {
     return pmcsdk_address_parse(strcasecmp(text, "none") != 0 ? text : "", &settings->listen, why);
+}
+
+static int parse_triggers(const char *text, struct settings *settings, struct error *why)
+{
+    return pmcsdk_trigger_rules_parse(text, &settings->triggers, why);
+}
+
+/* The default folder is checked only if there are triggers. */
+static int parse_trigger_output(const char *text, struct settings *settings, struct error *why)
+{
+    struct outputs *outputs = &settings->trigger_outputs;
+    struct list_item first = {text, 0};
+
+    settings->names_trigger_outputs = pmcsdk_list_next(&first);
+    memcpy(outputs->directory, settings->outputs.directory, sizeof outputs->directory);
+    const int result = pmcsdk_outputs_set(
+        outputs, settings->names_trigger_outputs ? text : DEFAULT_TRIGGER_OUTPUTS, why);
+
+    return result == 0 && settings->names_trigger_outputs
+               ? pmcsdk_outputs_check_folders(outputs, why)
+               : result;
 }
 
 #define FIELD(name, type) #name, offsetof(struct pmcsdk_options, name), type
@@ -269,13 +262,17 @@ const struct setting pmcsdk_settings[SETTING_COUNT] = {
     {"PMCSDK_INTERVAL", FIELD(interval, FIELD_WORD), 0, "TIME", "",
      "write the outputs for each window of this length, such as 60s", parse_interval},
     {"PMCSDK_KEEP", FIELD(keep, FIELD_SIZE), 0, "N", "",
-     "delete the files of all but the latest N windows", parse_keep},
+     "delete the files of all but the latest N windows, or incidents", parse_keep},
     {"PMCSDK_LISTEN", FIELD(listen, FIELD_WORD), 0, "PORT", "",
      "serve profiles and metrics over HTTP: PORT on loopback, or ADDRESS:PORT", parse_listen},
     {"PMCSDK_SLOW", FIELD(slow, FIELD_TEXT), 0, "RULES", "",
      "scopes whose slow calls to keep, as in request>20ms,query>5ms", parse_slow},
     {"PMCSDK_LOG_LIMIT", FIELD(log_limit, FIELD_WORD), 0, "SIZE", "1G",
      "past this size, a log's older samples lose their times; or none", parse_log_limit},
+    {"PMCSDK_TRIGGERS", FIELD(triggers, FIELD_TEXT), 0, "RULES", "",
+     "when to write an incident: request>2s,cpu>350%,rss>90%,deadlock,crash", parse_triggers},
+    {"PMCSDK_TRIGGER_OUTPUT", FIELD(trigger_output, FIELD_TEXT), 0, "PATHS", "",
+     "where, in place of pmcsdk.%p.incident.%n.html and .pmclog", parse_trigger_output},
 };
 
 /* ---- Reading ---- */
@@ -334,7 +331,8 @@ static int copy_options(const struct pmcsdk_options *given, struct pmcsdk_option
 {
     const size_t known = sizeof *given;
 
-    _Static_assert(offsetof(struct pmcsdk_options, log_limit) + sizeof(char *) == sizeof *given,
+    _Static_assert(offsetof(struct pmcsdk_options, trigger_output) + sizeof(char *) ==
+                       sizeof *given,
                    "padding at the end may hold anything, and would pass for a newer field");
     if (given->size < sizeof given->size || given->size > 4096)
         return pmcsdk_fail(error, EINVAL, "options.size is %zu; begin with PMCSDK_OPTIONS_INIT",
@@ -375,10 +373,12 @@ static int settle_windows(struct settings *settings, struct error *error)
     struct list_item log = pmcsdk_outputs_find(outputs, pmcsdk_render_log);
 
     if (settings->interval_ns == 0)
-        return settings->keep == 0 ? 0
-                                   : pmcsdk_fail(error, EINVAL,
-                                                 "PMCSDK_KEEP counts windows, and there are none; "
-                                                 "set PMCSDK_INTERVAL too");
+        return settings->keep == 0 || settings->triggers.count != 0 ||
+                       settings->names_trigger_outputs
+                   ? 0
+                   : pmcsdk_fail(error, EINVAL,
+                                 "PMCSDK_KEEP counts windows or incidents, and there are none; "
+                                 "set PMCSDK_INTERVAL or PMCSDK_TRIGGERS too");
     if (outputs->list[0] == '\0')
         return parse_output(DEFAULT_OUTPUTS, settings, error);
     if (log.text == outputs->list && !pmcsdk_list_next(&log))
@@ -386,6 +386,18 @@ static int settle_windows(struct settings *settings, struct error *error)
                            "PMCSDK_INTERVAL does not divide a .pmclog; add another output, or take "
                            "windows from the log with 'pmcsdk report --from --to'");
     return 0;
+}
+
+static int check_trigger_folder(const struct settings *settings, struct error *error)
+{
+    struct error why;
+    const int result = settings->triggers.count != 0
+                           ? pmcsdk_outputs_check_folders(&settings->trigger_outputs, &why)
+                           : 0;
+
+    return result == 0 ? 0
+                       : pmcsdk_fail(error, -result, "for incidents, %s with PMCSDK_TRIGGER_OUTPUT",
+                                     why.text);
 }
 
 int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *settings,
@@ -420,6 +432,8 @@ int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *
                            pmcsdk_signal_name(settings->sample_signal).text);
     if (result == 0)
         result = settle_windows(settings, error);
+    if (result == 0)
+        result = check_trigger_folder(settings, error);
     if (result == 0 && use_environment)
         warn_of_unknown_variables();
     return result;

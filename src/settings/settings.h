@@ -4,7 +4,7 @@
 #include "src/capture/slow_rules.h"
 #include "src/events/event.h"
 #include "src/settings/address.h"
-#include "src/settings/outputs.h"
+#include "src/settings/trigger_rules.h"
 
 #include <pmcsdk/pmcsdk.h>
 
@@ -20,8 +20,11 @@ struct settings {
     int scope_counters_every;
     struct slow_rules slow;
     uint64_t interval_ns; /* 0: no windows */
-    unsigned keep;        /* 0: all */
+    unsigned keep;        /* 0: all windows, and the usual number of incidents */
     union address listen;
+    struct trigger_rules triggers;
+    struct outputs trigger_outputs;
+    bool names_trigger_outputs;
 };
 
 /* A text is a list, and a word is a single value. */
@@ -40,7 +43,7 @@ struct setting {
     int (*parse)(const char *text, struct settings *settings, struct error *why);
 };
 
-enum { SETTING_COUNT = 14 };
+enum { SETTING_COUNT = 16 };
 
 extern const struct setting pmcsdk_settings[SETTING_COUNT];
 

@@ -6,6 +6,7 @@
 #include "src/kern_iface/libc.h"
 #include "src/kern_iface/sync.h"
 #include "src/settings/settings.h"
+#include "src/signals/crashes.h"
 #include "src/signals/ignored.h"
 #include "src/signals/signal_advice.h"
 #include "src/signals/waiting.h"
@@ -15,7 +16,7 @@
 enum { SIGNALS = 65 };
 
 /* What our handler does with a signal that is no overflow. */
-enum role { ROLE_NONE, ROLE_SAMPLE, ROLE_RELAY, ROLE_DUMP, ROLE_ENDING };
+enum role { ROLE_NONE, ROLE_SAMPLE, ROLE_RELAY, ROLE_DUMP, ROLE_ENDING, ROLE_CRASH };
 
 /* SIGURG comes first, because it is ignored by default: a stray one can harm nobody. */
 static const int candidates[] = {SIGURG, SIGPROF, SIGVTALRM};
@@ -30,7 +31,7 @@ static struct {
     pid_t pid; /* a vfork() child shares this memory, but not our handlers */
     bool may_move;
     int dump_signal;
-    signal_set endings;
+    signal_set endings, crashes;
     signal_set unblocked; /* during a sample, because the host ignores them */
     void (*last_words)(void);
 
@@ -134,6 +135,28 @@ static void step_aside(int signo, signal_set blocked_now)
     sample_on(running && signals.may_move ? first_free_signal(blocked_now | signal_bit(signo)) : 0);
     set_role(signo, role_of(signo) != ROLE_NONE || pmcsdk_mask_was_pierced(signo) ? ROLE_RELAY
                                                                                   : ROLE_NONE);
+}
+
+static bool may_catch_crash(int signo, const struct sigaction *host)
+{
+    return (signals.crashes & signal_bit(signo)) != 0 && host->sa_handler != SIG_IGN &&
+           pmcsdk_crashes_may_catch(is_handler(host));
+}
+
+/* Also takes them back some time after a crash, and from a handler that was installed behind our
+ * back. */
+static void tend_crash_signals(void)
+{
+    for (int signo = 1; signo < SIGNALS; signo++) {
+        if ((CRASH_SIGNALS & signal_bit(signo)) == 0)
+            continue;
+        const struct sigaction *host = look_up(signo);
+
+        if (role_of(signo) == ROLE_NONE && may_catch_crash(signo, host))
+            set_role(signo, ROLE_CRASH);
+        else if (role_of(signo) == ROLE_CRASH && signals.crashes == 0)
+            set_role(signo, ROLE_NONE);
+    }
 }
 
 /* ---- Following a move ---- */
@@ -240,12 +263,39 @@ static void pass_on(int signo, siginfo_t *info, ucontext_t *context)
     send_again(info);
 }
 
+/* It takes no lock: a thread that forks may hold ours, and wait for one that the crashed one holds.
+ */
+static void on_crash(int signo, siginfo_t *info, ucontext_t *context)
+{
+    const struct sigaction by_default = {.sa_handler = SIG_DFL};
+    const signal_set mask = signals_in(&context->uc_sigmask);
+    const bool seems_blocked = (pmcsdk_mask_as_host_sees(mask) & signal_bit(signo)) != 0;
+
+    /* The kernel would have kept it waiting if it was sent, and ended the process for a fault. */
+    if (seems_blocked && info->si_code <= 0) {
+        set_signals_in(&context->uc_sigmask, mask | signal_bit(signo));
+        send_again(info);
+        return;
+    }
+    if (is_our_process())
+        pmcsdk_crash_hold(info, context,
+                          seems_blocked || !is_handler(&signals.host_actions[signo]));
+    for (int each = 1; each < SIGNALS; each++)
+        if (role_of(each) == ROLE_CRASH)
+            NEXT(sigaction)(each, &signals.host_actions[each], NULL);
+    if (seems_blocked)
+        NEXT(sigaction)(signo, &by_default, NULL);
+    SYS(rt_tgsigqueueinfo, sys_getpid(), sys_gettid(), signo, info);
+}
+
 static void on_other_signal(int signo, siginfo_t *info, ucontext_t *context, bool is_overflow)
 {
     const signal_set mask = signals_in(&context->uc_sigmask);
     const int role = role_of(signo), host_errno = errno;
 
-    if (is_overflow) {
+    if ((CRASH_SIGNALS & signal_bit(signo)) != 0) {
+        on_crash(signo, info, context);
+    } else if (is_overflow) {
         follow_move_in_handler(signo, context);
     } else if (role == ROLE_DUMP) {
         STORE(signals.dump_requested, true, RELAXED);
@@ -270,7 +320,8 @@ static bool is_watched(int signo)
 {
     return signal_bit(signo) != 0 &&
            (role_of(signo) != ROLE_NONE || signo == pmcsdk_mask_kept_open() ||
-            (LOAD(signals.endings, RELAXED) & signal_bit(signo)) != 0);
+            ((LOAD(signals.endings, RELAXED) | LOAD(signals.crashes, RELAXED)) &
+             signal_bit(signo)) != 0);
 }
 
 static void take_action(int signo, const struct sigaction *action)
@@ -285,6 +336,8 @@ static void take_action(int signo, const struct sigaction *action)
         set_role(signo, (enum role)role);
     else if ((signals.endings & signal_bit(signo)) != 0 && action->sa_handler == SIG_DFL)
         set_role(signo, ROLE_ENDING);
+    else if (may_catch_crash(signo, action))
+        set_role(signo, ROLE_CRASH);
     else
         set_role(signo, ROLE_NONE);
 }
@@ -343,7 +396,7 @@ signal_set pmcsdk_signals_note_mask(int how, signal_set set)
     if (how == SIG_UNBLOCK || !blanket)
         return set;
     STORE(signals.seen_blanket, true, RELAXED);
-    pmcsdk_mask_note_opened(~set & ours);
+    pmcsdk_mask_note_opened(~set & (ours | FAULT_SIGNALS));
     return set & pmcsdk_mask_settle(set);
 }
 
@@ -447,9 +500,29 @@ void pmcsdk_signals_catch_endings(void (*last_words)(void))
     pmcsdk_unlock(&lock);
 }
 
+void pmcsdk_signals_catch_crashes(bool is_wanted)
+{
+    pmcsdk_lock(&lock);
+    STORE(signals.crashes, is_wanted ? CRASH_SIGNALS : 0, RELAXED);
+    pmcsdk_mask_keep_faults_open(is_wanted ? FAULT_SIGNALS : 0);
+    if (is_wanted)
+        lock.holder_mask = pmcsdk_mask_settle(lock.holder_mask);
+    tend_crash_signals();
+    pmcsdk_unlock(&lock);
+}
+
+static void tend_crash_signals_now_and_then(void)
+{
+    static unsigned rounds;
+
+    if (signals.crashes != 0 && ++rounds % 10 == 0)
+        tend_crash_signals();
+}
+
 void pmcsdk_signals_tend(void)
 {
     pmcsdk_lock(&lock);
+    tend_crash_signals_now_and_then();
     const int sample = pmcsdk_mask_kept_open(), dump = signals.dump_signal;
     if (dump != 0)
         look_up(dump);
@@ -494,5 +567,6 @@ void pmcsdk_signals_forget(void)
 {
     signals.pid = sys_getpid();
     signals.dump_requested = false;
+    pmcsdk_crashes_forget();
     pmcsdk_unlock_after_fork(&lock);
 }

@@ -18,6 +18,9 @@ signal_set pmcsdk_signals_borrowed(void);
 /* Has `last_words` called before SIGINT, SIGTERM or SIGHUP ends the process by default. */
 void pmcsdk_signals_catch_endings(void (*last_words)(void));
 
+/* Begins or ends standing in front of the host at a crash: see crashes.h. */
+void pmcsdk_signals_catch_crashes(bool is_wanted);
+
 /* The service thread's round: notices handlers that were installed behind our back, and warns. */
 void pmcsdk_signals_tend(void);
 

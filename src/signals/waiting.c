@@ -205,13 +205,15 @@ static bool was_interrupted(const struct wrapped_wait *wait, int result)
            result == (wait->time == TIME_WITH_REST_CLOCK ? EINTR : -1);
 }
 
-static void note_place(struct thread_state *self, uintptr_t function, uintptr_t pc, uintptr_t sp)
+static void note_place(struct thread_state *self, struct wait_place place)
 {
     if (self == NULL)
         return;
-    STORE(self->wait.pc, pc, RELAXED);
-    STORE(self->wait.sp, sp, RELAXED);
-    STORE(self->wait.function, function, RELEASE); /* pairs with the look of `wall` */
+    STORE(self->wait.pc, place.pc, RELAXED);
+    STORE(self->wait.sp, place.sp, RELAXED);
+    STORE(self->wait.object, place.object, RELAXED);
+    STORE(self->wait.awaited, place.awaited, RELAXED);
+    STORE(self->wait.function, place.function, RELEASE); /* pairs with an inspector */
 }
 
 WAIT_CODE long pmcsdk_wait(struct wrapped_wait *wait, enum wait_kind kind,
@@ -239,10 +241,11 @@ WAIT_CODE long pmcsdk_wait(struct wrapped_wait *wait, enum wait_kind kind,
         if (has_time)
             note_time(wait, time, &state);
         errno = host_errno;
-        note_place(self, (uintptr_t)wait->next, pc, sp);
+        note_place(self, (struct wait_place){(uintptr_t)wait->next, pc, sp, (uintptr_t)arguments[0],
+                                             wait->awaited});
         result = wait->next(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
                             arguments[5]);
-        note_place(self, 0, 0, 0);
+        note_place(self, (struct wait_place){0});
         if (LOAD(cut_by_us, RELAXED) == cuts || !can_end || !was_interrupted(wait, (int)result))
             break;
         if (has_time && !shorten(wait, time, &state)) {

@@ -7,6 +7,7 @@
 
 #include "src/capture/waits.h"
 #include "src/kern_iface/libc.h"
+#include "src/kern_iface/sys.h"
 
 /* The frames of these functions are left out of stacks. They can run before a sanitizer is ready.
  */
@@ -47,6 +48,7 @@ struct wrapped_wait {
     uint8_t time; /* enum wait_time */
     /* Which of its arguments, from 1; or 0. */
     uint8_t time_argument, mask_argument;
+    uint8_t awaited; /* enum awaited: what its first argument is */
 };
 
 /* `arguments` may be changed. `pc` and `sp` are those of the host's call. */

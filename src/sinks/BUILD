@@ -11,8 +11,14 @@ c_library(
 
 c_library(
     name = "history",
-    srcs = ["history.c"],
-    hdrs = ["history.h"],
+    srcs = [
+        "history.c",
+        "last_seconds.c",
+    ],
+    hdrs = [
+        "history.h",
+        "last_seconds.h",
+    ],
     deps = ["//src/model"],
 )
 

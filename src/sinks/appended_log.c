@@ -77,15 +77,18 @@ static void begin_again(void)
 /* A command that cannot be sampled needs a report that says why, however it ends. */
 static bool has_data(const struct epoch *epoch)
 {
-    return epoch->stacks.count + epoch->scopes.count != 0 || timeline_length(epoch) != 0 ||
+    return epoch->stacks.count + epoch->scopes.count + epoch->nows.count != 0 ||
+           timeline_length(epoch) != 0 ||
            (logging.is_command && pmcsdk_warning(WARN_SAMPLE_SIGNAL) != NULL);
 }
 
 /* False if there is no memory. */
-static bool add_sealed_epochs(void)
+static bool add_sealed_epochs(const struct epoch *now)
 {
     if (!pmcsdk_log_records_take(&logging.records))
         return false;
+    if (now != NULL)
+        pmcsdk_epoch_merge_nows(logging.records.window.taken, now);
     logging.waits_for_data &= !has_data(logging.records.window.taken);
     return logging.waits_for_data || pmcsdk_log_records_add(&logging.records);
 }
@@ -94,7 +97,7 @@ static bool add_sealed_epochs(void)
 static void make_round(void)
 {
     if (logging.state == LOG_RUNNING && logging.failure == 0 && logging.seal())
-        add_sealed_epochs();
+        add_sealed_epochs(NULL);
     if (logging.waits_for_data && !logging.file.is_spooled)
         pmcsdk_log_check_path(&logging.failures, logging.file.path);
 
@@ -179,7 +182,7 @@ static void write_all(struct log_file *file, bool may_unlock)
         logging.failure = write_outgoing(file, may_unlock);
         if (logging.failure == -ESTALE && logging.state == LOG_CLOSING && !has_begun_again) {
             has_begun_again = true; /* at once, since no round will follow */
-            logging.lacks_memory = !add_sealed_epochs();
+            logging.lacks_memory = !add_sealed_epochs(NULL);
             add_names(false);
             pmcsdk_log_records_close(&logging.records);
             logging.failure = 0;
@@ -480,12 +483,12 @@ bool pmcsdk_logging_appends_to(const char *path)
     return appends;
 }
 
-void pmcsdk_logging_catch_up(bool is_last)
+void pmcsdk_logging_catch_up(bool is_last, const struct epoch *now)
 {
     pthread_mutex_lock(&lock);
     if (logging.state == LOG_RUNNING && (logging.failure == 0 || is_last)) {
         logging.waits_for_data &= !(is_last && logging.is_command);
-        logging.lacks_memory = !add_sealed_epochs() && is_last;
+        logging.lacks_memory = !add_sealed_epochs(now) && is_last;
         logging.closed_generation = logging.records.window.generation;
         logging.state = is_last ? LOG_CLOSING : LOG_RUNNING;
         pthread_cond_broadcast(&changed);

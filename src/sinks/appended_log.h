@@ -44,8 +44,9 @@ bool pmcsdk_logging_is_on(void);
 
 bool pmcsdk_logging_appends_to(const char *path);
 
-/* Adds all that is sealed. With `is_last`, nothing but names will follow. */
-void pmcsdk_logging_catch_up(bool is_last);
+/* Adds all that is sealed, and what `now` has unless that is NULL. With `is_last`, nothing but
+ * names will follow. */
+void pmcsdk_logging_catch_up(bool is_last, const struct epoch *now);
 
 /* Looks up the lines of new code, which may take seconds. */
 void pmcsdk_logging_add_lines(void);

@@ -2,6 +2,7 @@
 
 #include "src/model/fold.h"
 #include "src/model/timeline.h"
+#include "src/sinks/last_seconds.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -20,6 +21,8 @@ static struct {
     struct epoch *recent[2];
     struct timeline_position first_recent, end;
     uint64_t recent_unix_ns;
+
+    struct last_seconds last_seconds;
 } history;
 
 #define EACH_WINDOW(each)                                                                          \
@@ -157,7 +160,8 @@ void pmcsdk_history_fit(struct history_room room)
 
 size_t pmcsdk_history_bytes(void)
 {
-    size_t bytes = epoch_bytes(history.recent[OLDER]) + epoch_bytes(history.recent[NEWER]);
+    size_t bytes = epoch_bytes(history.recent[OLDER]) + epoch_bytes(history.recent[NEWER]) +
+                   pmcsdk_last_seconds_bytes(&history.last_seconds);
 
     for (EACH_WINDOW(window))
         bytes += epoch_bytes(window->epoch);
@@ -187,6 +191,8 @@ bool pmcsdk_history_add(const struct epoch *sealed, struct history_room room)
     }
     pmcsdk_arena_clear(&scratch);
     if (has_room) {
+        pmcsdk_last_seconds_add(&history.last_seconds, sealed, history.end.samples,
+                                room.last_seconds_bytes);
         add_recent(sealed, room);
         pmcsdk_history_fit(room);
     }
@@ -207,6 +213,7 @@ void pmcsdk_history_reset(void)
         pmcsdk_epoch_free(window->epoch);
     pmcsdk_epoch_free(history.recent[OLDER]);
     pmcsdk_epoch_free(history.recent[NEWER]);
+    pmcsdk_last_seconds_free(&history.last_seconds);
     clear_all_but_generation();
     STORE(history.generation, generation, RELAXED);
 }
@@ -230,6 +237,16 @@ static struct epoch *copy_of_total(enum detail detail)
     return detail == WITHOUT_STACKS ? pmcsdk_epoch_without_stacks(total) : pmcsdk_epoch_copy(total);
 }
 
+static struct epoch *sorted_if_whole(struct epoch *epoch, bool is_whole)
+{
+    if (!is_whole) {
+        pmcsdk_epoch_free(epoch);
+        return NULL;
+    }
+    pmcsdk_timeline_sort(epoch);
+    return epoch;
+}
+
 struct epoch *pmcsdk_history_total(enum detail detail)
 {
     pthread_mutex_lock(&lock);
@@ -237,12 +254,31 @@ struct epoch *pmcsdk_history_total(enum detail detail)
     const bool is_whole = total != NULL && (detail != WITH_TIMELINE || add_timeline(total, 0));
 
     pthread_mutex_unlock(&lock);
-    if (!is_whole) {
-        pmcsdk_epoch_free(total);
-        return NULL;
+    return sorted_if_whole(total, is_whole);
+}
+
+static bool add_levels(struct epoch *epoch)
+{
+    struct arena scratch = {0};
+
+    if (history.total.epoch != NULL) {
+        struct copier copier = pmcsdk_copier(epoch, history.total.epoch, &scratch);
+
+        pmcsdk_merge_levels(&copier, pmcsdk_copy_stack);
     }
-    pmcsdk_timeline_sort(total);
-    return total;
+    pmcsdk_arena_clear(&scratch);
+    return !epoch_recover(epoch);
+}
+
+struct epoch *pmcsdk_history_last_seconds(void)
+{
+    pthread_mutex_lock(&lock);
+    struct epoch *last = pmcsdk_last_seconds_merge(&history.last_seconds);
+    const bool is_whole = last != NULL && add_levels(last) &&
+                          add_timeline(last, history.last_seconds.slices[0].first_sample);
+
+    pthread_mutex_unlock(&lock);
+    return sorted_if_whole(last, is_whole);
 }
 
 /* ---- Windows ---- */

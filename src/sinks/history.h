@@ -1,5 +1,6 @@
-/* Where sealed epochs go in memory: into the total, into each open window, and for their timelines
- * into the recent ones. All of that stays within the room that the collector gives it.
+/* Where sealed epochs go in memory: into the total, into each open window, into the last seconds,
+ * and for their timelines into the recent ones. All of that stays within the room that the
+ * collector gives it.
  *
  * One lock covers it, which comes before the collector's. */
 #pragma once
@@ -40,6 +41,9 @@ enum detail {
 /* A copy, which the caller frees; NULL if there is no memory. */
 struct epoch *pmcsdk_history_total(enum detail detail);
 
+/* Likewise the last half minute, with its timeline and the total's levels. */
+struct epoch *pmcsdk_history_last_seconds(void);
+
 /* Has it begin with the next epoch. */
 void pmcsdk_window_begin(struct window *window);
 
@@ -67,6 +71,7 @@ bool pmcsdk_history_try_hold(void);
 struct history_room {
     size_t merged_bytes;                 /* of the total and all windows together */
     size_t recent_bytes, recent_samples; /* of each of the two recent epochs */
+    size_t last_seconds_bytes;
 };
 
 /* Folds the largest until all fit. */

@@ -14,7 +14,7 @@ struct identity {
 /* Its path follows it. */
 struct entry {
     struct identity identity;
-    uint32_t window;
+    uint32_t number;
     uint32_t bytes; /* up to the next */
 };
 
@@ -29,9 +29,9 @@ static bool identify(const char *path, struct identity *identity)
     return true;
 }
 
-void pmcsdk_kept_files_add(struct kept_files *kept, unsigned window, const char *path)
+static void note(struct kept_files *kept, unsigned number, const char *path)
 {
-    struct entry head = {.window = window,
+    struct entry head = {.number = number,
                          .bytes = (uint32_t)round_up(sizeof head + strlen(path) + 1, 8)};
     struct entry *entry =
         identify(path, &head.identity) ? pmcsdk_buffer_extend(&kept->entries, head.bytes) : NULL;
@@ -43,7 +43,7 @@ void pmcsdk_kept_files_add(struct kept_files *kept, unsigned window, const char 
     }
 }
 
-void pmcsdk_kept_files_prune(struct kept_files *kept, unsigned last_window)
+static void prune(struct kept_files *kept, unsigned last_number)
 {
     struct buffer *entries = &kept->entries;
     size_t done = 0;
@@ -53,7 +53,7 @@ void pmcsdk_kept_files_prune(struct kept_files *kept, unsigned last_window)
         const char *path = (const char *)(entry + 1);
         struct identity now;
 
-        if (entry->window > last_window)
+        if (entry->number > last_number)
             break;
         if (identify(path, &now) && memcmp(&now, &entry->identity, sizeof now) == 0)
             unlink(path);
@@ -61,4 +61,12 @@ void pmcsdk_kept_files_prune(struct kept_files *kept, unsigned last_window)
     }
     if (done != 0)
         memmove(entries->data, entries->data + done, entries->size -= done);
+}
+
+void pmcsdk_kept_files_add(struct kept_files *kept, unsigned number, const struct buffer *written,
+                           unsigned keep)
+{
+    for (size_t at = 0; at < written->size; at += strlen(written->data + at) + 1)
+        note(kept, number, written->data + at);
+    prune(kept, (unsigned)excess(number, keep));
 }

@@ -1,4 +1,4 @@
-/* The files that this process wrote for its latest windows. Not thread-safe. */
+/* The files that this process wrote for its latest windows or incidents. Not thread-safe. */
 #pragma once
 
 #include "src/base/buffer.h"
@@ -8,8 +8,8 @@ struct kept_files {
     struct buffer entries; /* oldest first */
 };
 
-/* Notes a file that was just written. Without memory for that, it is never deleted. */
-void pmcsdk_kept_files_add(struct kept_files *kept, unsigned window, const char *path);
-
-/* Deletes those up to that window, but none that anyone has since changed or replaced. */
-void pmcsdk_kept_files_prune(struct kept_files *kept, unsigned last_window);
+/* Notes the files that were just written under that number, which are paths with their zero bytes.
+ * Then deletes all but those of the last `keep` numbers, but none that anyone has since changed or
+ * replaced. A file that there is no memory to note is never deleted. */
+void pmcsdk_kept_files_add(struct kept_files *kept, unsigned number, const struct buffer *written,
+                           unsigned keep);

@@ -14,23 +14,15 @@ enum {
     LINK_SEARCH_BYTES = 512,
     LONGEST_FUNCTION_BYTES = 64 * KIB,
     MAX_TRIES = 24,
-    MEMO_SLOTS = 256,
-    MEMO_WAYS = 4,
 };
 
 struct walker {
     struct rule_cache *rules;
     struct stack_view *view;
+    struct search_memos *memos;
     bool is_pinned;    /* otherwise it gives up with UNWIND_UNLEARNT where it must read code */
     unsigned searches; /* in progress; each tries whole walks, which may search in turn */
 };
-
-/* What a search found: the link register, or how far the frame pointer is above the stack pointer.
- * It holds again if the nearest return address on the stack is the same. */
-static struct memo {
-    uint64_t key;
-    uintptr_t found, caller;
-} memos[MEMO_SLOTS + MEMO_WAYS];
 
 static enum unwind_stop walk(const struct walker *walker, struct unwind_cursor cursor,
                              struct stack *stack);
@@ -60,10 +52,6 @@ static uintptr_t *missing_register(unwind_rule rule, struct unwind_cursor *curso
 }
 
 /* ---- What the code says ---- */
-
-struct function {
-    uintptr_t start, end; /* 0 if unknown */
-};
 
 static struct function function_at(uintptr_t address)
 {
@@ -182,7 +170,7 @@ static bool step_with(const struct walker *walker, unwind_rule rule, struct unwi
 }
 
 static bool search_for_fp(const struct walker *walker, unwind_rule rule,
-                          const struct unwind_cursor *cursor, struct memo *memo)
+                          const struct unwind_cursor *cursor, struct search_memo *memo)
 {
     struct fp_search search = {.function = function_at(cursor->pc)};
     const uintptr_t first =
@@ -198,7 +186,8 @@ static bool search_for_fp(const struct walker *walker, unwind_rule rule,
         if (step_with(walker, rule, &caller, cursor->sp + at) &&
             is_caller(walker, &search, caller, is_near)) {
             /* A frame that is not as the prologue says has another size the next time. */
-            *memo = (struct memo){.key = is_near ? memo->key : 0, .found = at, .caller = caller.pc};
+            *memo = (struct search_memo){
+                .key = is_near ? memo->key : 0, .found = at, .caller = caller.pc};
             return true;
         }
     }
@@ -224,7 +213,7 @@ static uintptr_t caller_of_caller(const struct walker *walker, unwind_rule rule,
 /* The leaf's caller has left no trace but its own return address. The call before that names it,
  * and it must have a call of the leaf from which the rules lead back to that address. */
 static bool search_for_link(const struct walker *walker, unwind_rule rule,
-                            const struct unwind_cursor *cursor, struct memo *memo)
+                            const struct unwind_cursor *cursor, struct search_memo *memo)
 {
     const struct function leaf = function_at(cursor->pc);
     uintptr_t word, target;
@@ -249,7 +238,7 @@ static bool search_for_link(const struct walker *walker, unwind_rule rule,
 /* ---- The walk ---- */
 
 static bool holds(const struct walker *walker, unwind_rule rule, struct unwind_cursor cursor,
-                  const struct memo *memo)
+                  const struct search_memo *memo)
 {
     if (missing_register(rule, &cursor) == &cursor.link)
         return caller_of_caller(walker, rule, cursor, memo->found) == memo->caller;
@@ -261,15 +250,17 @@ static bool recover(const struct walker *walker, unwind_rule rule, struct unwind
 {
     uintptr_t *missing = missing_register(rule, cursor);
     const bool is_link = missing == &cursor->link;
-    struct memo *ways = &memos[mix_bits(cursor->pc) % MEMO_SLOTS];
-    struct memo memo = {.key = rule_memo_key(cursor->pc, rule_cache_generation(walker->rules))};
+    struct search_memo *ways = &walker->memos->slots[mix_bits(cursor->pc) % MEMO_SLOTS];
+    struct search_memo memo = {.key =
+                                   rule_memo_key(cursor->pc, rule_cache_generation(walker->rules))};
     bool is_found = false;
 
     for (int i = 0; i < MEMO_WAYS && !is_found; i++)
         if ((is_found = ways[i].key == memo.key && holds(walker, rule, *cursor, &ways[i])))
             memo = ways[i];
     if (!is_found && walker->is_pinned && walker->searches < 2) {
-        const struct walker deeper = {walker->rules, walker->view, true, walker->searches + 1};
+        const struct walker deeper = {walker->rules, walker->view, walker->memos, true,
+                                      walker->searches + 1};
 
         is_found = (is_link ? search_for_link : search_for_fp)(&deeper, rule, cursor, &memo);
         if (is_found && memo.key != 0)
@@ -327,13 +318,27 @@ static void run(void *argument)
 }
 
 enum unwind_stop pmcsdk_unwind_stopped(struct rule_cache *rules, struct stack_view *view,
-                                       uintptr_t pc, uintptr_t sp, struct stack *stack)
+                                       struct search_memos *memos, uintptr_t pc, uintptr_t sp,
+                                       struct stack *stack)
 {
-    struct job job = {{rules, view, false, 0}, {.pc = pc, .sp = sp}, stack, UNWIND_NO_RULE};
+    struct job job = {{rules, view, memos, false, 0}, {.pc = pc, .sp = sp}, stack, UNWIND_NO_RULE};
 
     run(&job);
     job.walker.is_pinned = job.stop == UNWIND_UNLEARNT || job.stop == UNWIND_COMPLEX;
     if (job.walker.is_pinned)
         pmcsdk_address_map_pinned(run, &job);
     return job.stop;
+}
+
+static void find_function(void *function)
+{
+    *(struct function *)function = function_at(((struct function *)function)->start);
+}
+
+struct function pmcsdk_function_around(uintptr_t address)
+{
+    struct function function = {address, 0};
+
+    pmcsdk_address_map_pinned(find_function, &function);
+    return function;
 }

@@ -71,6 +71,15 @@ TEST_F(Http, ServesTheReportAndTheMetrics)
     EXPECT_EQ(SeriesIn(metrics.body).at("pmcsdk_scope_calls_total{scope=\"request\"}"), 3);
 }
 
+TEST_F(Http, ServesWhatTheThreadsAreDoing)
+{
+    PMC_SCOPE("asking");
+    Response threads = Get(port_, "/debug/pprof/threads");
+
+    EXPECT_EQ(threads.headers["Content-Type"], "text/plain; charset=utf-8");
+    EXPECT_THAT(threads.body, testing::AllOf(HasSubstr("1 thread at"), HasSubstr("in asking for")));
+}
+
 TEST_F(Http, GivesOverlappingWindowsEachTheirOwnWithGosHeaders)
 {
     const auto strings_of = [&](const Response &response) {
@@ -110,6 +119,7 @@ TEST_F(Http, RefusesAsGoDoesAndSaysWhy)
         {"GET " + kProfile + "?seconds=301", 400, "the limit of 300 seconds"},
         {"GET /?seconds=99999999999999999999999", 400, "the limit of 300 seconds"},
         {"GET /debug/pprof/goroutine", 404, "Unknown profile"},
+        {"GET /debug/pprof/mutex", 404, "add 'mutex' to PMCSDK_EVENTS"},
         {"DELETE /metrics", 405, "use GET"},
     };
 

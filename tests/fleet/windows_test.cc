@@ -372,7 +372,7 @@ TEST_F(Interval, RefusesSettingsThatCannotWork)
     EXPECT_THAT(failure("60", 0, ""), HasSubstr("is '60': expected a time with its unit"));
     EXPECT_THAT(failure("1ms", 0, ""), HasSubstr("from 100ms"));
     EXPECT_THAT(failure("1s", 100001, ""), HasSubstr("from 1 to 100000"));
-    EXPECT_THAT(failure(nullptr, 3, "a.txt"), HasSubstr("set PMCSDK_INTERVAL too"));
+    EXPECT_THAT(failure(nullptr, 3, "a.txt"), HasSubstr("set PMCSDK_INTERVAL or"));
     EXPECT_THAT(failure("1s", 0, " a.pmclog,"), HasSubstr("does not divide a .pmclog"));
 }
 

@@ -24,11 +24,13 @@ gtest(
         "browser.h",
         "diff_test.cc",
         "flame_graph_test.cc",
+        "incident_test.cc",
         "page.cc",
         "page.h",
         "report_test.cc",
         "slow_test.cc",
         "tick_only_test.cc",
     ],
+    data = ["//tests/incidents:host"],
     deps = [":sketch"],
 )

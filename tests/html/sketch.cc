@@ -107,7 +107,9 @@ void Sketch::Sample(const std::vector<std::string> &functions, uint64_t samples,
          KeepLabels(place.labels),
          stack_totals{samples, samples, 0, weight, samples * place.latency, 0, 0, 0, 0},
          {},
-         false});
+         false,
+         0,
+         nullptr});
     for (sample_counts *counts : {&events[place.event].counts, &thread.counts[place.event]}) {
         counts->perf_samples += samples;
         counts->sampled += weight;

@@ -43,6 +43,16 @@ protected:
     }
 };
 
+// A log keeps what the threads did at an earlier dump, and the last dump does not look at them.
+std::string WithoutNow(std::string report)
+{
+    const size_t from = report.find("\n  \"now\":");
+
+    if (from != std::string::npos)
+        report.erase(from, report.find("\n  \"threads\":", from) - from);
+    return report.substr(0, report.find("\nnow      "));
+}
+
 TEST_F(Appending, GivesTheVeryReportsOfTheLastDump)
 {
     for (const Environment &settings :
@@ -51,8 +61,9 @@ TEST_F(Appending, GivesTheVeryReportsOfTheLastDump)
         Run("many_things", settings);
         EXPECT_EQ(Read({"out.pmclog", "-o", "out.txt"}), "");
         for (const std::string extension : {"txt", "json", "folded"})
-            EXPECT_EQ(ReadFile(folder_ / ("out." + extension)),
-                      ReadFile(folder_ / ("live." + extension)));
+            EXPECT_EQ(WithoutNow(ReadFile(folder_ / ("out." + extension))),
+                      WithoutNow(ReadFile(folder_ / ("live." + extension))));
+        EXPECT_THAT(ReadFile(folder_ / "out.txt"), testing::HasSubstr("\nnow      "));
         EXPECT_GT(report().Calls("request/parse"), 100);
     }
 }

@@ -106,6 +106,16 @@ TEST(Format, TheKeptLogOfVersion1Point3OpensWhole)
     EXPECT_THAT(log.Render(pmcsdk_render_trace), HasSubstr(R"("ph":"C")"));
 }
 
+TEST(Format, TheKeptIncidentOfVersion1Point4OpensWhole)
+{
+    const ReadLog log(ReadFile("tests/log/version_1.4.pmclog"));
+
+    ExpectKeptJson(log, "tests/log/version_1.4.json");
+    EXPECT_THAT(log.Render(pmcsdk_render_text),
+                testing::AllOf(HasSubstr("a deadlock of 2 threads"), HasSubstr("BEFORE"),
+                               HasSubstr("which was in flush")));
+}
+
 TEST(Format, TheSpecificationListsEveryField)
 {
     const std::string page = ReadFile("docs/pmclog.md");

@@ -2,6 +2,7 @@
 
 extern "C" {
 #include "src/model/levels.h"
+#include "src/model/now.h"
 #include "src/model/slow_calls.h"
 #include "src/model/timeline.h"
 }
@@ -90,7 +91,9 @@ void MadeLife::AddSlowCall(epoch *to)
     const std::string labels = std::string("id") + '\0' + to_string(random_());
     const uint32_t scope = pmcsdk_epoch_scope(to, NO_INDEX, "request");
     const slow_part part = {pmcsdk_epoch_scope(to, scope, "query"), 1, Below(1000)};
-    const slow_stack stack = {Stack(to, Below(2)), 1, 1 + Below(1000)};
+    const bool waited = Below(3) == 0;
+    const slow_stack stack = {Stack(to, Below(2)), 1, 1 + Below(1000),
+                              waited ? Stack(to, 0) + 1 : 0, waited ? 43U : 0};
     slow_record call = {};
 
     call.start_unix_ns = now_ns_ + Below(NS_PER_S / 2);
@@ -120,6 +123,29 @@ void MadeLife::AddLevel(epoch *to, event_type type, unsigned stacks)
     }
     pmcsdk_epoch_add_level(to, {0, event}, now_ns_ + NS_PER_S, weight, rows.data(),
                            pmcsdk_level_rows_join(rows.data(), rows.size()));
+}
+
+void MadeLife::AddNow(epoch *to)
+{
+    now *moment = pmcsdk_now_begin(to, 42, now_ns_ + NS_PER_S, nullptr);
+
+    for (unsigned threads = 1 + Below(4); threads > 0; threads--) {
+        const uint32_t stack = Stack(to, 0);
+        const stack_head *head = stack_at(to, stack);
+        const std::string scope = Name("scope");
+        const open_call call = {scope.c_str(), Below(2) == 0 ? Below(1000) : OPEN_TIME_UNKNOWN};
+        const activity each = {
+            {threads, 1, ACTIVITY_BLOCKED, AWAITS_MUTEX, Below(4), Below(2), Below(9)},
+            head->thread,
+            head->labels,
+            depth_at(to, stack),
+            Below(2),
+            locations_of(head),
+            &call,
+            nullptr};
+
+        pmcsdk_now_add(to, moment, &each);
+    }
 }
 
 Epoch MadeLife::Next(unsigned samples)
@@ -163,6 +189,8 @@ Epoch MadeLife::Next(unsigned samples)
     for (unsigned calls = Below(15); calls > 0; calls--)
         AddSlowCall(to);
     AddThreads(to);
+    if (Below(3) == 0)
+        AddNow(to);
     AddLevel(to, {"heap", UNIT_BYTES, MEASURES_LIVE_BYTES, 64}, Below(1 + samples / 4));
     AddLevel(to, {"heap-peak", UNIT_BYTES, MEASURES_PEAK_BYTES, 64}, Below(1 + samples / 4));
     now_ns_ += NS_PER_S;
@@ -208,17 +236,26 @@ std::string PlaceOf(const epoch *whole, uint32_t location)
            "+" + to_string(at->address);
 }
 
+std::string LabelsOf(const epoch *whole, uint32_t index)
+{
+    std::string text;
+    label_list labels;
+
+    pmcsdk_epoch_label_list(whole, index, &labels);
+    for (uint32_t i = 0; i < labels.count; i++)
+        text += std::string(" ") + labels.labels[i].key + "=" + labels.labels[i].value;
+    return text;
+}
+
 std::string StackOf(const epoch *whole, uint32_t stack)
 {
+    if (stack == NO_INDEX)
+        return " -";
     const stack_head *head = stack_at(whole, stack);
     std::string text = std::string(whole->events[head->event].name) + " " +
                        text_at(whole, head->thread) + " " + PathOf(whole, head->scope) +
-                       PlaceOf(whole, head->datum);
-    label_list labels;
+                       PlaceOf(whole, head->datum) + LabelsOf(whole, head->labels);
 
-    pmcsdk_epoch_label_list(whole, head->labels, &labels);
-    for (uint32_t i = 0; i < labels.count; i++)
-        text += std::string(" ") + labels.labels[i].key + "=" + labels.labels[i].value;
     for (uint32_t i = 0; i < depth_at(whole, stack); i++)
         text += PlaceOf(whole, locations_of(head)[i]);
     return text;
@@ -230,6 +267,22 @@ void AddThread(Contents &contents, const std::string &key, const thread_sums &th
     Add(contents, key + " cpu", thread.cpu_ns);
     Add(contents, key + " events", thread.events);
     Add(contents, key + " counters", thread.counters);
+}
+
+void AddNows(Contents &contents, const epoch *whole)
+{
+    now_cursor at = {};
+
+    for (const activity *each; (each = next_activity(whole, &at)) != nullptr;) {
+        std::string key = "now " + to_string(at.now->unix_ns) + text_at(whole, each->thread) +
+                          LabelsOf(whole, each->labels);
+
+        for (uint32_t i = 0; i < each->depth; i++)
+            key += PlaceOf(whole, each->locations[i]);
+        for (uint32_t i = 0; i < each->call_count; i++)
+            key += each->calls[i].name + to_string(each->calls[i].open_ns);
+        Add(contents, key, each->facts);
+    }
 }
 
 // What a fold keeps just as it is.
@@ -246,8 +299,10 @@ Contents ProcessAndCalls(const epoch *whole)
     for (const slow_record *call; (call = next_slow_call(whole, &at)) != nullptr;)
         contents["call " + to_string(call->start_unix_ns) + " " + text_at(whole, call->thread) +
                  std::string(call->labels, call->label_bytes) +
-                 PathOf(whole, call->parts[0].scope) + StackOf(whole, call->stacks[0].stack)] +=
-            call->total_ns;
+                 PathOf(whole, call->parts[0].scope) + StackOf(whole, call->stacks[0].stack) +
+                 StackOf(whole, call->stacks[0].waiter_1 - 1)] +=
+            call->total_ns + call->stacks[0].holder;
+    AddNows(contents, whole);
     return contents;
 }
 

@@ -33,6 +33,7 @@ private:
     void AddThreads(epoch *to);
     void AddScopeCalls(epoch *to);
     void AddSlowCall(epoch *to);
+    void AddNow(epoch *to);
 
     std::mt19937 random_;
     unsigned variety_;
@@ -43,7 +44,7 @@ private:
 Epoch Merged(const std::vector<const epoch *> &parts);
 
 // Every figure that is not zero, under a key that says what it is of. Keys begin with "stack",
-// "level", "scope", "bucket", "share", "thread", "call" or "process".
+// "level", "scope", "bucket", "share", "thread", "call", "now" or "process".
 using Contents = std::map<std::string, uint64_t>;
 Contents ContentsOf(const epoch *whole);
 

@@ -181,7 +181,7 @@ TEST_P(Epochs, AFoldOfEndlessIdsLeavesOtherKeysAndTheFramesAlone)
 
 TEST_P(Epochs, WindowsAddUpToTheTotal)
 {
-    const history_room room = {64 * MIB, MIB, 1000};
+    const history_room room = {64 * MIB, MIB, 1000, 8 * MIB};
     std::mt19937 random(GetParam());
     const Epoch sum(pmcsdk_epoch_new());
     window part = {};
@@ -206,7 +206,7 @@ TEST_P(Epochs, WindowsAddUpToTheTotal)
 
 TEST_P(Epochs, AFullHistoryKeepsItsSumsAndItsRoomAndGivesWholeWindows)
 {
-    const history_room room = {512 * KIB, 64 * KIB, 256};
+    const history_room room = {512 * KIB, 64 * KIB, 256, 256 * KIB};
     const Epoch sum(pmcsdk_epoch_new());
     window idle = {}, fresh = {};
 
@@ -219,7 +219,8 @@ TEST_P(Epochs, AFullHistoryKeepsItsSumsAndItsRoomAndGivesWholeWindows)
         pmcsdk_window_begin(&fresh);
         ASSERT_TRUE(pmcsdk_history_add(next.get(), room) &&
                     pmcsdk_epoch_merge(sum.get(), next.get()));
-        ASSERT_LE(pmcsdk_history_bytes(), room.merged_bytes + 4 * room.recent_bytes);
+        ASSERT_LE(pmcsdk_history_bytes(),
+                  room.merged_bytes + 4 * room.recent_bytes + room.last_seconds_bytes);
         ASSERT_TRUE(pmcsdk_window_take(&fresh, WITH_STACKS));
         ASSERT_EQ(ContentsOf(fresh.taken), ContentsOf(next.get()));
     }
@@ -229,6 +230,30 @@ TEST_P(Epochs, AFullHistoryKeepsItsSumsAndItsRoomAndGivesWholeWindows)
     EXPECT_GT(epoch_bytes(sum.get()), 2 * room.merged_bytes);
     pmcsdk_window_end(&idle);
     pmcsdk_window_end(&fresh);
+}
+
+TEST_P(Epochs, TheLastSecondsAreAWholeHalfMinute)
+{
+    std::vector<Epoch> seconds;
+
+    pmcsdk_history_reset();
+    for (int second = 0; second < 100; second++) {
+        seconds.push_back(life_.Next(20));
+        ASSERT_TRUE(pmcsdk_history_add(seconds.back().get(), {64 * MIB, MIB, 1000, 64 * MIB}));
+    }
+    const Epoch last(pmcsdk_history_last_seconds());
+    const process whole = pmcsdk_epoch_whole(last.get());
+    const uint64_t length = (whole.end_unix_ns - whole.start_unix_ns) / NS_PER_S;
+    std::vector<const epoch *> parts;
+
+    ASSERT_THAT(length, testing::AllOf(testing::Ge(30U), testing::Le(33U)));
+    for (size_t second = seconds.size() - length; second < seconds.size(); second++)
+        parts.push_back(seconds[second].get());
+    const Contents expected = SumsOf(Merged(parts).get()), found = SumsOf(last.get());
+
+    for (const char *key : {"cpu #0", "faults #0", "scopes #0"})
+        EXPECT_EQ(found.at(key), expected.at(key)) << key;
+    EXPECT_EQ(timeline_length(last.get()), length * 20);
 }
 
 TEST_P(Epochs, ALogReadBackEqualsItsEpochs)
@@ -273,7 +298,7 @@ TEST_P(Epochs, AWindowCountsTheMarksThatTheRecentEpochsHaveLetGo)
 
         mark.stack = NO_INDEX;
         pmcsdk_timeline_add(next.get(), &mark);
-        ASSERT_TRUE(pmcsdk_history_add(next.get(), {64 * MIB, MIB, 256}));
+        ASSERT_TRUE(pmcsdk_history_add(next.get(), {64 * MIB, MIB, 256, MIB}));
     }
     ASSERT_TRUE(pmcsdk_window_take(&late, WITH_TIMELINE));
     for (size_t i = 0; i < timeline_length(late.taken); i++)

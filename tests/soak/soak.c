@@ -9,7 +9,7 @@
 enum { CHECKS = 20 };
 
 static char folder[] = "/tmp/pmcsdk-soak-XXXXXX";
-static char outputs[256];
+static char outputs[256], incidents[256];
 static bool must_pause;
 
 struct churn {
@@ -29,6 +29,7 @@ static void *brief_thread(void *rounds)
     PMC_LABEL("id", id);
     REQUIRE(pmcsdk_task_create(&task, PMCSDK_TASK_INHERIT) == 0 && pmcsdk_task_resume(task) == 0);
     spin((long)(intptr_t)rounds);
+    REQUIRE(pmcsdk_task_suspend(task) == 0 && pmcsdk_task_resume(task) == 0);
     REQUIRE(pmcsdk_task_destroy(task) == 0);
     return NULL;
 }
@@ -85,12 +86,14 @@ static void start(unsigned turn)
     options.memory = 4 << 20;
     options.slow = "brief>50us,plugin>1ms";
     options.events = turn % 5 == 1   ? "cpu,page-faults?"
-                     : turn % 5 == 3 ? "cpu,wall"
+                     : turn % 5 == 3 ? "cpu,wall,mutex"
                      : turn % 5 == 2 ? NULL
                                      : "cpu,heap/period=1K/";
     options.scope_counters = turn % 5 == 2 ? "cs,page-faults?,allocs" : NULL;
     options.output = turn % 8 == 0 ? outputs : NULL;
     options.dump_signal = turn % 8 == 0 ? 0 : PMCSDK_SIGNAL_NONE;
+    options.triggers = turn % 2 != 0 ? "plugin>2ms,cpu>500%,rss>99%,deadlock,crash" : NULL;
+    options.trigger_output = incidents;
     options.backend = (int)(turn % 3);
     if (pmcsdk_start(&options) != 0) {
         options.backend = PMCSDK_BACKEND_AUTO; /* perf may be refused here */
@@ -180,6 +183,7 @@ int main(int count, char **arguments)
     REQUIRE(mkdtemp(folder) != NULL && signal(SIGUSR2, SIG_IGN) != SIG_ERR);
     (void)snprintf(outputs, sizeof outputs, "%s/out.txt,%s/out.pb.gz,%s/out.pmclog", folder, folder,
                    folder);
+    (void)snprintf(incidents, sizeof incidents, "%s/out.incident.%%n.pmclog", folder);
     (void)snprintf(command, sizeof command, "rm -f %s/out.*", folder);
 
     for (int check = 1; check <= CHECKS; check++) {

@@ -34,19 +34,21 @@ LIBRARY_FLAGS = C_FLAGS + [
     "-fno-sanitize=thread",
 ]
 
-def c_library(name, signal_safe = False, copts = [], **attributes):
+def c_library(name, signal_safe = False, cold = False, copts = [], **attributes):
     """A part of the library.
 
     Args:
       name: the target's name.
       signal_safe: whether the sampling handler can reach it. The compiler then turns no loop into a
         call of libc, and a test checks its undefined symbols.
+      cold: whether it runs only at a start or for a report. It is then made small, because a host
+        that locks its memory pays for all that it links.
       copts: more compiler flags.
       **attributes: passed to cc_library.
     """
     cc_library(
         name = name,
-        copts = LIBRARY_FLAGS + (["-fno-builtin"] if signal_safe else []) + copts + OPTIMIZED,
+        copts = LIBRARY_FLAGS + (["-fno-builtin"] if signal_safe else []) + copts + OPTIMIZED + (["-Os"] if cold else []),
         linkstatic = True,
         **attributes
     )

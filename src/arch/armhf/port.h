@@ -13,6 +13,7 @@ enum { ARCH_FP = 7, ARCH_SP = 13, ARCH_PC = 15, ARCH_REGISTERS = 16, ARCH_RED_ZO
 #define ARCH_WATCH_REPEATS 1
 #define ARCH_SEES_FAULTS 0
 #define ARCH_MODES 2
+#define ARCH_PAIRS_REGISTERS 1
 #define ARCH_MODE_IN(status) ((status) >> 5 & 1)
 #define ARCH_MODE_AFTER(code) ((code) != 0xef000000) /* any but ARM's svc */
 

@@ -10,7 +10,7 @@
 #include "src/base/error.h"
 #include "src/base/table.h"
 #include "src/capture/heap/blocks.h"
-#include "src/capture/heap/site.h"
+#include "src/capture/site.h"
 
 /* A stack that our thread must finish. */
 struct unfinished_site {

@@ -91,7 +91,7 @@ static const char *try_event(struct listing *listing, const char *text, char enc
         note_reason(listing, "it needs more unit masks, or a value; 'pmcsdk stat -e' says which");
         return "no";
     }
-    const int result = event->kind == EVENT_WALL || event->kind == EVENT_HEAP
+    const int result = is_observed(event) || event->kind == EVENT_HEAP
                            ? 0
                            : pmcsdk_events_check_counting(&listing->one, &error);
     pmcsdk_event_encoding(event, encoding, TEXT_BYTES);

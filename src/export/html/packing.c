@@ -155,11 +155,68 @@ static void pack_blocks(struct packer *packer, const struct profile_stack *stack
     pack(packer, stack->ages.oldest_ms);
 }
 
+/* ---- An incident's times ---- */
+
+/* For each stack, its moments, the latest first: each number is an index plus one, or 0. */
+struct times {
+    uint32_t *last_1, *earlier_1;
+};
+
+static struct times link_times(const struct profile *profile, struct arena *scratch)
+{
+    const struct times times = {ARENA_NEW(scratch, uint32_t, profile->stack_count),
+                                ARENA_NEW(scratch, uint32_t, profile->moment_count)};
+
+    for (uint32_t i = 0; i < profile->moment_count && !scratch->failed; i++) {
+        const uint32_t stack = profile->moments[i].stack;
+
+        if (stack < profile->stack_count) {
+            times.earlier_1[i] = times.last_1[stack];
+            times.last_1[stack] = i + 1;
+        }
+    }
+    return times;
+}
+
+/* A list of columns, each with its samples and their weight. A long wait is spread over the time
+ * before its sample. */
+static void pack_times(struct packer *packer, const struct profile *profile, struct times times,
+                       uint32_t stack)
+{
+    uint64_t samples[TIME_COLUMNS] = {0}, weights[TIME_COLUMNS] = {0}, count = 0;
+    const uint64_t step_ns = profile->duration_ns / TIME_COLUMNS;
+    const bool is_time = is_elapsed_time(&profile->events[profile->stacks[stack].event]);
+
+    for (uint32_t at_1 = times.last_1[stack]; at_1 != 0; at_1 = times.earlier_1[at_1 - 1]) {
+        const struct moment *moment = &profile->moments[at_1 - 1];
+        uint32_t column = step_of(profile, moment, TIME_COLUMNS);
+        uint64_t weight = moment->weight;
+
+        samples[column]++;
+        for (; is_time && weight > 2 * step_ns && column > 0; weight -= step_ns)
+            weights[column--] += step_ns;
+        weights[column] += weight;
+    }
+    for (uint32_t column = 0; column < TIME_COLUMNS; column++)
+        count += weights[column] != 0;
+    pack(packer, count);
+    for (uint32_t column = 0; column < TIME_COLUMNS; column++) {
+        if (weights[column] != 0) {
+            pack(packer, column);
+            pack(packer, samples[column]);
+            pack(packer, weights[column]);
+        }
+    }
+}
+
+/* ---- The whole ---- */
+
 static void pack_stacks(struct packer *packer, const struct profile *profile, struct arena *scratch)
 {
     struct stack_key *keys = ARENA_NEW(scratch, struct stack_key, profile->stack_count);
+    const struct times times = link_times(profile, scratch);
 
-    if (keys == NULL)
+    if (keys == NULL || scratch->failed)
         return;
     for (uint32_t i = 0; i < profile->stack_count; i++) {
         const struct profile_stack *stack = &profile->stacks[i];
@@ -173,6 +230,8 @@ static void pack_stacks(struct packer *packer, const struct profile *profile, st
         pack_stack(packer, stack, i > 0 ? shared_depth(&keys[i - 1], &keys[i]) : 0);
         if (is_of_heap(&profile->events[stack->event]))
             pack_blocks(packer, stack);
+        if (profile->incident != NULL)
+            pack_times(packer, profile, times, keys[i].index);
         pack(packer, slow_samples_of(&stack->totals));
         pack(packer, slow_weight_of(&stack->totals));
     }
@@ -200,6 +259,8 @@ void pmcsdk_html_packed_data(struct json *json, const struct profile *profile,
     pack_code_and_data(&packer, profile);
     pack_stacks(&packer, profile, scratch);
     pack_slow_calls(&packer, profile);
+    for (uint32_t i = 0; i < profile->activity_count; i++)
+        pack_stack(&packer, &profile->activities[i].stack, 0);
     pmcsdk_buffer_text(json->out, "\"");
 
     pmcsdk_json_begin(json, "texts", "[");

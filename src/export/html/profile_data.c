@@ -30,7 +30,8 @@ static void write_events(struct json *json, const struct profile *profile)
     static const char *const measures[] = {
         [MEASURES_OCCURRENCES] = "occurrences",   [MEASURES_CPU_TIME] = "cpu_time",
         [MEASURES_ELAPSED_TIME] = "elapsed_time", [MEASURES_ALLOCATED_BYTES] = "allocated_bytes",
-        [MEASURES_LIVE_BYTES] = "live_bytes",     [MEASURES_PEAK_BYTES] = "peak_bytes"};
+        [MEASURES_LIVE_BYTES] = "live_bytes",     [MEASURES_PEAK_BYTES] = "peak_bytes",
+        [MEASURES_LOCK_WAITS] = "lock_waits"};
 
     pmcsdk_json_begin(json, "events", "[");
     for (uint32_t i = 0; i < profile->event_count; i++) {
@@ -207,12 +208,14 @@ static void write_thread(const struct writer *writer, const struct profile_threa
     pmcsdk_json_end(json, "}");
 }
 
-static void write_slow_call(struct json *json, const struct slow_call *call)
+static void write_slow_call(struct json *json, const struct profile *profile,
+                            const struct slow_call *call)
 {
     pmcsdk_json_begin(json, NULL, "{");
     pmcsdk_json_number(json, "scope", call->scope);
     pmcsdk_json_text(json, "start_utc", pmcsdk_utc_ms_word(call->start_unix_ns).text);
     pmcsdk_json_call_facts(json, call);
+    pmcsdk_html_call_waits(json, profile, call);
     pmcsdk_json_begin(json, "parts", "[");
     for (uint32_t i = 0; i < call->part_count; i++) {
         pmcsdk_json_begin(json, NULL, "{");
@@ -268,6 +271,7 @@ void pmcsdk_html_profile_data(struct json *json, const struct profile *profile,
     write_counters(&writer, scratch);
     write_resident(json, &profile->resident);
     write_modules(json, profile);
+    pmcsdk_html_now_data(json, profile, scratch);
     pmcsdk_json_begin(json, "scopes", "[");
     for (uint32_t i = 0; i < profile->scope_count; i++)
         write_scope(&writer, &profile->scopes[i]);
@@ -278,6 +282,6 @@ void pmcsdk_html_profile_data(struct json *json, const struct profile *profile,
     pmcsdk_json_end(json, "]");
     pmcsdk_json_begin(json, "slow_calls", "[");
     for (uint32_t i = 0; i < profile->slow_call_count; i++)
-        write_slow_call(json, &profile->slow_calls[i]);
+        write_slow_call(json, profile, &profile->slow_calls[i]);
     pmcsdk_json_end(json, "]");
 }

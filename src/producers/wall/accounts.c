@@ -63,10 +63,11 @@ void pmcsdk_accounts_discard(void)
 {
     uint32_t cursor = 0;
 
-    if (pmcsdk_capture.plan.wall_event < 0)
+    if (!plan_needs_observer(&pmcsdk_capture.plan))
         return;
     pthread_mutex_lock(&pmcsdk_observed.lock);
     let_all_go();
+    pmcsdk_contention_discard();
     pmcsdk_observed.from_ns = wall_now_ns();
     for (const struct thread_state *thread; (thread = pmcsdk_threads_next(&cursor)) != NULL;) {
         lifetime_at(thread->index)->from_cpu_ns = pmcsdk_thread_cpu_ns(thread);
@@ -108,6 +109,8 @@ static void deliver(void *argument, struct sample *sample, const uintptr_t *fram
 {
     const struct delivery *delivery = argument;
 
+    if (pmcsdk_capture.plan.wall_event < 0)
+        return;
     sample->event = (uint8_t)pmcsdk_capture.plan.wall_event;
     sample->thread_name = delivery->observed->account->name;
     if (sample->ticks == 0)
@@ -119,12 +122,14 @@ static void deliver(void *argument, struct sample *sample, const uintptr_t *fram
 static void hand_over(struct observed *observed, struct intake *intake)
 {
     struct ledger *ledger = &observed->account->ledger;
-    struct thread_event *event = &observed->thread->events[pmcsdk_capture.plan.wall_event];
+    const int wall = pmcsdk_capture.plan.wall_event;
 
     pmcsdk_observed_end_call(observed);
     pmcsdk_ledger_hand_over(ledger, deliver, &(struct delivery){intake, observed});
-    FETCH_ADD(event->total, ledger->elapsed_ns, RELAXED);
-    FETCH_ADD(event->dropped, ledger->dropped, RELAXED);
+    if (wall >= 0) {
+        FETCH_ADD(observed->thread->events[wall].total, ledger->elapsed_ns, RELAXED);
+        FETCH_ADD(observed->thread->events[wall].dropped, ledger->dropped, RELAXED);
+    }
     ledger->elapsed_ns = ledger->dropped = 0;
     observed->has_samples = false;
 }
@@ -198,13 +203,14 @@ void pmcsdk_accounts_collect(struct intake *intake)
     const bool is_thorough = intake->depth == COLLECT_THOROUGH;
     struct thread_cursor cursor = {NULL, 0};
 
-    if (pmcsdk_capture.plan.wall_event < 0)
+    if (!plan_needs_observer(&pmcsdk_capture.plan))
         return;
     pthread_mutex_lock(&pmcsdk_observed.lock);
     pmcsdk_address_map_refresh();
     const uint64_t now_ns = wall_now_ns();
 
     for (struct thread_state *thread;
+         pmcsdk_capture.plan.wall_event >= 0 &&
          (thread = pmcsdk_intake_next_thread(intake, &cursor)) != NULL;)
         if (is_thorough || LOAD(thread->life, ACQUIRE) == THREAD_ENDED ||
             is_worth_cutting(thread, now_ns))
@@ -212,6 +218,7 @@ void pmcsdk_accounts_collect(struct intake *intake)
     for (uint32_t i = 0; i < slot_count(); i++)
         if (observed_at(i) != NULL && is_due(observed_at(i)))
             hand_over(observed_at(i), intake);
+    pmcsdk_contention_collect(intake);
     for (const struct thread_state *thread = intake->ended; thread != NULL;
          thread = thread->next_ended)
         let_go(observed_at(thread->index));

@@ -6,17 +6,7 @@
  * votes. */
 #pragma once
 
-#include "src/capture/sample.h"
-#include "src/capture/sample_context.h"
-#include "src/unwind/walk.h"
-
-/* Where a thread is, while it is off the CPU. */
-struct sighting {
-    enum sample_state state;
-    enum unwind_stop stop;
-    struct sample_context context;
-    struct stack stack; /* may be empty */
-};
+#include "src/producers/inspect/sighting.h"
 
 struct look {
     uint64_t now_ns, ticks, cpu_ns;

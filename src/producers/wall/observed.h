@@ -7,7 +7,8 @@
 #include "src/kern_iface/chunks.h"
 #include "src/kern_iface/clock.h"
 #include "src/producers/intake.h"
-#include "src/producers/wall/inspect.h"
+#include "src/producers/wall/contention.h"
+#include "src/producers/wall/ledger.h"
 #include "src/producers/wall/pace.h"
 
 #include <pthread.h>
@@ -17,6 +18,7 @@ struct account {
     uint64_t named_ns;
     uint64_t ran_ns;       /* when its clock was last found to have moved */
     uint64_t waited_ticks; /* when it was last seen waiting */
+    struct lock_waiter waiter;
     struct ledger ledger;
 };
 
@@ -68,6 +70,12 @@ void pmcsdk_accounts_forget(void);
 
 /* ---- For both ---- */
 
+/* For warnings. */
+static inline const char *observed_event(void)
+{
+    return pmcsdk_capture.plan.wall_event >= 0 ? "wall" : "mutex";
+}
+
 /* NULL if there is no memory. A forked child does not inherit it. */
 struct account *pmcsdk_account_new(void);
 
@@ -77,7 +85,7 @@ void pmcsdk_observed_end_call(const struct observed *observed);
 /* ---- On the observer's thread ---- */
 
 /* Opens the files of new threads, and closes those of ended ones. */
-void pmcsdk_observed_open_files(void);
+void pmcsdk_observed_open_files(struct inspector *inspector);
 
 /* Looks at the threads that are due. `round` lasts from one call to the next. */
-void pmcsdk_observed_look(struct round *round);
+void pmcsdk_observed_look(struct inspector *inspector, struct round *round);

@@ -3,10 +3,12 @@
 #include "src/base/warnings.h"
 #include "src/kern_iface/own_thread.h"
 #include "src/kern_iface/privileges.h"
+#include "src/producers/inspect/lock_proof.h"
 #include "src/producers/wall/observed.h"
 #include "src/producers/wall/wall.h"
 
 #include <limits.h>
+#include <linux/close_range.h>
 #include <sys/prctl.h>
 
 #define PATIENCE_NS NS_PER_S
@@ -16,6 +18,7 @@ enum { CPU_PARTS = 10, SLOWED_ROUNDS_TO_WARN = 50 };
 
 static struct {
     struct own_thread thread;
+    struct inspector *inspector; /* that thread's */
     bool is_running, must_end;
     uint32_t asked, served; /* errands */
     /* The life cycle's lock guards these two. */
@@ -30,7 +33,8 @@ static THREAD_LOCAL bool is_changing_ids;
 static void serve_errands(uint32_t asked)
 {
     pthread_mutex_lock(&pmcsdk_observed.lock);
-    pmcsdk_observed_open_files();
+    if (observer.inspector != NULL)
+        pmcsdk_observed_open_files(observer.inspector);
     pthread_mutex_unlock(&pmcsdk_observed.lock);
     if (EXCHANGE(observer.must_adopt, false, ACQUIRE))
         STORE(observer.has_adopted, pmcsdk_privileges_adopt(&observer.wanted), RELEASE);
@@ -71,22 +75,17 @@ static void look_around(struct round *round)
     const uint64_t now_ns = wall_now_ns();
     round->gap_ns = max_u64(excess(now_ns, round->now_ns), 1);
     round->now_ns = now_ns;
-    pmcsdk_observed_look(round);
+    pmcsdk_observed_look(observer.inspector, round);
     pthread_mutex_unlock(&pmcsdk_observed.lock);
 }
 
-static void observe(void *unused)
+static void keep_looking(void)
 {
     const uint64_t period_ns = pmcsdk_capture.plan.period_ns;
     struct round round = {.now_ns = wall_now_ns(), .random = pmcsdk_inline_ticks()};
     uint64_t cpu_ns = 0, cost_ns = 0;
     unsigned slowed = 0;
 
-    (void)unused;
-    /* With slack, the kernel would wake us together with the very threads that we look at. */
-    SYS(prctl, PR_SET_TIMERSLACK, 1);
-    pmcsdk_inspect_begin();
-    forget_files();
     for (;;) {
         /* A fixed gap would lock on to periodic work. */
         const uint64_t mean_ns = max_u64(period_ns, cost_ns * CPU_PARTS);
@@ -102,9 +101,31 @@ static void observe(void *unused)
         if (slowed == SLOWED_ROUNDS_TO_WARN)
             pmcsdk_warn_in_reports(
                 WARN_WALL_SLOWED,
-                "'wall' has looked at waiting threads less than half as often as "
-                "PMCSDK_HZ asks, to keep to a tenth of a CPU; its totals are right");
+                "we have looked at waiting threads less than half as often as "
+                "PMCSDK_HZ asks, to keep to a tenth of a CPU; the totals are right");
     }
+}
+
+/* It leaves all the host's descriptors, even stderr, or whoever reads that would not see the host
+ * close it. Its own files go when it ends. */
+static void observe(void *unused)
+{
+    (void)unused;
+    /* With slack, the kernel would wake us together with the very threads that we look at. */
+    SYS(prctl, PR_SET_TIMERSLACK, 1);
+    observer.inspector = pmcsdk_inspector_new(SYS(close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0);
+    forget_files();
+    if (observer.inspector == NULL) {
+        pmcsdk_warn(WARN_NO_WAIT_STACKS, "'%s' samples no waits: there was no memory",
+                    observed_event());
+        while (rest_until(wall_now_ns() + PATIENCE_NS))
+            continue;
+        return;
+    }
+    if (pmcsdk_capture.plan.mutex_event >= 0)
+        pmcsdk_prove_locks(observer.inspector);
+    keep_looking();
+    pmcsdk_inspector_free(observer.inspector);
 }
 
 /* ---- On others ---- */
@@ -131,7 +152,7 @@ static void ask(void)
 /* Returns once the observer has opened its files, so that the host may go on to drop its ids. */
 static void resume_observer(void)
 {
-    if (pmcsdk_capture.plan.wall_event < 0 || LOAD(observer.is_running, ACQUIRE))
+    if (!plan_needs_observer(&pmcsdk_capture.plan) || LOAD(observer.is_running, ACQUIRE))
         return;
     observer.thread = (struct own_thread){.name = "pmcsdk-wall", .body = observe};
     STORE(observer.must_end, false, RELAXED);
@@ -139,9 +160,9 @@ static void resume_observer(void)
     const int result = pmcsdk_own_thread_start(&observer.thread);
     if (result != 0) {
         pmcsdk_warn(WARN_NO_WAIT_STACKS,
-                    "'wall' samples no waits, because its thread cannot start: %s; raise the limit "
+                    "'%s' samples no waits, because its thread cannot start: %s; raise the limit "
                     "on threads (ulimit -u) or on memory",
-                    pmcsdk_errno_text(-result));
+                    observed_event(), pmcsdk_errno_text(-result));
         return;
     }
     STORE(observer.is_running, true, RELEASE);
@@ -186,6 +207,8 @@ static void forget_in_child(void)
 {
     observer.is_running = observer.must_adopt = false;
     pmcsdk_accounts_forget();
+    pmcsdk_contention_forget();
+    pmcsdk_lock_proof_forget();
 }
 
 static void restart(struct intake *intake)

@@ -15,7 +15,7 @@ static void warn_of_no_memory(void)
 }
 
 /* NULL if there is no memory. Callers then stop, so the table has no gaps. */
-static struct observed *tend_file(uint32_t index)
+static struct observed *tend_file(struct inspector *inspector, uint32_t index)
 {
     const pid_t tid = slot_tid(index);
     struct observed *observed = chunks_reach(&pmcsdk_observed.threads, observed_shape, index);
@@ -27,20 +27,27 @@ static struct observed *tend_file(uint32_t index)
     if (observed->tid != tid) {
         pmcsdk_inspect_close(&observed->file);
         if (tid != 0)
-            pmcsdk_inspect_open(&observed->file, tid);
+            pmcsdk_inspect_open(inspector, &observed->file, tid);
         observed->tid = tid;
     }
     return observed;
 }
 
-void pmcsdk_observed_open_files(void)
+void pmcsdk_observed_open_files(struct inspector *inspector)
 {
     for (uint32_t i = 0; i < slot_count(); i++)
-        if (tend_file(i) == NULL)
+        if (tend_file(inspector, i) == NULL)
             break;
 }
 
-static bool adopt(struct observed *observed, uint32_t index, pid_t tid)
+static uint64_t queued_ns_of(const struct inspector *inspector, pid_t tid)
+{
+    return inspector->may_open_files && pmcsdk_capture.plan.wall_event >= 0
+               ? pmcsdk_proc_queued_ns(tid)
+               : QUEUED_UNKNOWN;
+}
+
+static bool adopt(const struct inspector *inspector, struct observed *observed, uint32_t index)
 {
     struct lifetime *lifetime = lifetime_at(index);
 
@@ -55,8 +62,8 @@ static bool adopt(struct observed *observed, uint32_t index, pid_t tid)
     observed->account->named_ns = observed->account->ran_ns = observed->account->waited_ticks = 0;
     pmcsdk_ledger_begin(&observed->account->ledger, pmcsdk_capture.plan.period_ns,
                         max_u64(lifetime->from_ns, pmcsdk_observed.from_ns), lifetime->from_cpu_ns,
-                        lifetime->is_from_birth ? 0 : pmcsdk_inspect_queued_ns(tid));
-    STORE(lifetime->is_watched, true, RELAXED);
+                        lifetime->is_from_birth ? 0 : queued_ns_of(inspector, observed->tid));
+    STORE(lifetime->is_watched, pmcsdk_capture.plan.wall_event >= 0, RELAXED);
     return true;
 }
 
@@ -68,26 +75,46 @@ static uint64_t call_age_ns(const struct lifetime *lifetime, const struct look *
     return (uint64_t)((double)age.awake_ticks * pmcsdk_ns_per_tick());
 }
 
+static void warn_of_missing_stack(const struct inspector *inspector)
+{
+    struct error why;
+
+    if (pmcsdk_warning(WARN_NO_WAIT_STACKS) != NULL)
+        return;
+    pmcsdk_inspect_explain(inspector, &why);
+    pmcsdk_warn(WARN_NO_WAIT_STACKS, "%s: %s",
+                pmcsdk_capture.plan.wall_event >= 0
+                    ? "'wall' shows some waits under their scopes, with no stack"
+                    : "'mutex' cannot tell what some threads wait for",
+                why.text);
+}
+
 /* Returns whether the thread has neither run nor been woken. */
-static bool find(struct observed *observed, struct look *look)
+static bool find(struct inspector *inspector, struct observed *observed, struct look *look)
 {
     struct account *account = observed->account;
     enum sample_state state = pmcsdk_ledger_state(&account->ledger);
 
     if (state == SAMPLE_RUNNING || look->cpu_ns != account->ledger.cpu_ns) {
+        const struct sighting *seen = pmcsdk_inspect_thread(
+            inspector, (struct inspection){observed->thread, &observed->file, look->cpu_ns,
+                                           account->waited_ticks, NEEDS_STACK});
+
+        if (seen != NULL && inspector->failure != 0)
+            warn_of_missing_stack(inspector);
         account->ran_ns = look->now_ns;
-        pmcsdk_ledger_note(&account->ledger, look,
-                           pmcsdk_inspect_thread(observed->thread, &observed->file, look->cpu_ns,
-                                                 account->waited_ticks));
+        pmcsdk_contention_note(&account->waiter, seen);
+        pmcsdk_ledger_note(&account->ledger, look, seen);
         return false;
     }
     if (state == SAMPLE_WAITING && look->now_ns - account->ran_ns < LIVELY_NS &&
-        pmcsdk_inspect_is_woken(&observed->file, observed->tid))
+        pmcsdk_inspect_is_woken(inspector, &observed->file, observed->tid))
         state = SAMPLE_RUNNABLE;
     return pmcsdk_ledger_note_still(&account->ledger, look, state);
 }
 
-static bool settle_if_due(struct observed *observed, const struct look *look)
+static bool settle_if_due(const struct inspector *inspector, struct observed *observed,
+                          const struct look *look)
 {
     struct ledger *ledger = &observed->account->ledger;
     const bool has_run = ledger->cpu_ns != ledger->settled_cpu_ns;
@@ -97,20 +124,22 @@ static bool settle_if_due(struct observed *observed, const struct look *look)
     if (ledger_is_filling(ledger))
         pmcsdk_doorbell_ring();
     pmcsdk_ledger_settle(
-        ledger, has_run ? pmcsdk_inspect_queued_ns(observed->tid) : ledger->settled_queued_ns,
+        ledger, has_run ? queued_ns_of(inspector, observed->tid) : ledger->settled_queued_ns,
         false);
     return true;
 }
 
-static void refresh_name(struct observed *observed, uint64_t now_ns)
+static void refresh_name(const struct inspector *inspector, struct observed *observed,
+                         uint64_t now_ns)
 {
-    if (now_ns - observed->account->named_ns > NAME_LASTS_NS) {
-        pmcsdk_inspect_name(observed->tid, &observed->account->name);
+    if (inspector->may_open_files && now_ns - observed->account->named_ns > NAME_LASTS_NS) {
+        pmcsdk_proc_thread_name(observed->tid, observed->account->name.text);
         observed->account->named_ns = now_ns;
     }
 }
 
-static void look_at(struct observed *observed, const struct lifetime *lifetime, uint64_t reach_ns)
+static void look_at(struct inspector *inspector, struct observed *observed,
+                    const struct lifetime *lifetime, uint64_t reach_ns)
 {
     const struct ledger *ledger = &observed->account->ledger;
     struct look look = {.reach_ns = reach_ns,
@@ -122,9 +151,12 @@ static void look_at(struct observed *observed, const struct lifetime *lifetime, 
     pmcsdk_observed_end_call(observed);
     observed->looked_ticks = look.ticks = pmcsdk_inline_ticks();
     look.call_age_ns = call_age_ns(lifetime, &look);
-    const bool is_still = find(observed, &look), is_settled = settle_if_due(observed, &look);
+    const bool is_still = find(inspector, observed, &look);
+    const bool is_settled = settle_if_due(inspector, observed, &look);
     const bool waits = pmcsdk_ledger_state(ledger) == SAMPLE_WAITING;
 
+    if (waits && pmcsdk_capture.plan.mutex_event >= 0)
+        pmcsdk_contention_charge(inspector, &observed->account->waiter, reach_ns);
     if (waits)
         observed->account->waited_ticks = look.ticks;
     if (!waits || ledger->call != 0)
@@ -133,7 +165,7 @@ static void look_at(struct observed *observed, const struct lifetime *lifetime, 
         observed->rest_ns = look.now_ns;
     if (is_settled || (!is_still && (observed->is_in_call || ledger->call != 0))) {
         observed->has_samples = true;
-        refresh_name(observed, look.now_ns);
+        refresh_name(inspector, observed, look.now_ns);
     }
     observed->is_in_call = ledger->call != 0 && pmcsdk_ledger_state(ledger) != SAMPLE_RUNNING;
 }
@@ -149,23 +181,24 @@ static bool is_astir(const struct observed *observed, const struct lifetime *lif
            LOAD(lifetime->call_ticks, RELAXED) - looked <= now - looked;
 }
 
-void pmcsdk_observed_look(struct round *round)
+void pmcsdk_observed_look(struct inspector *inspector, struct round *round)
 {
     const uint64_t now = pmcsdk_inline_ticks();
     unsigned resting = 0;
 
+    pmcsdk_contention_tend();
     for (uint32_t i = 0; i < slot_count(); i++) {
-        struct observed *observed = tend_file(i);
+        struct observed *observed = tend_file(inspector, i);
         const struct lifetime *lifetime = lifetime_at(i);
 
         if (observed == NULL)
             break;
-        if (observed->tid == 0 || (observed->thread == NULL && !adopt(observed, i, observed->tid)))
+        if (observed->tid == 0 || (observed->thread == NULL && !adopt(inspector, observed, i)))
             continue;
         const uint64_t reach_ns =
             round_reach(round, is_astir(observed, lifetime, now) ? NOT_RESTING : observed->rest_ns);
         if (reach_ns != 0)
-            look_at(observed, lifetime, reach_ns);
+            look_at(inspector, observed, lifetime, reach_ns);
         resting += observed->rest_ns != NOT_RESTING;
     }
     round->resting = resting;

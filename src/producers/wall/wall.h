@@ -1,7 +1,8 @@
 /* The `wall` event: all of each thread's time, running or not.
  *
  * The samples of CPU time cover the running. A thread of ours, the observer, looks at the rest from
- * outside and never sends a signal. Every call does nothing unless the plan has the event. */
+ * outside and never sends a signal. The event `mutex` rests on the same looks. Every call does
+ * nothing unless the plan has one of the two. */
 #pragma once
 
 /* For any thread, around a change of ids. The observer opens its files while it still may. Until

@@ -112,6 +112,21 @@ function readBlocks(input, stack) {
 }
 
 /**
+ * @param {Unpacker} input
+ * @param {ProfileData} data
+ * @param {Stack} stack
+ */
+function readTimes(input, { incident }, stack) {
+    if (incident)
+        stack.times = input.list(() => ({
+            column: input.number(),
+            samples: input.number(),
+            weight: input.number(),
+        }));
+    return stack;
+}
+
+/**
  * The part of a stack that was sampled in slow calls, and the rest; whichever there are.
  * @param {Stack} stack
  * @param {number} samples
@@ -121,10 +136,18 @@ function splitSlow(stack, samples, weight) {
     if (weight === 0) return [stack];
     if (weight === stack.weight) return [{ ...stack, slow: true }];
     const latency = (stack.latency * samples) / Math.max(stack.samples, 1);
+    const timesOf = (/** @type {number} */ share) =>
+        stack.times.map((time) => ({
+            ...time,
+            samples: time.samples * share,
+            weight: time.weight * share,
+        }));
+    const times = timesOf(weight / stack.weight);
+    stack.times = timesOf(1 - weight / stack.weight);
     stack.samples -= samples;
     stack.weight -= weight;
     stack.latency -= latency;
-    return [stack, { ...stack, samples, weight, latency, slow: true }];
+    return [stack, { ...stack, samples, weight, latency, times, slow: true }];
 }
 
 /**
@@ -172,9 +195,16 @@ export function decodeProfile(data) {
         growth: 0,
         meanMs: 0,
         oldestMs: 0,
+        times: [],
     });
     const stacks = input
-        .list(() => splitSlow(readBlocks(input, readStack()), input.number(), input.number()))
+        .list(() =>
+            splitSlow(
+                readTimes(input, data, readBlocks(input, readStack())),
+                input.number(),
+                input.number(),
+            ),
+        )
         .flat();
     const slowCalls = data.slow_calls.map((call) => ({
         data: call,
@@ -183,7 +213,20 @@ export function decodeProfile(data) {
         labels: readLabels(),
         stacks: input.list(readStack),
     }));
-    return { data, modules, functions, frames: locations.flat(), scopes, stacks, slowCalls };
+    const activities = (data.now?.activities ?? []).map((each) => ({
+        data: each,
+        stack: readStack(),
+    }));
+    return {
+        data,
+        modules,
+        functions,
+        frames: locations.flat(),
+        scopes,
+        stacks,
+        slowCalls,
+        activities,
+    };
 }
 
 /**

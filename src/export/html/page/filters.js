@@ -1,7 +1,7 @@
-// The choice of an event, a thread, a scope and a label.
+// The choice of an event, a thread, a scope, a label and, in an incident, a span of time.
 
 import { button, html } from "./dom.js";
-import { entryOf, isWithin } from "./sums.js";
+import { entryOf, isWithin, sumOf } from "./sums.js";
 import { labelValue } from "./words.js";
 
 /** @typedef {{path: string, scopes: (Scope | null)[]}} ScopeChoice One for each profile. */
@@ -22,6 +22,18 @@ function labelChoices(labelled) {
     return [...keys]
         .sort(([a], [b]) => (a < b ? -1 : 1))
         .flatMap(([key, values]) => [...[...values].sort(), null].map((value) => ({ key, value })));
+}
+
+/**
+ * The part of a stack that was sampled in that span, if there is one.
+ * @param {Stack} stack
+ * @param {Span} span
+ */
+function partIn(stack, [first, last]) {
+    const times = stack.times.filter(({ column }) => column >= first && column <= last);
+    const weight = sumOf(times, (time) => time.weight);
+    const samples = sumOf(times, (time) => time.samples);
+    return weight > 0 ? [{ ...stack, samples, weight, latency: 0 }] : [];
 }
 
 /** @template T */
@@ -62,8 +74,11 @@ export class Filters {
     #clear = button("Clear", "", () => {
         this.#thread.choose((thread) => thread === null);
         this.#label.choose((label) => label === null);
+        this.span = null;
         this.chooseScope(null);
     });
+    /** @type {Span | null} */
+    span = null;
     /** @type {(() => void)[]} */
     #listeners = [];
     /**
@@ -125,6 +140,12 @@ export class Filters {
         this.#changed();
     }
 
+    /** @param {Span | null} span */
+    chooseSpan(span) {
+        this.span = span;
+        this.#changed();
+    }
+
     /** @param {string} name */
     chooseThread(name) {
         this.#thread.choose((thread) => thread === name);
@@ -147,7 +168,7 @@ export class Filters {
     }
 
     #changed() {
-        this.#clear.hidden = !this.isNarrowed;
+        this.#clear.hidden = !this.isNarrowed && this.span === null;
         this.#chosen = {
             thread: this.thread,
             scopes: this.#scope.value?.scopes,
@@ -187,8 +208,20 @@ export class Filters {
     }
 
     /** @param {Stack[]} stacks */
-    apply(stacks) {
+    atAnyTime(stacks) {
         const { event } = this;
         return stacks.filter((stack) => (!event || stack.event === event) && this.keeps(stack));
+    }
+
+    /**
+     * An event that has no times, such as the heap, stays whole.
+     * @param {Stack[]} stacks
+     */
+    apply(stacks) {
+        const { span } = this;
+        const kept = this.atAnyTime(stacks);
+        return span && kept.some(({ times }) => times.length > 0)
+            ? kept.flatMap((stack) => partIn(stack, span))
+            : kept;
     }
 }

@@ -3,7 +3,7 @@
 import { card, html } from "./dom.js";
 import { heapTiles } from "./heap.js";
 import { tile } from "./layout.js";
-import { isElapsedTime, isOfHeap } from "./sums.js";
+import { isElapsedTime, isOfHeap, isOfThreads } from "./sums.js";
 import { numberColumn, Table } from "./table.js";
 import {
     amount,
@@ -38,7 +38,7 @@ function wholeShare({ counts, truncated }) {
  */
 function chanceOf(event) {
     const { counts, period } = event;
-    if (isElapsedTime(event) || isOfHeap(event)) return null; // its samples differ too much in weight
+    if (isElapsedTime(event) || !isOfThreads(event)) return null; // its samples differ too much in weight
     if (event.caveat !== null) return null;
     if (period === 1) return null; // every event is a sample
     return samplesIn(counts) > 0 ? Math.ceil(1000 / Math.sqrt(samplesIn(counts))) / 10 : null;
@@ -85,6 +85,12 @@ function eventTiles(event) {
         whole !== null && whole < 0.9,
     );
     if (isOfHeap(event)) return [...heapTiles(event), samples, stacks];
+    if (!isOfThreads(event))
+        return [
+            tile("Waited", duration(counts.sampled), "for locks, shown at their holders"),
+            samples,
+            stacks,
+        ];
     return [
         samples,
         tile("Sampled", percent(share), of, share !== null && share < 0.9),
@@ -141,7 +147,7 @@ export function notices({ filter, warnings, events }, prefix = "") {
 
 /** @param {SampledEvent} event */
 function bySignal(event) {
-    return isOfHeap(event) ? null : event.counts;
+    return isOfThreads(event) ? event.counts : null;
 }
 
 /** @param {{name: string, event: SampledEvent}[]} rows */

@@ -16,11 +16,17 @@ export function tile(label, value, note, isPoor = false) {
 
 /** @param {HTMLElement} section */
 function linkTo(section) {
-    return button(section.getAttribute("aria-label"), "", () => {
+    const link = button(section.getAttribute("aria-label"), "", () => {
         section.scrollIntoView();
         section.tabIndex = -1;
         section.focus({ preventScroll: true });
     });
+    const follow = () => {
+        link.hidden = section.hidden;
+    };
+    new MutationObserver(follow).observe(section, { attributeFilter: ["hidden"] });
+    follow();
+    return link;
 }
 
 /**

@@ -11,10 +11,12 @@ import { placesCard, residentCard } from "./heap.js";
 import { dataCard, functionsCard, hotLines, linesCard, meanLatency } from "./hot_spots.js";
 import { labelsCard } from "./labels.js";
 import { showPage } from "./layout.js";
+import { deadlockNotices, nowCard } from "./now.js";
 import { ScopesCard } from "./scopes.js";
 import { SlowCards } from "./slow.js";
 import { leafOf, ranked, sumOf, weightOf } from "./sums.js";
 import { threadsCard } from "./threads.js";
+import { TimeAxisCard } from "./time_axis.js";
 import { amount, baseName, count, digits, percent, placeOf, quotient } from "./words.js";
 
 /**
@@ -128,6 +130,8 @@ export function showReport(profile) {
         ? new SlowCards(profile, filters, (shown) => weightLens(palette, shown))
         : null;
     const flame = samples?.flame ?? null;
+    const timeAxis = data.incident && new TimeAxisCard(profile, data.incident, filters);
+    const now = data.now && nowCard(data.now, profile.activities);
     const summary = html("dl", "tiles summary");
     const threads = threadsCard(data, (name) => {
         filters.chooseThread(name);
@@ -145,6 +149,7 @@ export function showReport(profile) {
         fill(summary, ...summaryTiles(data, filters.event));
         scopeTree.refresh();
         slow?.refresh();
+        timeAxis?.refresh();
         threads.show(filters);
     });
     showPage({
@@ -153,8 +158,13 @@ export function showReport(profile) {
         filters: filters.element,
         flame,
         content: [
+            data.incident &&
+                html("p", "notice alarm", html("b", "", "Incident"), ` ${data.incident.reason}`),
+            ...(data.now ? deadlockNotices(data.now) : []),
             summary,
             ...notices(data),
+            timeAxis && now,
+            timeAxis?.element ?? null,
             flame?.element ?? null,
             samples?.places ?? null,
             data.resident.length > 0 && residentCard(data),
@@ -162,6 +172,7 @@ export function showReport(profile) {
             ...(slow?.elements ?? []),
             ...(samples?.tables ?? []),
             data.counters.length > 0 && countersCard(data),
+            !timeAxis && now,
             data.threads.length > 0 && threads.element,
             data.events.length > 0 && healthCard(profile),
         ],

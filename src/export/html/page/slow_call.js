@@ -43,7 +43,7 @@ function partsTable({ data, scope, parts }) {
  * From the leaf to the root, with the program's own code marked.
  * @param {Stack} stack
  */
-function pathOf({ frames }) {
+export function pathOf({ frames }) {
     const names = [...frames].reverse().flatMap((frame, index) => {
         const title = frame.file
             ? `${frame.func.name}, ${frame.file}:${frame.line}`
@@ -94,6 +94,7 @@ export function callDetail(call, stacks, onLabel) {
         [data.suspended ? "Ended on" : "Thread", `${data.thread} (${data.tid})`],
         ["Process", `${baseName(data.program)} (${data.pid})`],
     ];
+    for (const wait of data.waits) facts.push(["Lock", wait]);
     if (data.lacks_scopes) facts.push(["Missing", "some of its child scopes"]);
     if (data.lacks_stacks) facts.push(["Missing", "some of its samples"]);
     /** @type {[string, Content][]} */

@@ -21,6 +21,14 @@ export function isElapsedTime({ measures }) {
     return measures === "elapsed_time";
 }
 
+/**
+ * Whether each thread has a total of it, which its samples stand for.
+ * @param {SampledEvent} event
+ */
+export function isOfThreads(event) {
+    return !isOfHeap(event) && event.measures !== "lock_waits";
+}
+
 /** @param {SampledEvent} event */
 export function isOfHeap({ measures }) {
     return measures.endsWith("_bytes");

@@ -3,7 +3,7 @@
 import { counterColumns, ratioColumns } from "./counters.js";
 import { button, card, html } from "./dom.js";
 import { sampledShare, samplesIn } from "./health.js";
-import { isElapsedTime, isOfHeap } from "./sums.js";
+import { isElapsedTime, isOfThreads } from "./sums.js";
 import { numberColumn, shareColumn, Table } from "./table.js";
 import { count, duration, percent, quotient } from "./words.js";
 
@@ -93,7 +93,7 @@ export function threadsCard(profile, onPick) {
         /** @param {import("./filters.js").Filters} filters */
         show({ event, thread }) {
             const sampling =
-                event && !isOfHeap(event) ? samplingColumns(profile.events.indexOf(event)) : [];
+                event && isOfThreads(event) ? samplingColumns(profile.events.indexOf(event)) : [];
             const rows = profile.threads.filter(({ name }) => thread === null || name === thread);
             table.show([...columns, ...sampling, ...counters], rows);
         },

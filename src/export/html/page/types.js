@@ -1,6 +1,6 @@
 // The data that the page is given, and what decode.js makes of it. Null is what was not measured.
 
-// ---- As profile_data.c and diff_data.c write them ----
+// ---- As profile_data.c, now_data.c and diff_data.c write them ----
 
 /**
  * @typedef {"ns" | "count" | "bytes"} Unit
@@ -19,7 +19,7 @@
  * @typedef {object} SampledEvent
  * @property {string} name
  * @property {Unit} unit
- * @property {"occurrences" | "cpu_time" | "elapsed_time" | HeapMeasure} measures
+ * @property {"occurrences" | "cpu_time" | "elapsed_time" | "lock_waits" | HeapMeasure} measures
  * @property {number} period
  * @property {number} truncated
  * @property {number} objects The blocks that its bytes stand for.
@@ -77,6 +77,27 @@
  * @property {boolean} lacks_scopes
  * @property {boolean} lacks_stacks
  * @property {{scope: number, calls: number, total_ns: number}[]} parts
+ * @property {string[]} waits For locks, in words.
+ *
+ * @typedef {object} ActivityData
+ * @property {number} tid
+ * @property {number} count
+ * @property {"running" | "runnable" | "blocked" | "crashed" | "suspended"} state
+ * @property {number} stack_age_ns
+ * @property {number | null} holder The activity that it waits for.
+ * @property {string | null} waits The same, in words.
+ * @property {{name: string, open_ns: number | null}[]} calls
+ *
+ * @typedef {object} NowData
+ * @property {string} utc
+ * @property {ActivityData[]} activities
+ * @property {number[][]} groups Of activities that are alike.
+ * @property {string[][]} deadlocks A heading, and then a sentence for each thread.
+ *
+ * @typedef {object} IncidentData
+ * @property {string} reason
+ * @property {number} columns The steps of its time.
+ * @property {{column: number, text: string, level: number | null}[]} points Marks and levels.
  *
  * @typedef {object} ModuleData
  * @property {string} path
@@ -106,6 +127,8 @@
  * @property {ScopeData[]} scopes
  * @property {Thread[]} threads
  * @property {SlowCallData[]} slow_calls
+ * @property {NowData | null} now
+ * @property {IncidentData | null} incident
  * @property {string} packed Functions, locations, data, labels and stacks: see packing.c.
  * @property {string[]} texts What `packed` refers to.
  *
@@ -169,6 +192,9 @@
  * @property {number} growth Bytes an hour, if it keeps growing.
  * @property {number} meanMs The age of its live blocks.
  * @property {number} oldestMs
+ * @property {{column: number, samples: number, weight: number}[]} times Only in an incident.
+ *
+ * @typedef {{data: ActivityData, stack: Stack}} Activity
  *
  * @typedef {{scope: Scope, calls: number, total_ns: number}} SlowPart
  *
@@ -187,6 +213,7 @@
  * @property {Scope[]} scopes
  * @property {Stack[]} stacks
  * @property {SlowCall[]} slowCalls
+ * @property {Activity[]} activities
  */
 
 // ---- Between the parts of the page ----
@@ -194,6 +221,7 @@
 /**
  * @typedef {Node | string | null | false} Content
  * @typedef {[light: string, dark: string]} Color
+ * @typedef {[first: number, last: number]} Span Of an incident's columns.
  * @typedef {[label: string, value: string]} Fact
  * @typedef {{key: string, value: string | null}} LabelChoice Null is for those without the key.
  * @typedef {import("./call_tree.js").CallNode} CallNode

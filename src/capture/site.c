@@ -1,4 +1,4 @@
-#include "src/capture/heap/site.h"
+#include "src/capture/site.h"
 
 #include "src/capture/slots.h"
 #include "src/capture/tick_rate.h"

@@ -1,5 +1,5 @@
-/* A site is all that a sample of the heap says about where it was allocated: its stack, its
- * thread's name, its scope and its labels. Finding it takes no lock, and little of the host's
+/* A site is where the calling thread is, as when it allocates a block or suspends a task: its
+ * stack, its name, its scope and its labels. Finding it takes no lock, and little of the host's
  * stack. */
 #pragma once
 
@@ -34,8 +34,8 @@ struct site_finder {
 /* `finder` is NULL if too many threads need one at once, or there is no memory. */
 typedef void site_user(struct site_finder *finder, void *argument);
 
-/* For the calling thread, whose allocator returns to `caller`. Every frame that was walked is still
- * on the stack while `use` runs. */
+/* For the calling thread, whose allocator, or whose call of ours, returns to `caller`. Every frame
+ * that was walked is still on the stack while `use` runs. */
 void pmcsdk_site_find(uintptr_t caller, site_user *use, void *argument);
 
 /* In a forked child. */
