@@ -140,5 +140,5 @@ def wall(stage: Stage) -> None:
         ("wall, 16 threads that each wake at 1 kHz", "wall", "", 16, 1000, None),
     ):
         settings = {"PMCSDK_EVENTS": events, "PMCSDK_SLOW": slow}
-        (share,) = stage.numbers(program, threads, wakes_hz, 10, settings=settings)
+        share, _ = stage.numbers(program, threads, wakes_hz, 10, settings=settings)
         figures.show(what, Figure(100 * share), "%", most=most)

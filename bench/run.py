@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, footprint, heap, micro, servers
+from bench import accuracy, footprint, heap, incidents, micro, servers
 from bench.stage import Failure, Stage
 
 PARTS = {
@@ -22,6 +22,9 @@ PARTS = {
     "malloc": heap.pairs,
     "heap": heap.sizes,
     "redis-heap": servers.redis_with_heap,
+    "now": incidents.now,
+    "triggers": incidents.triggers,
+    "mutex": incidents.mutex,
 }
 
 

@@ -1,10 +1,12 @@
 // usage: wall THREADS WAKES_HZ SECONDS
 //
 // Prints the share of a core that the profiler's own threads take from a process whose threads
-// wait. The environment has the settings.
+// wait, and then that of the triggers' thread alone. The environment has the settings.
 #include "bench/profiling.h"
 
 #include <chrono>
+#include <filesystem>
+#include <fstream>
 #include <pthread.h>
 #include <string>
 #include <thread>
@@ -31,6 +33,27 @@ double OwnThreadsSeconds(const std::vector<clockid_t> &hosts)
     return seconds;
 }
 
+// The file that has its nanoseconds on a CPU; "" if there is no such thread.
+std::string TriggersFile()
+{
+    for (const auto &task : std::filesystem::directory_iterator("/proc/self/task")) {
+        std::string name;
+
+        std::ifstream(task.path() / "comm") >> name;
+        if (name == "pmcsdk-trigger")
+            return task.path() / "schedstat";
+    }
+    return "";
+}
+
+double SecondsIn(const std::string &file)
+{
+    double ns = 0;
+
+    std::ifstream(file) >> ns;
+    return ns / 1e9;
+}
+
 } // namespace
 
 int main(int count, char **arguments)
@@ -48,7 +71,10 @@ int main(int count, char **arguments)
     }
     std::this_thread::sleep_for(3s);
 
-    const double start = Seconds(), used = OwnThreadsSeconds(hosts);
+    const std::string triggers = TriggersFile();
+    const double start = Seconds(), used = OwnThreadsSeconds(hosts), checked = SecondsIn(triggers);
+
     std::this_thread::sleep_for(std::chrono::seconds(std::stoi(arguments[3])));
-    printf("%f\n", (OwnThreadsSeconds(hosts) - used) / (Seconds() - start));
+    printf("%f %f\n", (OwnThreadsSeconds(hosts) - used) / (Seconds() - start),
+           (SecondsIn(triggers) - checked) / (Seconds() - start));
 }
