@@ -33,7 +33,7 @@ void audit_record(const char *tenant, const char *url)
 /* There is no archive: a sleep stands for the time that a distant one takes to answer. */
 static void send_to_archive(void)
 {
-    const struct timespec delay = {.tv_nsec = ARCHIVE_DELAY_MS * 1000000L};
+    const struct timespec delay = {ARCHIVE_DELAY_MS / 1000, ARCHIVE_DELAY_MS % 1000 * 1000000L};
 
     (void)fflush(archive);
     nanosleep(&delay, NULL);

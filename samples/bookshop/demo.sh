@@ -18,7 +18,7 @@ wait_for() {
 }
 
 export PMCSDK_HZ=${PMCSDK_HZ:-499}
-export PMCSDK_EVENTS=${PMCSDK_EVENTS:-cpu,wall}
+export PMCSDK_EVENTS=${PMCSDK_EVENTS:-cpu,wall,mutex}
 export PMCSDK_SLOW=${PMCSDK_SLOW-request>30ms}
 # Each scope's IPC and cache miss rate. With '?', a machine that has no such counters goes without.
 export PMCSDK_SCOPE_COUNTERS=${PMCSDK_SCOPE_COUNTERS-cycles?,instructions?,cache-references?,cache-misses?}

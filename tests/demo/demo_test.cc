@@ -40,6 +40,8 @@ TEST(Demo, NamesTheLineThatWaitsFromTheSlowCallsAlone)
     EXPECT_THAT(Part(report, "\nslow     request: "),
                 ContainsRegex("\n *[0-9.]+% +[0-9.]+ ms [^\n]* " + line +
                               " *[_a-zA-Z]*pthread_mutex_lock < audit_record"));
+    EXPECT_THAT(Part(report, "WHAT IT DID MEANWHILE"),
+                ContainsRegex(" audit [^\n]*send_to_archive"));
     EXPECT_THAT(Part(report, "HOTTEST LINES"), HasSubstr("bookshop/catalog.c:"));
     EXPECT_THAT(Part(report, "HOTTEST LINES"), Not(HasSubstr(line)));
     EXPECT_THAT(Part(report, "\nLABELS"), ContainsRegex("\ntenant +(library|school|kiosk) "));
