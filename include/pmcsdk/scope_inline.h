@@ -196,7 +196,7 @@ PMCSDK_INLINE void pmcsdk_inline_enter(struct pmcsdk_scope *scope, const char *n
         const uint64_t now = pmcsdk_inline_ticks();
         if (PMCSDK_LIKELY_(node->name == id && now < PMCSDK_LOAD_(tree->deadline_ticks))) {
             node->place.scope = scope;
-            node->place.frame = __builtin_dwarf_cfa();
+            PMCSDK_STORE_(node->place.frame, __builtin_dwarf_cfa());
             node->place.return_address = __builtin_return_address(0);
             pmcsdk_inline_open(tree, node, scope, now);
             return;

@@ -25,7 +25,7 @@ bool pmcsdk_stack_contains(struct stack_bounds *bounds, uintptr_t address)
 
     for (int i = 0; i < PAGES_PER_CALL && address < tested && address >= bounds->floor; i++) {
         if (tested - MIN_PAGE_BYTES >= bounds->floor && pmcsdk_page_is_readable(tested - 1))
-            bounds->tested = tested -= MIN_PAGE_BYTES;
+            STORE(bounds->tested, tested -= MIN_PAGE_BYTES, RELAXED);
         else
             bounds->floor = tested;
     }

@@ -109,6 +109,8 @@ static struct scope_node *add_child(struct scope_tree *tree, struct scope_node *
     node->depth = parent->depth + 1;
     node->next = tree->nodes;
     STORE(tree->nodes, node, RELEASE); /* pairs with the harvest's walk of the list */
+    /* Other threads also reach it as the current node, and a scope's entry has no barrier. */
+    __atomic_thread_fence(__ATOMIC_RELEASE);
     *slot_for(parent->shared.children, parent->shared.child_mask, name) = &node->shared;
     parent->shared.child_count++;
     return node;

@@ -115,6 +115,8 @@ uint32_t pmcsdk_scope_counters_every(void);
 static inline uint32_t scope_tree_path_at(const struct scope_tree *tree, uintptr_t sp)
 {
     const struct pmcsdk_inline_node *node = LOAD(tree->shared.current, RELAXED);
+
+    (void)LOAD(tree->nodes, ACQUIRE); /* for another thread: pairs with the making of the node */
     while (place_is_below(tree->bounds, &node->place, sp))
         node = node->parent;
     return ((const struct scope_node *)node)->path;

@@ -28,8 +28,13 @@ bool pmcsdk_thread_choose_altstack(struct thread_state *thread, stack_t *altstac
 
 bool pmcsdk_thread_adopt(struct thread_state *thread, stack_t *altstack)
 {
-    thread->bounds = pmcsdk_stack_bounds(
+    const struct stack_bounds bounds = pmcsdk_stack_bounds(
         thread->start_routine == NULL && thread->tid == sys_getpid(), thread->stack_bytes);
+
+    /* Another thread may be looking at this one already. */
+    thread->bounds.floor = bounds.floor;
+    STORE(thread->bounds.tested, bounds.tested, RELAXED);
+    STORE(thread->bounds.top, bounds.top, RELAXED);
     thread->earlier_allocations = pmcsdk_inline_heap_thread_1.counts;
     STORE(thread->allocations, &pmcsdk_inline_heap_thread_1.counts,
           RELEASE); /* pairs with its reader */
