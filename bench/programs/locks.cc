@@ -71,19 +71,19 @@ void Compute(double seconds)
 // These three hold the lock. Their names are looked for in the profile.
 extern "C" {
 
-[[gnu::noipa]] void hold_asleep()
+[[gnu::noinline]] void hold_asleep()
 {
     usleep(4000);
     asm volatile("");
 }
 
-[[gnu::noipa]] void hold_long()
+[[gnu::noinline]] void hold_long()
 {
     Compute(0.002);
     asm volatile("");
 }
 
-[[gnu::noipa]] void hold_briefly()
+[[gnu::noinline]] void hold_briefly()
 {
     Compute(0.0005);
     asm volatile("");

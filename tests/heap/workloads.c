@@ -148,7 +148,8 @@ static void *go_deep(void *unused)
 {
     char frame[4 * MIB];
 
-    touched(frame, sizeof frame);
+    memset(frame, 1, sizeof frame);
+    __asm__ volatile("" : : "r"(frame) : "memory");
     REQUIRE(pmcsdk_stop() == 0);
     return unused;
 }
