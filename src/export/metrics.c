@@ -9,6 +9,10 @@
 
 enum { MAX_LABEL_BYTES = 256 };
 
+/* An exemplar's keys and values may have 128 characters in all. */
+#define TRACE_KEY "trace_id"
+enum { MAX_TRACE_BYTES = 128 - (sizeof TRACE_KEY - 1) };
+
 /* 1, 2.5 and 5 times each power of ten, from 1 us to 100 s. They are the same in every process and
  * every release, or histograms could not be added up. */
 enum { BOUNDS = 25 };
@@ -29,6 +33,7 @@ struct series_sums {
     uint64_t abandoned, slow_calls, slow_threshold_ns;
     uint64_t open_calls, oldest_open_ns;
     uint64_t buckets[BOUNDS + 1];
+    const struct slow_call *exemplars[BOUNDS + 1];
     uint64_t counts[MAX_PROFILE_COUNTERS];
     bool is_counted[MAX_PROFILE_COUNTERS];
     bool began_again; /* since the last scrape, because a fold has taken its earlier calls */
@@ -36,6 +41,7 @@ struct series_sums {
 
 struct page {
     const struct profile *profile;
+    enum metrics_dialect dialect;
     struct metrics_history *history;
     struct table scopes; /* a label's value -> struct series_sums */
     struct buffer *out, text;
@@ -73,9 +79,12 @@ static void begin_family(struct page *page, const char *name, const char *type,
 
 static void begin_series(struct page *page, const char *suffix)
 {
+    const bool drops_total = page->dialect == OPENMETRICS && strcmp(page->type, "counter") == 0;
+    const int length = (int)(strlen(page->name) - (drops_total ? strlen("_total") : 0));
+
     if (page->help != NULL)
-        pmcsdk_buffer_printf(page->out, "# HELP pmcsdk_%s %s\n# TYPE pmcsdk_%s %s\n", page->name,
-                             page->help, page->name, page->type);
+        pmcsdk_buffer_printf(page->out, "# HELP pmcsdk_%.*s %s\n# TYPE pmcsdk_%.*s %s\n", length,
+                             page->name, page->help, length, page->name, page->type);
     page->help = NULL;
     page->series_start = page->out->size;
     page->has_labels = page->may_fall = false;
@@ -197,6 +206,38 @@ static void admit_open_calls(struct page *page, const struct profile_activity *a
     }
 }
 
+/* NULL unless it has one that an exemplar can hold as it is. */
+static const char *trace_of(const struct slow_call *call)
+{
+    char escaped[MAX_TRACE_BYTES + 1];
+
+    for (uint32_t i = 0; i < call->labels.count; i++) {
+        const struct label *label = &call->labels.labels[i];
+
+        if (strcmp(label->key, TRACE_KEY) != 0)
+            continue;
+        pmcsdk_utf8_escape(escaped, sizeof escaped, label->value, ESCAPE_CONTROLS);
+        return strcmp(escaped, label->value) == 0 ? label->value : NULL;
+    }
+    return NULL;
+}
+
+/* A bucket has the latest of its calls that were kept. */
+static void admit_exemplar(struct page *page, const struct slow_call *call)
+{
+    size_t bound = 0;
+
+    page->text.size = 0;
+    pmcsdk_scope_path(&page->text, page->profile, call->scope);
+    struct series_sums *sums = trace_of(call) != NULL ? admit_path(page) : NULL;
+
+    while (bound < BOUNDS && call->total_ns > bound_ns(bound))
+        bound++;
+    if (sums != NULL && (sums->exemplars[bound] == NULL ||
+                         sums->exemplars[bound]->start_unix_ns < call->start_unix_ns))
+        sums->exemplars[bound] = call;
+}
+
 /* The outer ones go first, since they hold the others. Returns how many found no room. */
 static uint32_t admit_scopes(struct page *page)
 {
@@ -230,6 +271,22 @@ static void begin_scope_series(struct page *page, const char *suffix, uint32_t s
     add_label(page, "scope", entry_key(page->scopes.entries[scope]));
 }
 
+/* It goes at the end of the last line. */
+static void add_exemplar(struct page *page, const struct slow_call *call)
+{
+    if (call == NULL || page->out->failed)
+        return;
+    page->out->size--;
+    page->has_labels = false;
+    pmcsdk_buffer_text(page->out, " # ");
+    add_label(page, TRACE_KEY, trace_of(call));
+    pmcsdk_buffer_text(page->out, "} ");
+    add_amount(page->out, UNIT_NS, call->total_ns);
+    pmcsdk_buffer_text(page->out, " ");
+    add_amount(page->out, UNIT_NS, (call->start_unix_ns + call->total_ns) / NS_PER_MS * NS_PER_MS);
+    pmcsdk_buffer_text(page->out, "\n");
+}
+
 static void put_histogram(struct page *page, uint32_t scope)
 {
     uint64_t calls = 0;
@@ -243,6 +300,7 @@ static void put_histogram(struct page *page, uint32_t scope)
         begin_scope_series(page, "_bucket", scope);
         add_label(page, "le", pmcsdk_buffer_string(&page->text));
         end_series(page, UNIT_COUNT, calls += sums_of(page, scope)->buckets[bound]);
+        add_exemplar(page, sums_of(page, scope)->exemplars[bound]);
     }
     begin_scope_series(page, "_sum", scope);
     end_series(page, UNIT_NS, sums_of(page, scope)->times.total_ns);
@@ -325,6 +383,8 @@ static void put_scopes(struct page *page)
 
     for (uint32_t i = 0; i < page->profile->activity_count; i++)
         admit_open_calls(page, &page->profile->activities[i]);
+    for (uint32_t i = 0; i < page->profile->slow_call_count && page->dialect == OPENMETRICS; i++)
+        admit_exemplar(page, &page->profile->slow_calls[i]);
     note_scopes_that_began_again(page);
     begin_family(page, "scope_duration_seconds", "histogram", UNIT_NS,
                  "How long the calls of a scope took.");
@@ -467,10 +527,11 @@ void pmcsdk_metrics_forget(struct metrics_history *history)
 }
 
 void pmcsdk_render_metrics(const struct profile *profile, const struct profiler_health *health,
-                           struct metrics_history *history, struct arena *scratch,
-                           struct buffer *out)
+                           enum metrics_dialect dialect, struct metrics_history *history,
+                           struct arena *scratch, struct buffer *out)
 {
     struct page page = {.profile = profile,
+                        .dialect = dialect,
                         .history = history,
                         .scopes = table_in(scratch, sizeof(struct series_sums)),
                         .out = out};
@@ -480,6 +541,7 @@ void pmcsdk_render_metrics(const struct profile *profile, const struct profiler_
     history->arena.failed = false;
     put_scopes(&page);
     put_process(&page, health);
+    pmcsdk_buffer_text(out, dialect == OPENMETRICS ? "# EOF\n" : "");
     out->failed |= page.text.failed || history->arena.failed;
     pmcsdk_buffer_free(&page.text);
 }

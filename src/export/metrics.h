@@ -1,4 +1,4 @@
-/* Prometheus's text format. */
+/* Prometheus's text format, and OpenMetrics. */
 #pragma once
 
 #include "src/analysis/profile.h"
@@ -26,7 +26,9 @@ struct profiler_health {
     uint64_t warnings;
 };
 
+enum metrics_dialect { PROMETHEUS_TEXT, OPENMETRICS };
+
 /* It has failed if either `scratch` or `out` has. */
 void pmcsdk_render_metrics(const struct profile *profile, const struct profiler_health *health,
-                           struct metrics_history *history, struct arena *scratch,
-                           struct buffer *out);
+                           enum metrics_dialect dialect, struct metrics_history *history,
+                           struct arena *scratch, struct buffer *out);

@@ -4,6 +4,8 @@ c_library(
     name = "http",
     srcs = [
         "client.h",
+        "query.c",
+        "query.h",
         "requests.c",
         "server.c",
     ],

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/base/buffer.h"
+#include "src/http/query.h"
 #include "src/settings/endpoint.h"
 
 #include <microhttpd.h>
@@ -16,15 +17,6 @@ enum stage {
     STAGE_WAITING, /* suspended, until its window ends or its turn comes */
     STAGE_ANSWERED,
     STAGE_CUT, /* until libmicrohttpd notices */
-};
-
-struct route {
-    const char *path;
-    const char *format, *content_type;
-    const char *disposition;  /* or NULL */
-    unsigned default_seconds; /* 0: everything so far */
-    bool is_scrape;           /* cheap, never of a window, and not held up by the others' limits */
-    bool may_be_off;          /* so it is tried before a client is made to wait */
 };
 
 struct client {

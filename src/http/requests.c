@@ -5,28 +5,13 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { MOST_SECONDS = 300, MOST_PROFILES = 8, MOST_SCRAPES = 8 };
+enum { MOST_PROFILES = 8, MOST_SCRAPES = 8 };
 
 #define MOST_UNSENT_BYTES (64 * MIB)
 #define SENDING_NS (60 * NS_PER_S)
-
-#define AS_IN_GO(name)                                                                             \
-    "/debug/pprof/" name, name ".pb.gz", "application/octet-stream",                               \
-        "attachment; filename=\"" name "\""
-
-static const struct route routes[] = {
-    {"/", "html", "text/html; charset=utf-8", NULL, 0, false, false},
-    {AS_IN_GO("profile"), 30, false, false},
-    {AS_IN_GO("heap"), 0, false, true},
-    {AS_IN_GO("allocs"), 0, false, true},
-    {AS_IN_GO("mutex"), 0, false, true},
-    {"/debug/pprof/threads", "threads", "text/plain; charset=utf-8", NULL, 0, false, false},
-    {"/metrics", "metrics", "text/plain; version=0.0.4; charset=utf-8", NULL, 0, true, false},
-};
 
 /* ---- Answers ---- */
 
@@ -141,25 +126,6 @@ static bool is_safe_host(const char *host)
     return strcasecmp(name, "localhost") == 0 || inet_pton(AF_INET, name, &address) == 1;
 }
 
-static const struct route *route_for(const char *path)
-{
-    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++)
-        if (strcmp(path, route->path) == 0)
-            return route;
-    return NULL;
-}
-
-/* As in Go, anything but a whole number above zero means the default. */
-static long seconds_for(const struct client *client, const struct route *route)
-{
-    const char *text =
-        MHD_lookup_connection_value(client->connection, MHD_GET_ARGUMENT_KIND, "seconds");
-    char *rest = NULL;
-    const long seconds = text != NULL && !route->is_scrape ? strtol(text, &rest, 10) : 0;
-
-    return seconds > 0 && *rest == '\0' ? seconds : (long)route->default_seconds;
-}
-
 static int open_window(const struct endpoint *endpoint, struct client *client,
                        const struct route *route)
 {
@@ -167,9 +133,9 @@ static int open_window(const struct endpoint *endpoint, struct client *client,
     return result != 0 ? result : endpoint->window_open(&client->window);
 }
 
-static void admit(struct server *server, struct client *client, const struct route *route)
+static void admit(struct server *server, struct client *client, const struct query *query)
 {
-    const long seconds = seconds_for(client, route);
+    const struct route *route = query->route;
     const int most = route->is_scrape ? MOST_SCRAPES : MOST_PROFILES;
     int others = 0, result = 0;
 
@@ -177,19 +143,17 @@ static void admit(struct server *server, struct client *client, const struct rou
         others += other->route != NULL && other->route->is_scrape == route->is_scrape;
     if (server->is_leaving) {
         pmcsdk_http_refuse(server, client, MHD_HTTP_SERVICE_UNAVAILABLE, LEAVING_TEXT);
-    } else if (seconds > MOST_SECONDS) {
-        pmcsdk_http_refuse(server, client, MHD_HTTP_BAD_REQUEST,
-                           "profile duration exceeds the limit of %d seconds", MOST_SECONDS);
     } else if (others >= most) {
         pmcsdk_http_refuse(server, client, MHD_HTTP_TOO_MANY_REQUESTS,
                            "too many requests: %d %s are under way; try again when one has ended",
                            most, route->is_scrape ? "scrapes" : "profiles");
-    } else if (seconds != 0 && (result = open_window(server->endpoint, client, route)) != 0) {
+    } else if (query->window_ns != 0 &&
+               (result = open_window(server->endpoint, client, route)) != 0) {
         refuse_for_failure(server, client, result);
     } else {
         client->route = route;
         client->stage = STAGE_WAITING;
-        client->due_ns = now_ns() + (uint64_t)seconds * NS_PER_S;
+        client->due_ns = now_ns() + query->window_ns;
         MHD_suspend_connection(client->connection);
     }
 }
@@ -198,20 +162,22 @@ static void consider(struct server *server, struct client *client, const char *p
                      const char *method)
 {
     const char *host = MHD_lookup_connection_value(client->connection, MHD_HEADER_KIND, "Host");
-    const struct route *route = route_for(path);
+    const struct query query = pmcsdk_http_read_query(client->connection, path);
 
     if (server->endpoint->is_loopback && !is_safe_host(host))
         pmcsdk_http_refuse(server, client, MHD_HTTP_FORBIDDEN,
                            "on loopback, the Host header must be localhost or a numeric address");
-    else if (route == NULL)
+    else if (query.route == NULL)
         pmcsdk_http_refuse(
             server, client, MHD_HTTP_NOT_FOUND,
             "Unknown profile; there are /, /metrics, and /debug/pprof/profile, heap, allocs, "
             "mutex and threads");
     else if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         pmcsdk_http_refuse(server, client, MHD_HTTP_METHOD_NOT_ALLOWED, "use GET");
+    else if (query.refusal[0] != '\0')
+        pmcsdk_http_refuse(server, client, MHD_HTTP_BAD_REQUEST, "%s", query.refusal);
     else
-        admit(server, client, route);
+        admit(server, client, &query);
 }
 
 /* Called for the headers, for each piece of a body, at the end, and again after a wait. */

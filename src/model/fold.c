@@ -231,5 +231,7 @@ struct epoch *pmcsdk_epoch_without_stacks(const struct epoch *from)
     for (uint32_t i = 0; i < from->threads.count; i++)
         if (pmcsdk_epoch_thread_at(from, i, &thread))
             pmcsdk_merge_thread(&copier, &thread, text_at(from, thread.name));
+    copier.skips_stacks_of_calls = true;
+    pmcsdk_merge_slow_calls(&copier);
     return if_whole(to, &scratch);
 }

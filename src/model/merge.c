@@ -125,12 +125,18 @@ uint32_t pmcsdk_copy_stack(struct copier *copier, uint32_t stack)
 
 /* ---- The steps of a merge ---- */
 
+static uint64_t identity_in_to(const struct copier *copier, uint32_t process)
+{
+    return copier->identity != 0 ? copier->identity
+                                 : *KEY_AT(copier->from->processes, uint64_t, process);
+}
+
 /* Once the processes are merged. */
 static uint32_t process_in_to(const struct copier *copier, uint32_t process)
 {
+    const uint64_t identity = identity_in_to(copier, process);
     const struct table_entry *entry =
-        pmcsdk_table_find(&copier->to->processes,
-                          KEY_AT(copier->from->processes, uint64_t, process), sizeof(uint64_t));
+        pmcsdk_table_find(&copier->to->processes, &identity, sizeof identity);
 
     return entry != NULL ? entry->index : NO_INDEX;
 }
@@ -143,6 +149,7 @@ void pmcsdk_merge_processes(struct copier *copier)
     for (uint32_t i = 0; i < from->processes.count; i++) {
         struct process process = *ROW_AT(from->processes, struct process, i);
 
+        process.identity = identity_in_to(copier, i);
         process.executable = pmcsdk_copy_module(copier, process.executable);
         pmcsdk_epoch_process(to, &process);
     }
@@ -239,7 +246,7 @@ static void merge_slow_call(struct copier *copier, const struct slow_record *cal
         parts[i] = call->parts[i];
         parts[i].scope = pmcsdk_copy_scope(copier, parts[i].scope);
     }
-    for (uint32_t i = 0; i < call->stack_count; i++) {
+    for (uint32_t i = 0; i < call->stack_count && !copier->skips_stacks_of_calls; i++) {
         struct slow_stack *stack = &stacks[copy.stack_count];
 
         *stack = call->stacks[i];

@@ -8,7 +8,8 @@
 struct copier {
     const struct epoch *from;
     struct epoch *to;
-    bool skips_names, skips_levels;
+    bool skips_names, skips_levels, skips_stacks_of_calls;
+    uint64_t identity; /* unless it is 0, every process becomes this one */
     uint32_t events[MAX_PROFILE_EVENTS], counters[MAX_PROFILE_COUNTERS];
     /* By the index in `from`: the one in `to` plus one, or 0. All NULL if it remembers nothing. */
     uint32_t *modules, *locations, *scopes, *stacks;

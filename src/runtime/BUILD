@@ -2,10 +2,16 @@ load("//tools/bazel:defs.bzl", "c_library")
 
 package(default_visibility = ["//src:above_runtime"])
 
+# Plain arithmetic, which tests call with a made-up clock.
+RULES = [
+    "episodes.h",
+    "succession.h",
+]
+
 c_library(
-    name = "episodes",
-    hdrs = ["episodes.h"],
-    deps = ["//src/base"],
+    name = "rules",
+    hdrs = RULES,
+    deps = ["//src/kern_iface"],
 )
 
 c_library(
@@ -13,10 +19,10 @@ c_library(
     srcs = glob(["*.c"]),
     hdrs = glob(
         ["*.h"],
-        exclude = ["episodes.h"],
+        exclude = RULES,
     ),
     deps = [
-        ":episodes",
+        ":rules",
         "//src/analysis:readable",
         "//src/events:call",
         "//src/producers",

@@ -17,6 +17,7 @@
 #include "src/runtime/planning.h"
 #include "src/runtime/sentinel.h"
 #include "src/runtime/service.h"
+#include "src/runtime/tree.h"
 #include "src/settings/settings.h"
 #include "src/signals/crashes.h"
 #include "src/signals/shield.h"
@@ -96,6 +97,18 @@ static void end_profile(void)
     STORE(life.running, false, RELEASE);
     pmcsdk_threads_stop();
     pmcsdk_service_stop();
+    pmcsdk_tree_stop();
+}
+
+/* Whoever holds the lock may be waiting for the caller to end. */
+static bool take_over_endpoint(void)
+{
+    if (pthread_mutex_trylock(&lock) != 0)
+        return false;
+    const bool has_port = life.running && pmcsdk_listening_take_over();
+
+    pthread_mutex_unlock(&lock);
+    return has_port;
 }
 
 static void start_log_or_warn(void)
@@ -204,7 +217,7 @@ static void at_exit(void)
     if (!pmcsdk_life_is_running())
         return;
     if (pmcsdk_service_tid() != 0)
-        pmcsdk_service_last_dump();
+        pmcsdk_service_last_dump(true);
     else
         pmcsdk_service_last_dump_unaided();
 }
@@ -212,8 +225,10 @@ static void at_exit(void)
 void pmcsdk_life_end_abruptly(void)
 {
     pmcsdk_crashes_await();
-    if (LOAD(life.recorded, RELAXED) && pmcsdk_life_is_running())
-        pmcsdk_service_last_dump();
+    const bool is_recorded = LOAD(life.recorded, RELAXED);
+
+    if ((is_recorded || pmcsdk_tree_has_root()) && pmcsdk_life_is_running())
+        pmcsdk_service_last_dump(is_recorded);
 }
 
 /* Our handler, the exit key and open scopes all outlive a stop, so the object that holds this code,
@@ -326,6 +341,7 @@ static int start(const struct pmcsdk_options *options, const struct recording *r
     pmcsdk_plan_from(settings, life.plan);
     pmcsdk_slow_configure(&settings->slow);
     pmcsdk_threads_configure(life.plan, settings->memory_bytes);
+    pmcsdk_tree_start(pmcsdk_listening_is_on(), take_over_endpoint);
     begin_profile(goes_on);
     result = pmcsdk_dumps_start_log(goes_on, error);
     if (result == 0)

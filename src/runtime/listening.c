@@ -31,7 +31,8 @@ static THREAD_LOCAL bool is_listener;
 static struct {
     endpoint_server *serve;
     const struct endpoint *calls;
-    union address address; /* not set while stopped */
+    union address address;   /* not set while stopped */
+    union address inherited; /* that of the process which this was forked from */
     struct own_thread thread;
     bool has_thread;
     uint32_t order;
@@ -210,6 +211,26 @@ int pmcsdk_listening_open(const union address *address, const struct endpoint *c
     return result;
 }
 
+bool pmcsdk_listening_take_over(void)
+{
+    const uint16_t port = address_port(&listening.inherited);
+    struct error ignored;
+
+    listening.address = listening.inherited;
+    if (!address_is_set(&listening.address) || start_thread(&ignored) != 0) {
+        listening.address.any.sa_family = AF_UNSPEC;
+        return false;
+    }
+    pmcsdk_lineage_claim_hash(CLAIM_PORT, hash_bytes(&port, sizeof port));
+    pmcsdk_listening_serve();
+    return true;
+}
+
+bool pmcsdk_listening_is_on(void)
+{
+    return address_is_set(&listening.address);
+}
+
 void pmcsdk_listening_serve(void)
 {
     give_order(ORDER_SERVE);
@@ -244,6 +265,8 @@ void pmcsdk_listening_forget(void)
         close(listening.shared_socket);
     listening.shared_socket = 0;
     listening.has_thread = false;
+    if (address_is_set(&listening.address))
+        listening.inherited = listening.address;
     listening.address.any.sa_family = AF_UNSPEC;
     pmcsdk_lineage_release(CLAIM_PORT);
 }

@@ -13,6 +13,11 @@
 int pmcsdk_listening_open(const union address *address, const struct endpoint *calls,
                           struct error *error);
 
+/* Serves on the port that an ancestor had when it forked. False if that cannot be opened. */
+bool pmcsdk_listening_take_over(void);
+
+bool pmcsdk_listening_is_on(void);
+
 /* Until then, clients wait. */
 void pmcsdk_listening_serve(void);
 

@@ -12,6 +12,7 @@
 #include "src/runtime/rendering.h"
 #include "src/runtime/sentinel.h"
 #include "src/runtime/service.h"
+#include "src/runtime/tree.h"
 #include "src/signals/signals.h"
 #include "src/sinks/appended_log.h"
 #include "src/symbols/symbolize.h"
@@ -33,6 +34,7 @@ static const struct part parts[] = {
     {.forget = pmcsdk_rendering_forget},
     {.forget = pmcsdk_interval_forget},
     {.forget = pmcsdk_dumps_forget},
+    {pmcsdk_tree_pause, .before_fork = pmcsdk_tree_before_fork, .forget = pmcsdk_tree_forget},
     {pmcsdk_logging_pause, pmcsdk_logging_resume, .forget = pmcsdk_logging_forget},
     {.forget = pmcsdk_symbols_forget_in_child},
     {.before_fork = pmcsdk_collector_before_fork,

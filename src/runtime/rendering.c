@@ -7,6 +7,7 @@
 #include "src/runtime/dump.h"
 #include "src/runtime/listening.h"
 #include "src/runtime/snapshot.h"
+#include "src/runtime/tree.h"
 
 #include <errno.h>
 #include <string.h>
@@ -15,7 +16,8 @@
 struct pmcsdk_window {
     struct window window;
     struct epoch *levels; /* at its beginning; NULL if there were none */
-    struct arena home;    /* holds this */
+    uint64_t ended_before;
+    struct arena home; /* holds this */
 };
 
 struct job {
@@ -23,6 +25,7 @@ struct job {
     const struct format *format; /* NULL for metrics */
     struct buffer *out;
     struct pmcsdk_window *window;
+    enum metrics_dialect dialect;
 };
 
 static const struct format other_formats[] = {{"profile.pb.gz", pmcsdk_render_pprof_profile, false},
@@ -50,24 +53,25 @@ static bool remember_levels(struct pmcsdk_window *window)
     return levels != NULL || taken->levels.count == 0;
 }
 
-/* The dumps' lock guards it. */
-static struct {
+/* Those of the process, and those of the tree. The dumps' lock guards them. */
+static struct scrapes {
     uint64_t generation;
     struct metrics_history history;
-} scrapes;
+} all_scrapes[2];
 
 static void render_metrics(struct job *job)
 {
     struct snapshot *snapshot = &job->snapshot;
+    struct scrapes *scrapes = &all_scrapes[snapshot->is_of_tree];
     const struct profiler_health health = {pmcsdk_collector_bytes(),
                                            LOAD(pmcsdk_capture.memory.limit_bytes, RELAXED),
                                            snapshot->profile.warning_count};
 
-    if (scrapes.generation != snapshot->generation)
-        pmcsdk_metrics_forget(&scrapes.history);
-    scrapes.generation = snapshot->generation;
-    pmcsdk_render_metrics(&snapshot->profile, &health, &scrapes.history, &snapshot->arena,
-                          job->out);
+    if (scrapes->generation != snapshot->generation)
+        pmcsdk_metrics_forget(&scrapes->history);
+    scrapes->generation = snapshot->generation;
+    pmcsdk_render_metrics(&snapshot->profile, &health, job->dialect, &scrapes->history,
+                          &snapshot->arena, job->out);
 }
 
 static void render(struct snapshot *snapshot)
@@ -101,7 +105,8 @@ static int choose_format(struct job *job, const char *name, bool is_window)
     static const struct now_request open_calls = {.only_open_calls = true};
 
     name = name != NULL ? name : "";
-    if (strcasecmp(name, "metrics") == 0) {
+    job->dialect = strcasecmp(name, "openmetrics") == 0 ? OPENMETRICS : PROMETHEUS_TEXT;
+    if (strcasecmp(name, "metrics") == 0 || job->dialect == OPENMETRICS) {
         job->snapshot.detail = WITHOUT_STACKS;
         job->snapshot.wants_now = &open_calls;
         return is_window ? pmcsdk_fail(job->snapshot.error, EINVAL,
@@ -117,7 +122,7 @@ static int choose_format(struct job *job, const char *name, bool is_window)
         return pmcsdk_fail(job->snapshot.error, EINVAL,
                            "'%.100s' is not a format; use txt, html, json, folded, pb.gz, pmclog, "
                            "trace.json, profile.pb.gz, heap.pb.gz, allocs.pb.gz, mutex.pb.gz, "
-                           "threads or metrics",
+                           "threads, metrics or openmetrics",
                            name);
     if (job->format->render == pmcsdk_render_trace)
         job->snapshot.detail = WITH_TIMELINE;
@@ -132,7 +137,7 @@ static int run(struct snapshot *snapshot)
     int result = pmcsdk_dumps_enter(snapshot->error);
 
     if (result == 0) {
-        snapshot->is_on_own_thread = pmcsdk_listening_is_caller();
+        snapshot->is_on_own_thread = snapshot->is_of_tree = pmcsdk_listening_is_caller();
         result = pmcsdk_snapshot_run(snapshot);
         pmcsdk_dumps_release();
     }
@@ -148,6 +153,7 @@ int pmcsdk_rendering_make(struct pmcsdk_window *window, const char *format, stru
     if (result != 0)
         return result;
     job.snapshot.window = window != NULL ? &window->window : NULL;
+    job.snapshot.ended_before = window != NULL ? window->ended_before : 0;
     job.snapshot.earlier_levels =
         window != NULL && is_of_heap_alone(job.format) ? window->levels : NULL;
     result = run(&job.snapshot);
@@ -161,11 +167,13 @@ static bool begin_window(struct snapshot *snapshot)
 {
     struct pmcsdk_window *window = ((struct job *)snapshot)->window;
 
+    window->window.whose = snapshot->is_of_tree ? OF_TREE : OF_PROCESS;
     pmcsdk_window_begin(&window->window);
     if (pmcsdk_snapshot_seal(snapshot) &&
-        (!pmcsdk_window_take(&window->window, WITH_STACKS) || !remember_levels(window)))
+        (!pmcsdk_snapshot_take_window(snapshot, &window->window) || !remember_levels(window)))
         pmcsdk_snapshot_lacks_memory(snapshot);
     pmcsdk_window_release(&window->window);
+    window->ended_before = pmcsdk_tree_ended_count();
     return false;
 }
 
@@ -200,5 +208,5 @@ void pmcsdk_rendering_close(struct pmcsdk_window *window)
 /* Another thread may have been changing it, so its memory is left alone. */
 void pmcsdk_rendering_forget(void)
 {
-    memset(&scrapes, 0, sizeof scrapes);
+    memset(all_scrapes, 0, sizeof all_scrapes);
 }

@@ -12,6 +12,7 @@
 #include "src/runtime/interval.h"
 #include "src/runtime/listening.h"
 #include "src/runtime/sentinel.h"
+#include "src/runtime/tree.h"
 #include "src/signals/shield.h"
 #include "src/signals/signals.h"
 #include "src/sinks/appended_log.h"
@@ -32,6 +33,7 @@ static struct {
     uint32_t serving;
     int order;
     uint32_t last_dump;
+    bool wants_outputs;
 
     struct own_thread writer;
     enum dump_occasion occasion;
@@ -122,6 +124,8 @@ static void serve_log(bool is_behind)
 /* The thread that calls exit() must be this one, which has the host's descriptors. */
 static void outlive_log(void)
 {
+    pmcsdk_tree_pause();
+    pmcsdk_tree_say_goodbye();
     pmcsdk_listening_stop();
     pmcsdk_sentinel_pause();
     pmcsdk_producers_pause();
@@ -143,8 +147,11 @@ static void serve_last_dump(void)
 {
     if (LOAD(service.last_dump, ACQUIRE) != LAST_DUMP_ASKED)
         return;
-    finish_due_dumps();
-    dump_or_complain(DUMP_FINAL);
+    pmcsdk_tree_say_goodbye();
+    if (LOAD(service.wants_outputs, RELAXED)) {
+        finish_due_dumps();
+        dump_or_complain(DUMP_FINAL);
+    }
     STORE(service.last_dump, LAST_DUMP_DONE, RELEASE);
     sys_wake(&service.last_dump, INT_MAX);
 }
@@ -173,6 +180,7 @@ static void serve(void *unused)
         serve_incidents();
         serve_last_dump();
         serve_interval();
+        pmcsdk_tree_tend();
         serve_log(is_log_due);
         pmcsdk_doorbell_wait(min_u64(pause_ns, ROUND_NS));
     }
@@ -191,6 +199,7 @@ int pmcsdk_service_start(struct error *error)
     service.thread = (struct own_thread){.name = "pmcsdk", .body = serve};
     STORE(service.order, ORDER_RUN, RELAXED);
     STORE(service.last_dump, LAST_DUMP_NOT_ASKED, RELAXED);
+    STORE(service.wants_outputs, false, RELAXED);
     STORE(service.serving, INT_MAX, RELAXED); /* until it knows its id */
 
     const int result = pmcsdk_own_thread_start(&service.thread);
@@ -251,11 +260,13 @@ static uint64_t work_done_ns(void)
     return pmcsdk_own_threads_cpu_ns() + pmcsdk_symbols_helper_cpu_ns();
 }
 
-void pmcsdk_service_last_dump(void)
+void pmcsdk_service_last_dump(bool with_outputs)
 {
     uint32_t not_asked = LAST_DUMP_NOT_ASKED;
     uint64_t progress_ns = work_done_ns(), since_ns = sys_clock_ns(CLOCK_MONOTONIC);
 
+    if (with_outputs)
+        STORE(service.wants_outputs, true, RELAXED);
     COMPARE_AND_SWAP(service.last_dump, &not_asked, LAST_DUMP_ASKED);
     pmcsdk_doorbell_ring();
     while (LOAD(service.last_dump, ACQUIRE) == LAST_DUMP_ASKED && pmcsdk_service_tid() != 0 &&

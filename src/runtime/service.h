@@ -18,9 +18,10 @@ void pmcsdk_service_stop(void);
 /* 0 if it is not running. Signal-safe. */
 pid_t pmcsdk_service_tid(void);
 
-/* Has the final outputs written, and waits for as long as that makes progress: the caller may be a
- * signal handler that has interrupted the holder of a lock. Signal-safe. */
-void pmcsdk_service_last_dump(void);
+/* Has a worker send its last letter, and the final outputs written. Waits for as long as that makes
+ * progress: the caller may be a signal handler that has interrupted the holder of a lock.
+ * Signal-safe. */
+void pmcsdk_service_last_dump(bool with_outputs);
 
 /* The same, when the service thread is not running. Not signal-safe. */
 void pmcsdk_service_last_dump_unaided(void);

@@ -5,6 +5,7 @@
 #include "src/capture/registry.h"
 #include "src/kern_iface/own_thread.h"
 #include "src/runtime/collector.h"
+#include "src/runtime/tree.h"
 #include "src/symbols/name_epoch.h"
 
 #include <errno.h>
@@ -42,6 +43,10 @@ const struct now_request *pmcsdk_now_for(const struct outputs *outputs)
 
 bool pmcsdk_snapshot_seal(struct snapshot *snapshot)
 {
+    const struct now_request *request = snapshot->wants_now;
+
+    if (snapshot->is_of_tree && (request == NULL || !request->only_open_calls))
+        snapshot->silent_workers = pmcsdk_tree_call_roll(request != NULL);
     if (snapshot->wants_now != NULL &&
         (snapshot->is_of_last_seconds || LOAD(pmcsdk_capture.running, ACQUIRE)) &&
         (snapshot->now = pmcsdk_look_now(snapshot->wants_now)) == NULL) {
@@ -56,6 +61,22 @@ bool pmcsdk_snapshot_seal(struct snapshot *snapshot)
     return is_sealed;
 }
 
+static bool add_workers(const struct snapshot *snapshot, struct epoch *epoch)
+{
+    if (snapshot->silent_workers != 0)
+        pmcsdk_epoch_warn(epoch,
+                          "%u of the workers did not answer in time, so the last second of "
+                          "those is missing; they may have been killed or stopped",
+                          snapshot->silent_workers);
+    return !snapshot->is_of_tree ||
+           pmcsdk_tree_add_present(epoch, snapshot->detail, snapshot->ended_before);
+}
+
+bool pmcsdk_snapshot_take_window(const struct snapshot *snapshot, struct window *window)
+{
+    return pmcsdk_window_take(window, snapshot->detail) && add_workers(snapshot, window->taken);
+}
+
 /* NULL if there is no memory. */
 static struct epoch *take_epoch(struct snapshot *snapshot)
 {
@@ -64,9 +85,13 @@ static struct epoch *take_epoch(struct snapshot *snapshot)
     snapshot->generation = pmcsdk_history_generation();
     if (snapshot->is_of_last_seconds)
         return snapshot->total = pmcsdk_history_last_seconds();
-    if (window == NULL)
-        return snapshot->total = pmcsdk_history_total(snapshot->detail);
-    if (!pmcsdk_window_take(window, snapshot->detail))
+    if (window == NULL) {
+        snapshot->total =
+            pmcsdk_history_total(snapshot->is_of_tree ? OF_TREE : OF_PROCESS, snapshot->detail);
+        return snapshot->total != NULL && add_workers(snapshot, snapshot->total) ? snapshot->total
+                                                                                 : NULL;
+    }
+    if (!pmcsdk_snapshot_take_window(snapshot, window))
         return NULL;
     if (window->was_cut)
         pmcsdk_epoch_warn(window->taken, "the profile was reset or restarted during this window, "

@@ -15,6 +15,8 @@ struct snapshot {
     struct window *window;              /* NULL for the total; the caller releases it afterwards */
     const struct epoch *earlier_levels; /* if the window is to show what has changed since those */
     enum detail detail;
+    bool is_of_tree;
+    uint64_t ended_before;               /* how many workers had ended when its window began */
     bool is_of_last_seconds;             /* in place of the total */
     const struct now_request *wants_now; /* or NULL */
     bool skips_lines;
@@ -27,6 +29,7 @@ struct snapshot {
     int result;
     uint64_t generation; /* of the history */
     struct epoch *now;   /* NULL unless it was wanted, and the profiler runs */
+    unsigned silent_workers;
     struct epoch *total;
     struct arena arena;
     struct profile profile;
@@ -46,6 +49,9 @@ int pmcsdk_snapshot_run(struct snapshot *snapshot);
 bool pmcsdk_snapshot_seal(struct snapshot *snapshot);
 bool pmcsdk_snapshot_make(struct snapshot *snapshot);
 bool pmcsdk_snapshot_remake(struct snapshot *snapshot);
+
+/* As pmcsdk_window_take(), with what the workers have now. */
+bool pmcsdk_snapshot_take_window(const struct snapshot *snapshot, struct window *window);
 
 /* The first failure is kept, and a `result` of 0 is none. */
 void pmcsdk_snapshot_fail(struct snapshot *snapshot, int result, const struct error *error);

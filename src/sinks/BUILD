@@ -26,11 +26,17 @@ c_library(
     name = "sinks",
     srcs = [
         "appended_log.c",
+        "guests.c",
         "kept_files.c",
+        "letter_reading.c",
+        "letters.c",
     ] + glob(["log_*.c"]),
     hdrs = [
         "appended_log.h",
+        "guests.h",
         "kept_files.h",
+        "letter_reading.h",
+        "letters.h",
     ] + glob(["log_*.h"]),
     deps = [
         ":deliver",

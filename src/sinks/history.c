@@ -13,8 +13,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
     uint64_t generation;
-    struct window total; /* heads the list of windows, and is never taken */
-    size_t merged_bytes; /* of the last room */
+    struct window total;  /* heads the list of windows, and is never taken */
+    struct window guests; /* their total; in the list once there is one */
+    size_t merged_bytes;  /* of the last room */
 
     /* Timelines alone. When the newer is full, the older goes. Samples are numbered as they come.
      */
@@ -137,9 +138,8 @@ static bool fold(struct epoch **epoch)
     return epoch_bytes(smaller) <= bytes - bytes / 8;
 }
 
-void pmcsdk_history_fit(struct history_room room)
+static void fit(void)
 {
-    history.merged_bytes = room.merged_bytes;
     for (;;) {
         struct window *largest = NULL;
         size_t bytes = 0;
@@ -152,10 +152,16 @@ void pmcsdk_history_fit(struct history_room room)
                 (largest == NULL || own > epoch_bytes(largest->epoch)))
                 largest = window;
         }
-        if (bytes <= room.merged_bytes || largest == NULL)
+        if (bytes <= history.merged_bytes || largest == NULL)
             return;
         largest->least_fold_bytes = fold(&largest->epoch) ? 0 : epoch_bytes(largest->epoch) / 2 * 3;
     }
+}
+
+void pmcsdk_history_fit(struct history_room room)
+{
+    history.merged_bytes = room.merged_bytes;
+    fit();
 }
 
 size_t pmcsdk_history_bytes(void)
@@ -171,12 +177,14 @@ size_t pmcsdk_history_bytes(void)
 /* ---- Adding ---- */
 
 /* All windows get an epoch or none does, so that they always add up to the total. */
-bool pmcsdk_history_add(const struct epoch *sealed, struct history_room room)
+static bool add_to_windows(const struct epoch *sealed, enum whose not_for)
 {
     struct arena scratch = {0};
     bool has_room = true;
 
     for (EACH_WINDOW(window)) {
+        if (window->whose == not_for)
+            continue;
         if (window->epoch == NULL && (window->epoch = pmcsdk_epoch_new()) == NULL) {
             has_room = false;
             break;
@@ -186,16 +194,37 @@ bool pmcsdk_history_add(const struct epoch *sealed, struct history_room room)
         has_room &= !epoch_recover(window->epoch);
     }
     for (EACH_WINDOW(window)) {
-        if (has_room && !pmcsdk_merge_add(&window->copier))
+        if (has_room && window->whose != not_for && !pmcsdk_merge_add(&window->copier))
             window->epoch->lacks_data = epoch_recover(window->epoch);
     }
     pmcsdk_arena_clear(&scratch);
+    return has_room;
+}
+
+bool pmcsdk_history_add(const struct epoch *sealed, struct history_room room)
+{
+    const bool has_room = add_to_windows(sealed, OF_GUESTS);
+
     if (has_room) {
         pmcsdk_last_seconds_add(&history.last_seconds, sealed, history.end.samples,
                                 room.last_seconds_bytes);
         add_recent(sealed, room);
         pmcsdk_history_fit(room);
     }
+    return has_room;
+}
+
+bool pmcsdk_history_add_guest(const struct epoch *sums)
+{
+    pthread_mutex_lock(&lock);
+    if (history.guests.whose != OF_GUESTS) {
+        history.guests = (struct window){.whose = OF_GUESTS, .next = history.total.next};
+        history.total.next = &history.guests;
+    }
+    const bool has_room = add_to_windows(sums, OF_PROCESS);
+
+    fit();
+    pthread_mutex_unlock(&lock);
     return has_room;
 }
 
@@ -228,13 +257,27 @@ void pmcsdk_history_forget(bool was_held)
 
 /* ---- Reading ---- */
 
-static struct epoch *copy_of_total(enum detail detail)
+static struct epoch *copy_of(const struct epoch *total, enum detail detail)
 {
-    const struct epoch *total = history.total.epoch;
-
     if (total == NULL)
         return pmcsdk_epoch_new();
     return detail == WITHOUT_STACKS ? pmcsdk_epoch_without_stacks(total) : pmcsdk_epoch_copy(total);
+}
+
+static struct epoch *copy_of_total(enum whose whose, enum detail detail)
+{
+    const struct epoch *guests = whose == OF_TREE ? history.guests.epoch : NULL;
+    struct epoch *total = copy_of(history.total.epoch, detail);
+    struct epoch *bare =
+        guests != NULL && detail == WITHOUT_STACKS ? copy_of(guests, detail) : NULL;
+    const struct epoch *more = detail == WITHOUT_STACKS ? bare : guests;
+
+    if (total != NULL && guests != NULL && (more == NULL || !pmcsdk_epoch_merge(total, more))) {
+        pmcsdk_epoch_free(total);
+        total = NULL;
+    }
+    pmcsdk_epoch_free(bare);
+    return total;
 }
 
 static struct epoch *sorted_if_whole(struct epoch *epoch, bool is_whole)
@@ -247,10 +290,10 @@ static struct epoch *sorted_if_whole(struct epoch *epoch, bool is_whole)
     return epoch;
 }
 
-struct epoch *pmcsdk_history_total(enum detail detail)
+struct epoch *pmcsdk_history_total(enum whose whose, enum detail detail)
 {
     pthread_mutex_lock(&lock);
-    struct epoch *total = copy_of_total(detail);
+    struct epoch *total = copy_of_total(whose, detail);
     const bool is_whole = total != NULL && (detail != WITH_TIMELINE || add_timeline(total, 0));
 
     pthread_mutex_unlock(&lock);
@@ -307,7 +350,7 @@ void pmcsdk_window_begin(struct window *window)
 
 static bool take_total(struct window *window)
 {
-    struct epoch *total = copy_of_total(WITH_STACKS);
+    struct epoch *total = copy_of_total(window->whose, WITH_STACKS);
 
     if (total == NULL)
         return false;

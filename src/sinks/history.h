@@ -12,9 +12,14 @@ struct timeline_position {
     uint64_t samples, marks;
 };
 
+/* Guests are the other processes of the tree. */
+enum whose { OF_PROCESS, OF_TREE, OF_GUESTS };
+
 /* A merge of the epochs since some seal. All zeros begins with the profile. It must not move
  * afterwards, and only one thread at a time may use it. */
 struct window {
+    enum whose whose;
+
     /* Its user's, and NULL until a take. It stays until it is released, so that a window that could
      * not be written becomes part of the next. */
     struct epoch *taken;
@@ -39,9 +44,12 @@ enum detail {
 /* ---- For any thread; seal first, to have all up to now ---- */
 
 /* A copy, which the caller frees; NULL if there is no memory. */
-struct epoch *pmcsdk_history_total(enum detail detail);
+struct epoch *pmcsdk_history_total(enum whose whose, enum detail detail);
 
-/* Likewise the last half minute, with its timeline and the total's levels. */
+/* Adds a guest's epoch. False, changing no sum, if there is no memory. */
+bool pmcsdk_history_add_guest(const struct epoch *sums);
+
+/* A copy of the last half minute, with its timeline and the total's levels. */
 struct epoch *pmcsdk_history_last_seconds(void);
 
 /* Has it begin with the next epoch. */

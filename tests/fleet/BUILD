@@ -1,4 +1,4 @@
-load("//tests:defs.bzl", "gtest", "test_library")
+load("//tests:defs.bzl", "HOST_FLAGS", "gtest", "test_library")
 load("//tools/bazel:defs.bzl", "c_binary")
 
 package(default_testonly = True)
@@ -45,9 +45,39 @@ gtest(
     name = "clients_test",
     data = [
         "host.c",
+        ":host",
         "//packaging:tree",
         "//samples:bookshop_load",
         "//samples:bookshop_server",
     ],
     deps = [":support"],
+)
+
+c_binary(
+    name = "tree_host",
+    srcs = ["tree_host.c"],
+    copts = HOST_FLAGS,
+    deps = [
+        "//:pmcsdk_http",
+        "//tests/hosts:helpers",
+        "//tests/hosts:main",
+    ],
+)
+
+gtest(
+    name = "tree_test",
+    data = [
+        ":tree_host",
+        "//tests/hosts:apple.so",
+    ],
+    deps = [":support"],
+)
+
+gtest(
+    name = "letters_test",
+    deps = [
+        "//src/runtime:rules",
+        "//src/sinks",
+        "//tests/model:made_epochs",
+    ],
 )

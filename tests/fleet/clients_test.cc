@@ -175,7 +175,7 @@ TEST_F(RealClients, GooglesPprofFetchesAWindowAndShowsARefusal)
     const Outcome outcome = pprof("1");
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     EXPECT_THAT(outcome.out, testing::ContainsRegex("Type: cpu\n.* edit_distance"));
-    EXPECT_THAT(pprof("301").err, HasSubstr("400 Bad Request - profile duration exceeds"));
+    EXPECT_THAT(pprof("301").err, HasSubstr("400 Bad Request - 'seconds=301' is refused"));
 }
 
 // What histogram_quantile() should find in the sum of these scrapes.
@@ -197,32 +197,43 @@ double P99Of(const std::vector<std::string> &scrapes)
            (above->first - below->first) * (rank - below->second) / (above->second - below->second);
 }
 
-// NaN until there is an answer.
-double Query(int port, const std::string &query)
+Response AskPrometheus(int port, const std::string &call, const std::string &query)
 {
-    std::string path = "/api/v1/query?query=";
+    std::string path = "/api/v1/" + call + "?query=";
     char code[4];
 
     for (const unsigned char byte : query)
         path.append(code, snprintf(code, sizeof code, "%%%02x", byte));
-    const Response response = Get(port, path);
+    return Get(port, path);
+}
+
+// NaN until there is an answer.
+double Query(int port, const std::string &query)
+{
+    const Response response = AskPrometheus(port, "query", query);
     const auto rows = response.status == 200
                           ? nlohmann::json::parse(response.body)["data"]["result"]
                           : nlohmann::json::array();
     return rows.empty() ? NAN : std::stod(rows[0]["value"][1].get<std::string>());
 }
 
-TEST_F(RealClients, PrometheusAnswersAP99AcrossTwoServersAndPromtoolIsClean)
+TEST_F(RealClients, PrometheusAnswersAP99AcrossTwoServersAndFindsExemplars)
 {
     const Bookshop first(folder_), second(folder_);
+    const Process traced(folder_, WithErrors({Built("tests/fleet/host"), "works"}),
+                         {{"PMCSDK_LISTEN", "0"}, {"PMCSDK_SLOW", "work>100us"}});
+    const int traced_port = PortIn([&] { return traced.Output(); });
+
     ASSERT_TRUE(first.port != 0 && second.port != 0);
     WriteFile(
         folder_ / "prometheus.yml",
         "scrape_configs: [{job_name: shops, scrape_interval: 1s, static_configs: [{targets: ['" +
-            first.Address() + "', '" + second.Address() + "']}]}]");
+            first.Address() + "', '" + second.Address() +
+            "', '127.0.0.1:" + std::to_string(traced_port) + "']}]}]");
     const Process prometheus(
         folder_, WithErrors({OfPrometheus("prometheus"), "--config.file=prometheus.yml",
-                             "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"}));
+                             "--enable-feature=exemplar-storage", "--storage.tsdb.path=data",
+                             "--web.listen-address=127.0.0.1:0"}));
     std::vector<std::string> scrapes;
     double served = 0;
 
@@ -240,7 +251,12 @@ TEST_F(RealClients, PrometheusAnswersAP99AcrossTwoServersAndPromtoolIsClean)
         usleep(100000);
         return Query(port, "sum(pmcsdk_scope_duration_seconds_count{scope='request'})") == served;
     })) << prometheus.Output();
-    EXPECT_EQ(Query(port, "sum(up)"), 2);
+    EXPECT_TRUE(Eventually([&] { return Query(port, "sum(up)") == 3; }));
+    EXPECT_TRUE(Eventually([&] {
+        return testing::Value(
+            AskPrometheus(port, "query_exemplars", "pmcsdk_scope_duration_seconds_bucket").body,
+            HasSubstr(R"("trace_id":"4bf9\"2f35")"));
+    }));
     scrapes = {Get(first.port, "/metrics").body, Get(second.port, "/metrics").body};
     EXPECT_NEAR(Query(port, "histogram_quantile(0.99, sum by (le) "
                             "(pmcsdk_scope_duration_seconds_bucket{scope='request'}))"),

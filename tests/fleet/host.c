@@ -13,6 +13,8 @@ static long work_until_there_is(const char *file)
 
     for (; calls < 60000 && (calls == 0 || access(file, F_OK) != 0); calls++) {
         PMC_SCOPE("work");
+        PMC_LABEL("trace_id", "4bf9\"2f35");
+
         usleep(1000);
     }
     return calls;

@@ -63,12 +63,26 @@ protected:
 TEST_F(Http, ServesTheReportAndTheMetrics)
 {
     Call("request", 3);
-    Response report = Get(port_, "/"), metrics = Get(port_, "/metrics?seconds=100");
+    Response report = Get(port_, "/"), metrics = Get(port_, "/metrics");
 
     EXPECT_EQ(report.headers["Content-Type"], "text/html; charset=utf-8");
     EXPECT_THAT(report.body, HasSubstr("</html>"));
     EXPECT_EQ(metrics.headers["Content-Type"], "text/plain; version=0.0.4; charset=utf-8");
     EXPECT_EQ(SeriesIn(metrics.body).at("pmcsdk_scope_calls_total{scope=\"request\"}"), 3);
+}
+
+TEST_F(Http, GivesAnyFormatAndTakesAWindowsLengthAsPeopleTypeIt)
+{
+    Call("request", 3);
+    EXPECT_EQ(Parse(Get(port_, "/?format=JSON").body).Calls("request"), 3);
+    for (const std::string length : {"0.1", ".1", "100ms", "0.1s", "0.1+s"}) {
+        Response response = Get(port_, "/?format=json&seconds=" + length);
+        const Report window = Parse(response.body);
+
+        EXPECT_EQ(response.headers["Content-Type"], "application/json");
+        EXPECT_GE(window.top["duration_ns"], 0.95e8) << length;
+        EXPECT_EQ(window.scopes.count("request"), 0U) << length;
+    }
 }
 
 TEST_F(Http, ServesWhatTheThreadsAreDoing)
@@ -118,6 +132,13 @@ TEST_F(Http, RefusesAsGoDoesAndSaysWhy)
     } cases[] = {
         {"GET " + kProfile + "?seconds=301", 400, "the limit of 300 seconds"},
         {"GET /?seconds=99999999999999999999999", 400, "the limit of 300 seconds"},
+        {"GET /?seconds=soon", 400, "'seconds=soon' is refused: expected a time"},
+        {"GET /?seconds=-1", 400, "'seconds=-1' is refused"},
+        {"GET /?second=1%1b", 400, "'second=1\\x1b' is refused: there is no such parameter"},
+        {"GET /?format=pdf", 400, "'format=pdf' is refused: expected html"},
+        {"GET " + kProfile + "?format=txt", 400, "and format on /"},
+        {"GET " + kProfile + "?debug=1", 400, "'debug=1' is refused"},
+        {"GET /metrics?seconds=100", 400, "have no window"},
         {"GET /debug/pprof/goroutine", 404, "Unknown profile"},
         {"GET /debug/pprof/mutex", 404, "add 'mutex' to PMCSDK_EVENTS"},
         {"DELETE /metrics", 405, "use GET"},
@@ -172,7 +193,7 @@ TEST_F(Http, IsNotHeldUpByClientsThatSayNothingOrReadNothing)
 TEST_F(Http, StopAnswersThoseWhoWaitAndLeavesNoPortAndNoThread)
 {
     OpenWindows(1);
-    for (const char *query : {"", "?seconds=0", "?seconds=soon"}) // which all mean 30
+    for (const char *query : {"", "?seconds=0", "?seconds=&debug=0&gc=1"}) // which all mean 30
         clients_.emplace_back(port_).Ask(kProfile + query);
     Sync();
     EXPECT_FALSE(IsFree(port_));

@@ -44,7 +44,7 @@ protected:
 
         whole.scopes = scopes_.data();
         whole.scope_count = static_cast<uint32_t>(scopes_.size());
-        pmcsdk_render_metrics(&whole, &health, &history_, &scratch, &out);
+        pmcsdk_render_metrics(&whole, &health, PROMETHEUS_TEXT, &history_, &scratch, &out);
         const std::string text = pmcsdk_buffer_string(&out);
         pmcsdk_buffer_free(&out);
         pmcsdk_arena_clear(&scratch);
@@ -55,6 +55,30 @@ protected:
     std::vector<profile_scope> scopes_;
     metrics_history history_ = {};
 };
+
+using OpenMetrics = InProcessTest;
+
+TEST_F(OpenMetrics, LinksABucketToATraceThatIsInIt)
+{
+    options_.slow = "request>1us";
+    ASSERT_NO_FATAL_FAILURE(Start());
+    for (const std::string &trace :
+         {std::string("abc"), std::string(121, 'x'), std::string("\n")}) {
+        PMC_LABEL("trace_id", trace.c_str());
+        Call("request", 1, 1);
+    }
+    const std::string text = Render("openmetrics");
+    const size_t mark = text.find(" # {"), bound = text.rfind("le=\"", mark) + 4;
+    const std::string start = " # {trace_id=\"abc\"} ";
+
+    ASSERT_EQ(text.substr(mark, start.size()), start);
+    EXPECT_EQ(mark, text.rfind(" # {")) << "the others cannot be exemplars";
+    EXPECT_THAT(std::stod(text.substr(mark + start.size())) / std::stod(text.substr(bound)),
+                testing::AllOf(testing::Gt(0.39), testing::Le(1)));
+    EXPECT_THAT(text, testing::AllOf(testing::HasSubstr("# TYPE pmcsdk_scope_calls counter\n"),
+                                     testing::EndsWith("\n# EOF\n")));
+    EXPECT_EQ(Render("metrics").find(" # {"), std::string::npos);
+}
 
 TEST_F(MetricsOfAProfile, HaveFixedBoundsAndCountSlowCalls)
 {

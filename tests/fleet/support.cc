@@ -163,6 +163,17 @@ bool IsFree(int port)
     return is_free;
 }
 
+bool Accepts(int port)
+{
+    const sockaddr_in address = Loopback(port);
+    const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const bool accepts =
+        connect(fd, reinterpret_cast<const sockaddr *>(&address), sizeof address) == 0;
+
+    close(fd);
+    return accepts;
+}
+
 Command WithErrors(const Command &command)
 {
     Command whole = {"sh", "-c", "exec \"$@\" 2>&1", "sh"};

@@ -62,5 +62,8 @@ int PortIn(const std::function<std::string()> &read,
 // Whether we could listen on it.
 bool IsFree(int port);
 
+// Whether something listens on it. Unlike the above, that does not take the port for a moment.
+bool Accepts(int port);
+
 // `command`, with its errors among its output.
 Command WithErrors(const Command &command);

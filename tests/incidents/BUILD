@@ -58,7 +58,7 @@ test_library(name = "incident")
 gtest(
     name = "rules_test",
     deps = [
-        "//src/runtime:episodes",
+        "//src/runtime:rules",
         "//src/settings",
     ],
 )

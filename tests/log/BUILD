@@ -28,6 +28,7 @@ c_library(
         ":read_whole",
         "//src/analysis:diff",
         "//src/export",
+        "//src/sinks",
     ],
 )
 

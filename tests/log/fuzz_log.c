@@ -1,4 +1,5 @@
-/* A libFuzzer target for the reader of logs, and for every format of whatever it makes of them. */
+/* A libFuzzer target for the reader of logs, and of workers' letters, and for every format of
+ * whatever it makes of them. */
 #include "tests/log/fuzz_log.h"
 
 #include "src/export/diff_text.h"
@@ -6,6 +7,8 @@
 #include "src/export/html/html.h"
 #include "src/model/fold.h"
 #include "src/model/merge.h"
+#include "src/sinks/guests.h"
+#include "src/sinks/letter_reading.h"
 #include "tests/log/read_whole.h"
 
 #include <stdlib.h>
@@ -79,6 +82,43 @@ static void require_printable(const struct buffer *text)
         require((unsigned char)text->data[i] >= ' ' || text->data[i] == '\n');
 }
 
+static void deliver(struct guests *guests, const struct buffer *letter)
+{
+    struct envelope envelope;
+    struct epoch *epoch = pmcsdk_letter_read(letter, 0, &envelope);
+
+    if (epoch != NULL)
+        pmcsdk_guests_admit(guests, epoch, envelope);
+    pmcsdk_epoch_free(epoch);
+}
+
+/* As if a worker had sent it twice. */
+static void read_as_letter(const uint8_t *data, size_t size, size_t choice, struct arena *arena)
+{
+    const enum detail detail = choice % 2 == 0 ? WITH_STACKS : WITHOUT_STACKS;
+    struct guests guests = {.most_bytes = choice * 16 * KIB};
+    struct buffer letter = {0};
+    struct profile profile;
+
+    pmcsdk_history_fit((struct history_room){.merged_bytes = choice * 16 * KIB});
+    pmcsdk_buffer_add(&letter, &(struct envelope){0, choice % 5 == 0}, sizeof(struct envelope));
+    pmcsdk_buffer_add(&letter, data, size);
+    deliver(&guests, &letter);
+    deliver(&guests, &letter);
+    pmcsdk_guests_age(&guests, choice % 7 * NS_PER_S);
+    struct epoch *total = pmcsdk_history_total(OF_TREE, detail);
+
+    require(total != NULL && pmcsdk_guests_add_present(&guests, total, detail, 0) &&
+            pmcsdk_make_profile(total, NULL, NULL, arena, &profile));
+    letter.size = 0;
+    pmcsdk_render_text(&profile, arena, &letter);
+    require_printable(&letter);
+    pmcsdk_buffer_free(&letter);
+    pmcsdk_epoch_free(total);
+    pmcsdk_guests_free(&guests);
+    pmcsdk_history_reset();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static renderer *const texts[] = {pmcsdk_render_text, pmcsdk_render_json, pmcsdk_render_folded,
@@ -93,6 +133,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (choice % 8 != 0)
         repair_checksums(bytes, bytes + size);
+    read_as_letter(bytes, size, choice, &arena);
     read_profile(bytes, size, filter_number(choice / 4), first, &arena, &profile);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         texts[i](&profile, &arena, &out);

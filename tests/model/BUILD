@@ -1,15 +1,17 @@
-load("//tests:defs.bzl", "gtest")
+load("//tests:defs.bzl", "gtest", "test_library")
 
 package(default_testonly = True)
 
+test_library(
+    name = "made_epochs",
+    visibility = ["//tests/fleet:__pkg__"],
+    deps = ["//src/model"],
+)
+
 gtest(
     name = "properties_test",
-    srcs = [
-        "made_epochs.cc",
-        "made_epochs.h",
-        "properties_test.cc",
-    ],
     deps = [
+        ":made_epochs",
         "//src/log",
         "//src/sinks:history",
     ],

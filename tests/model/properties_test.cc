@@ -200,7 +200,8 @@ TEST_P(Epochs, WindowsAddUpToTheTotal)
         pmcsdk_window_release(&part);
     }
     pmcsdk_window_end(&part);
-    EXPECT_EQ(ContentsOf(sum.get()), ContentsOf(Epoch(pmcsdk_history_total(WITH_STACKS)).get()));
+    EXPECT_EQ(ContentsOf(sum.get()),
+              ContentsOf(Epoch(pmcsdk_history_total(OF_PROCESS, WITH_STACKS)).get()));
     EXPECT_EQ(samples, 30 * 60U);
 }
 
@@ -226,7 +227,8 @@ TEST_P(Epochs, AFullHistoryKeepsItsSumsAndItsRoomAndGivesWholeWindows)
     }
     ASSERT_TRUE(pmcsdk_window_take(&idle, WITH_STACKS));
     EXPECT_EQ(SumsOf(idle.taken), SumsOf(sum.get()));
-    EXPECT_EQ(SumsOf(Epoch(pmcsdk_history_total(WITH_STACKS)).get()), SumsOf(sum.get()));
+    EXPECT_EQ(SumsOf(Epoch(pmcsdk_history_total(OF_PROCESS, WITH_STACKS)).get()),
+              SumsOf(sum.get()));
     EXPECT_GT(epoch_bytes(sum.get()), 2 * room.merged_bytes);
     pmcsdk_window_end(&idle);
     pmcsdk_window_end(&fresh);

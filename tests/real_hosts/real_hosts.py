@@ -1,6 +1,7 @@
 """Profiles Debian's own servers, unmodified, under load over loopback.
 
 No request may fail, and each busy process must leave a profile with at least 99% whole stacks.
+The endpoint of a tree of processes must have the CPU time that the kernel gives for all of them.
 """
 
 import glob
@@ -14,8 +15,9 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.request import urlopen
 
 BUSY_SAMPLES = 50
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
@@ -48,11 +50,23 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def tree_seconds(root):
+    """With the children that have ended."""
+    ticks = 0
+    for path in glob.glob("/proc/[0-9]*/stat"):
+        with suppress(OSError):
+            fields = Path(path).read_text().rsplit(")", 1)[1].split()
+            if str(root) in (path.split("/")[2], fields[1]):
+                ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 class Stage:
     """A folder in which one server runs under the tool."""
 
     def __init__(self, tool, folder):
         self.tool, self.folder, self.port = tool, folder, free_port()
+        self.endpoint = free_port()
         folder.mkdir()
         folder.chmod(0o777)
 
@@ -69,7 +83,25 @@ class Stage:
         return done.stdout
 
     def recorded(self, *command):
-        return [self.tool, "record", "-F", "1000", "-o", "%p.json", "--", *map(str, command)]
+        flags = ["-F", "1000", "-o", "%p.json", "--listen", str(self.endpoint)]
+        return [self.tool, "record", *flags, "--", *map(str, command)]
+
+    def scraped_seconds(self):
+        with urlopen(f"http://127.0.0.1:{self.endpoint}/metrics", timeout=20) as answer:
+            rows = [line.split() for line in answer.read().decode().splitlines()]
+        wanted = ("pmcsdk_host_cpu_seconds_total", "pmcsdk_profiler_cpu_seconds_total")
+        return sum(float(row[1]) for row in rows if row[0] in wanted)
+
+    @contextmanager
+    def comparing_cpu(self, root):
+        """A scrape may be a second behind."""
+        time.sleep(1.2)
+        scraped, true = -self.scraped_seconds(), -tree_seconds(root)
+        yield
+        time.sleep(1.2)
+        scraped, true = scraped + self.scraped_seconds(), true + tree_seconds(root)
+        self.comparison = f"the endpoint has {scraped / true:.1%} of the tree's {true:.1f} s; "
+        require(abs(scraped / true - 1) <= 0.05, self.comparison)
 
     @contextmanager
     def serving(self, *command, ending):
@@ -120,21 +152,34 @@ def nginx(stage):
         f"{kind}_temp_path temp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
     (stage.folder / "nginx.conf").write_text(
-        f"""daemon off; worker_processes 2; pid nginx.pid; error_log errors warn;
+        f"""worker_processes 2; pid nginx.pid; error_log errors warn;
         {"user nobody nogroup;" if os.geteuid() == 0 else ""}
         events {{}}
         http {{ access_log off; gzip on; gzip_types text/plain; {temporary}
                 server {{ listen 127.0.0.1:{stage.port}; root {stage.folder}; }} }}"""
     )
     command = ["/usr/sbin/nginx", "-p", stage.folder, "-c", "nginx.conf", "-e", "errors"]
-    with stage.serving(*command, ending=signal.SIGQUIT) as server, ThreadPoolExecutor() as pool:
-        clients = [pool.submit(fetch_for, stage.port, 6) for _ in range(4)]
-        time.sleep(3)
-        server.send_signal(signal.SIGHUP)
-        served = sum(client.result() for client in clients)
+    with open(stage.folder / "log", "w") as log:
+        subprocess.run(
+            stage.recorded(*command), cwd=stage.folder, stdout=log, stderr=log, check=True
+        )
+    pid_file = stage.folder / "nginx.pid"
+    wait_until(lambda: pid_file.exists() and pid_file.read_text().endswith("\n"), "daemon")
+    master = int(pid_file.read_text())
+    try:
+        wait_until(lambda: is_listening(stage.endpoint), "endpoint")
+        with stage.comparing_cpu(master), ThreadPoolExecutor() as pool:
+            clients = [pool.submit(fetch_for, stage.port, 6) for _ in range(4)]
+            time.sleep(3)
+            os.kill(master, signal.SIGHUP)
+            served = sum(client.result() for client in clients)
+    finally:
+        os.kill(master, signal.SIGQUIT)
+    wait_until(lambda: not is_listening(stage.endpoint), "end")
     errors = [line for line in (stage.folder / "errors").read_text().splitlines() if "[" in line]
     require(not errors, f"nginx logged {errors}")
-    return f"{served} requests through a reload; " + stage.require_profiles(4, "deflate")
+    profiles = stage.require_profiles(4, "deflate")
+    return f"{served} requests through a reload; {stage.comparison}{profiles}"
 
 
 def redis(stage):
@@ -158,12 +203,14 @@ def postgres(stage):
     ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(stage.port)]
     stage.run(*AS_NOBODY, programs / "initdb", "-D", "data", "-U", "bench", "-A", "trust", "-N")
     command = [*AS_NOBODY, programs / "postgres", "-D", "data", "-p", stage.port, "-k", "", "-F"]
-    with stage.serving(*command, "-h", "127.0.0.1", ending=signal.SIGINT):
+    with stage.serving(*command, "-h", "127.0.0.1", ending=signal.SIGINT) as server:
         wait_until(lambda: subprocess.run(ready, check=False).returncode == 0, "database")
         stage.run(*bench, "-i", "-q", "-s", 4, "postgres")
-        result = stage.run(*bench, "-c", 4, "-t", 2500, "postgres")
+        (postmaster,) = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
+        with stage.comparing_cpu(postmaster):
+            result = stage.run(*bench, "-c", 4, "-t", 2500, "postgres")
     require("processed: 10000/10000" in result, result)
-    return "10000 transactions; " + stage.require_profiles(4, "PostgresMain")
+    return f"10000 transactions; {stage.comparison}" + stage.require_profiles(4, "PostgresMain")
 
 
 PYTHON_JOB = """

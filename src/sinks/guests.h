@@ -1,0 +1,34 @@
+/* The other processes of the tree, in the one that has the endpoint. Not thread-safe.
+ *
+ * Their sums go to the history as those of a single process, so ten thousand short ones leave no
+ * more behind than one. What is not added up, their live heaps and what their threads are doing, is
+ * kept here for as long as each lives. */
+#pragma once
+
+#include "src/sinks/letters.h"
+
+/* Begin with the limit and zeros. It must not move afterwards. */
+struct guests {
+    size_t most_bytes;
+
+    struct buffer list;
+    size_t bytes;
+    uint64_t ended_count;
+    struct epoch *warnings; /* has nothing else */
+};
+
+/* Adds what pmcsdk_letter_read() has given, which it changes. */
+void pmcsdk_guests_admit(struct guests *guests, struct epoch *letter, struct envelope envelope);
+
+/* Lets time pass. Those that have long been silent count as ended. */
+void pmcsdk_guests_age(struct guests *guests, uint64_t elapsed_ns);
+
+/* How many were heard from of late, and have not answered that roll call. */
+unsigned pmcsdk_guests_awaited(const struct guests *guests, uint32_t roll_call);
+
+/* Completes an epoch that has their sums, of a time that began when so many had ended. False if
+ * there is no memory. */
+bool pmcsdk_guests_add_present(const struct guests *guests, struct epoch *epoch, enum detail detail,
+                               uint64_t ended_before);
+
+void pmcsdk_guests_free(struct guests *guests);

@@ -1,0 +1,147 @@
+/* Servers that are trees of processes. Each writes the file "ready" when it has done its work, and
+ * stays until there is one called "done". */
+#include "tests/hosts/host.h"
+
+#include <dlfcn.h>
+
+static void announce(const char *file)
+{
+    REQUIRE(close(creat(file, 0666)) == 0);
+}
+
+static void await_file(const char *file)
+{
+    for (int turns = 0; access(file, F_OK) != 0; turns++) {
+        REQUIRE(turns < 10000);
+        usleep(10000);
+    }
+}
+
+static pid_t spawn(void (*body)(void))
+{
+    const pid_t child = fork();
+
+    if (child == 0) {
+        body();
+        _exit(0);
+    }
+    return child;
+}
+
+DISTINCT static void serve(int requests, double ms)
+{
+    for (int i = 0; i < requests; i++) {
+        PMC_SCOPE("request");
+        work(ms);
+    }
+}
+
+static void *serve_on_thread(void *unused)
+{
+    serve(50, 2);
+    return unused;
+}
+
+/* As a careful server does, which leaves us no descriptor and no right of its master's. */
+static void be_worker(void)
+{
+    name_thread("worker");
+    REQUIRE(close_range(3, ~0U, 0) == 0 && (geteuid() != 0 || setuid(65534) == 0));
+    pthread_join(launch(serve_on_thread, NULL), NULL);
+    PMC_SCOPE("idle");
+
+    await_file("go");
+    serve(10, 2);
+    PMC_SCOPE("served");
+
+    await_file("done");
+}
+
+static void be_brief(void)
+{
+    serve(1, 1);
+}
+
+SCENARIO(has_workers)
+{
+    start_profiler();
+    const pid_t first = spawn(be_worker), second = spawn(be_worker);
+
+    fact("worker", second);
+    serve(7, 1);
+    for (int i = 0; i < 40; i++)
+        await_success(spawn(be_brief));
+    announce("ready");
+    await_success(first);
+    waitpid(second, NULL, 0);
+}
+
+static void run_plugin_and_stay(void)
+{
+    void *plugin = dlopen(getenv("PLUGIN"), RTLD_NOW);
+    void *run = plugin != NULL ? dlsym(plugin, "run_plugin") : NULL;
+
+    REQUIRE(run != NULL);
+    FOR_CPU_MS(200)
+        ((void (*)(long))(uintptr_t)run)(1000000);
+    announce("ready");
+    await_file("done");
+}
+
+SCENARIO(has_a_worker_with_a_plugin)
+{
+    start_profiler();
+    await_success(spawn(run_plugin_and_stay));
+}
+
+DISTINCT static void keep_blocks(void)
+{
+    static char pool[100];
+
+    for (size_t i = 0; i < LENGTH(pool); i++)
+        pmcsdk_heap_allocated(&pool[i], 1 << 20);
+    await_file("go");
+}
+
+SCENARIO(has_a_worker_with_a_heap)
+{
+    pmcsdk_heap_allocated(NULL, 0);
+    start_profiler();
+    const pid_t worker = spawn(keep_blocks);
+
+    announce("ready");
+    await_success(worker);
+    await_file("done");
+}
+
+/* ---- Daemons ---- */
+
+static void be_daemon(void)
+{
+    serve(5, 1);
+    await_success(spawn(be_brief));
+    announce("ready");
+    await_file("done");
+    announce("ended");
+}
+
+SCENARIO(calls_daemon)
+{
+    start_profiler();
+    await_file("go");
+    REQUIRE(daemon(1, 1) == 0);
+    be_daemon();
+}
+
+static void fork_again(void)
+{
+    REQUIRE(setsid() > 0);
+    spawn(be_daemon);
+}
+
+SCENARIO(forks_twice)
+{
+    start_profiler();
+    await_file("go");
+    await_success(spawn(fork_again));
+}
