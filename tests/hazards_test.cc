@@ -500,6 +500,12 @@ TEST_P(Surroundings, KeepsWorkingAsAnotherUser)
     }
 }
 
+TEST_P(Surroundings, AChangeOfIdsDoesNotDeadlockWithAThreadOfOursThatStarts)
+{
+    Run("sets_its_ids_while_our_threads_start");
+    EXPECT_TRUE(Exists(folder_ / "meanwhile.folded"));
+}
+
 TEST_P(Surroundings, KeepsWorkingInAChroot)
 {
     NEED_ROOT();

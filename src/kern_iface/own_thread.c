@@ -31,7 +31,8 @@ static void leave_real_time_class(void)
         SYS(sched_setscheduler, 0, SCHED_OTHER, &ordinary);
 }
 
-/* All but those that glibc needs for setuid(). */
+/* All but those that glibc needs for setuid(). That waits for every thread to take one, under a
+ * lock that pthread_create() needs. */
 static signal_set blockable_signals(void)
 {
     sigset_t all;
@@ -90,7 +91,7 @@ int pmcsdk_own_thread_start(struct own_thread *thread)
     /* It inherits this mask, so that it takes no signal even before its first instruction. The call
      * goes through every wrapper, because a sanitizer must know each thread; ours sees `is_own`. */
     const bool was_own = is_own;
-    const signal_set mask = sys_mask(SIG_BLOCK, ALL_SIGNALS);
+    const signal_set mask = sys_mask(SIG_BLOCK, blockable_signals());
     is_own = true;
     const int result = pthread_create(&thread->handle, &attributes, run, thread);
     is_own = was_own;

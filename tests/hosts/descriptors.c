@@ -244,6 +244,26 @@ SCENARIO(drops_its_uid)
     pthread_join(launch(work_afterwards, NULL), NULL);
 }
 
+static void *set_ids_until(void *is_done)
+{
+    while (!is_set(is_done))
+        REQUIRE(setegid(getegid()) == 0);
+    return NULL;
+}
+
+SCENARIO(sets_its_ids_while_our_threads_start)
+{
+    static bool is_done;
+
+    start_profiler();
+    const pthread_t setter = launch(set_ids_until, &is_done);
+
+    for (int i = 0; i < 50; i++)
+        REQUIRE(pmcsdk_dump("meanwhile.folded") == 0);
+    set_flag(&is_done);
+    pthread_join(setter, NULL);
+}
+
 /* As setpriv does. glibc aborts if another thread cannot follow the last call. */
 SCENARIO(keeps_its_capabilities)
 {
