@@ -23,7 +23,8 @@ struct planner {
 
 static uint32_t row_bytes(const struct table *table, uint32_t index)
 {
-    const size_t slots = 4 * sizeof(void *); /* in arrays that double, and leave the old behind */
+    /* Two arrays, which are three quarters full on average, and have left as much again behind. */
+    const size_t slots = 6 * sizeof(void *);
 
     return (uint32_t)(sizeof(struct table_entry) + table->value_bytes + slots +
                       round_up(table->entries[index]->key_bytes + 1, 8));
@@ -226,6 +227,7 @@ static uint32_t hash_after(const struct planner *planner, uint32_t stack, enum s
     const struct epoch *epoch = planner->epoch;
     const struct stack_head *head = stack_at(epoch, stack);
     const bool has_scope = head->scope != NO_INDEX && planner->plan.keeps_scope[head->scope];
+    const char *process = process_in_name(epoch, head->thread);
     uint64_t hash = mix_bits((uint64_t)head->event << 32 | (has_scope ? head->scope : NO_INDEX));
 
     if (fate >= KEEPS_FRAMES)
@@ -234,6 +236,8 @@ static uint32_t hash_after(const struct planner *planner, uint32_t stack, enum s
         hash = mix_bits(hash + head->datum);
     if (fate != KEEPS_FRAMES)
         hash = with_text(planner, hash, head->thread, AS_THREAD);
+    else if (process != NULL && (planner->plan.text_roles[head->thread] & AS_THREAD) != 0)
+        hash ^= hash_bytes(process, strlen(process));
     for (uint32_t i = 0; i < label_count_at(epoch, head->labels); i++) {
         const uint32_t *label = label_at(epoch, head->labels, i);
 

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 
 #define PATIENCE_NS (2 * NS_PER_S)
 #define LOOK_PAUSE_NS (20 * NS_PER_US)
@@ -100,17 +101,22 @@ static void prove_layouts(struct proof *proof)
 
 /* ---- The helper ---- */
 
-/* How many frames at the leaf are of the module that the leaf is in. */
+/* How many frames at the leaf are of the module that has made the system call. On i386 that goes
+ * through the vDSO, which counts too. */
 static uint32_t frames_in_libc(const struct stack *stack)
 {
-    struct location found[8];
+    const uintptr_t vdso_address = getauxval(AT_SYSINFO_EHDR);
+    struct location found[8] = {{0, 0}}, vdso;
     const uint32_t depth = (uint32_t)min_u64(stack->depth, COUNT_OF(found));
     const uint64_t ticks = pmcsdk_steady_ticks();
-    uint32_t count = 0;
 
     pmcsdk_address_map_refresh();
+    pmcsdk_address_map_locate(&vdso_address, 1, ticks, &vdso);
     pmcsdk_address_map_locate(stack->frames, depth, ticks, found);
-    while (count < depth && found[count].module != 0 && found[count].module == found[0].module)
+    const uint32_t first = found[0].module == vdso.module;
+    uint32_t count = first;
+
+    while (count < depth && found[count].module != 0 && found[count].module == found[first].module)
         count++;
     return count < depth ? count : 0;
 }
