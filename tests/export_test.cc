@@ -94,6 +94,7 @@ protected:
         {"cpu", UNIT_NS, 10 * kMs, {}, 0, true, MEASURES_CPU_TIME, 0, 0},
         {"page-faults", UNIT_COUNT, 1, {0, 25, 0, 25, 25}, 0, true, MEASURES_OCCURRENCES, 0, 0}};
     profile_stack stacks_[3] = {{"worker",
+                                 "shop",
                                  0,
                                  1,
                                  NO_INDEX,
@@ -106,6 +107,7 @@ protected:
                                  0,
                                  nullptr},
                                 {"other",
+                                 "shop",
                                  0,
                                  1,
                                  NO_INDEX,
@@ -118,6 +120,7 @@ protected:
                                  0,
                                  nullptr},
                                 {"worker",
+                                 "shop",
                                  0,
                                  NO_INDEX,
                                  NO_INDEX,
@@ -145,7 +148,7 @@ protected:
          0,
          0}};
     profile_thread threads_[1] = {
-        {"worker", 43, 1, 1250 * kMs, {{10, 90, 0, 1000 * kMs, 1250 * kMs}}, nullptr}};
+        {"worker", "shop", 43, 1, 1250 * kMs, {{10, 90, 0, 1000 * kMs, 1250 * kMs}}, nullptr}};
     profile data_ = {};
 };
 
@@ -519,7 +522,7 @@ TEST_F(SlowExport, TheTimelineHasOnlyTheWaitsWhoseTimesAreTheirOwn)
 TEST_F(SlowExport, AThreadOfCounterReadingsHasNoCpuTime)
 {
     shop_.Sample({"main"}, 1);
-    shop_.threads.push_back({"counted", 0, 1, 0, {}, nullptr});
+    shop_.threads.push_back({"counted", "shop", 0, 1, 0, {}, nullptr});
     EXPECT_THAT(Text(), ContainsRegex("\ncounted +1 ended +- +- +- +-  -\n"));
     EXPECT_TRUE(Json().at("threads").at(1).at("cpu_ns").is_null());
     EXPECT_TRUE(Json().at("threads").at(1).at("samples").is_null());

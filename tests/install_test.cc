@@ -43,7 +43,8 @@ TEST_F(Installed, BothLibrariesExportOnlyTheApiAndTheWrappers)
     std::set<std::string> expected = {"sigwait", "sigwaitinfo", WRAPPED_FUNCTIONS(AS_NAME)};
 
     for (const std::string &name :
-         Split("start stop dump reset mark trigger watch last_error scope_enter scope_leave "
+         Split("start stop configure dump reset mark trigger watch last_error scope_enter "
+               "scope_leave "
                "label_enter "
                "label_leave task_create task_resume task_suspend task_destroy render window_open "
                "window_render window_close counters_open counters_start counters_stop "

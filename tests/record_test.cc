@@ -106,6 +106,58 @@ TEST_F(RecordTest, GivesEachProcessItsOwnFilesWithAPidInThePath)
     EXPECT_GT(stacks().Weight("visible"), 180);
 }
 
+TEST_F(RecordTest, FiltersByTheNameOfAProcess)
+{
+    Compile();
+    MustShell("cp plain other; pmcsdk record -o all.pmclog,all.folded sh -c './plain; ./other'\n"
+              "pmcsdk report all.pmclog --process 'oth*' -o out.folded,out.json\n"
+              "pmcsdk report all.pmclog --process plain -o plain.folded");
+    EXPECT_GT(stacks().Weight("visible"), 60);
+    EXPECT_EQ(stacks().Weight("visible") + Stacks(folder_ / "plain.folded").Weight("visible"),
+              Stacks(folder_ / "all.folded").Weight("visible"));
+    EXPECT_EQ(report().threads.at(0).Text("process"), "other");
+}
+
+TEST_F(RecordTest, CountsChildrenThatEndBeforeTheirFirstSample)
+{
+    MustShell("pmcsdk record -F 10 -o out.json,out.pmclog sh -c "
+              "'for i in $(seq 50); do /bin/true; done; sleep 0.1; true'\n"
+              "pmcsdk report out.pmclog --process true -o true.json");
+    EXPECT_EQ(report().Thread("sleep")["count"], 1);
+    EXPECT_EQ(report().Thread("true")["count"], 50);
+    EXPECT_GT(report().Thread("true")["cpu_ns"], 0);
+    EXPECT_EQ(Report(folder_ / "true.json").Thread("true")["cpu_ns"],
+              report().Thread("true")["cpu_ns"]);
+}
+
+TEST_F(RecordTest, TheLogHasTheNamesOfShortChildrenWhoseFilesAreGone)
+{
+    Compile("-g -O1 && mv plain brief");
+    Compile();
+    MustShell("pmcsdk record -o out.pmclog sh -c './brief; rm brief; ./plain; true'\n"
+              "rm plain; pmcsdk report out.pmclog -o out.json,out.folded --process plain\n"
+              "pmcsdk report out.pmclog -o brief.folded --process brief");
+    EXPECT_THAT(report().lines.at(0).Text("file"), HasSubstr("plain.c"));
+    EXPECT_EQ(report().top["processes"], 1);
+    EXPECT_GT(Stacks(folder_ / "brief.folded").Weight("visible"), 60);
+}
+
+TEST_F(RecordTest, WritesOneSetForTheTreeIfAsked)
+{
+    Compile();
+    MustShell("pmcsdk record --tree -o one.%p.folded sh -c './plain; ./plain; true'");
+    ASSERT_THAT(folder_.Find("one.*"), testing::SizeIs(1));
+    EXPECT_GT(Stacks(folder_.Find("one.*")[0]).Weight("visible"), 120);
+}
+
+TEST_F(RecordTest, TheDumpSignalOfATreeHasTheProgramsThatItHasExecuted)
+{
+    Compile();
+    MustShell("pmcsdk record --tree -o out.folded sh -c './plain; kill -USR2 $$\n"
+              "until test -e out.folded; do sleep 0.1; done; mv out.folded signalled.folded'");
+    EXPECT_GT(Stacks(folder_ / "signalled.folded").Weight("visible"), 60);
+}
+
 TEST_F(RecordTest, KeepsWhatAProcessDidBeforeItExecutedAnother)
 {
     Compile();

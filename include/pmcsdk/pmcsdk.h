@@ -45,12 +45,13 @@ struct pmcsdk_options {
     const char *log_limit; /* the size past which a log's older samples lose their times: "1G" */
     const char *triggers;  /* when to write an incident: "request>2s,rss>90%,deadlock,crash" */
     const char *trigger_output; /* where, as `output`: "pmcsdk.%p.incident.%n.html" and ".pmclog" */
+    const char *tree; /* "on": one set of outputs, for this process and all that it forks */
 };
 
 #define PMCSDK_OPTIONS_INIT                                                                        \
     {                                                                                              \
         sizeof(struct pmcsdk_options), NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0, 0, \
-            NULL, NULL, NULL                                                                       \
+            NULL, NULL, NULL, NULL                                                                 \
     }
 
 #ifndef PMCSDK_DISABLE
@@ -63,6 +64,11 @@ PMCSDK_API int pmcsdk_start(const struct pmcsdk_options *options);
  * profile can still be dumped afterwards, also if writing failed. Does nothing if none is
  * running. */
 PMCSDK_API int pmcsdk_stop(void);
+
+/* Changes `events`, `hz`, `slow` or `triggers` while the profiler runs, whatever the environment
+ * says, and keeps the data. A field that is zero stays as it is, and "" takes all rules away. The
+ * processes that were forked from this one follow. If it fails, nothing has changed. */
+PMCSDK_API int pmcsdk_configure(const struct pmcsdk_options *options);
 
 /* Writes everything collected so far to `path`, or to several separated by commas. The extension
  * picks the format. NULL means the configured outputs. Other threads run on meanwhile. */
@@ -105,6 +111,12 @@ PMCSDK_INLINE int pmcsdk_start(const struct pmcsdk_options *options)
 
 PMCSDK_INLINE int pmcsdk_stop(void)
 {
+    return 0;
+}
+
+PMCSDK_INLINE int pmcsdk_configure(const struct pmcsdk_options *options)
+{
+    (void)options;
     return 0;
 }
 

@@ -1,7 +1,8 @@
 /* The profile as bytes in memory, for a server that has an HTTP stack or a transport of its own.
  *
  * The rules of <pmcsdk/pmcsdk.h> hold here too. A format is an output's extension without its dot
- * ("txt", "html", "json", "folded", "pb.gz", "pmclog", "trace.json"), or "metrics" for Prometheus.
+ * ("txt", "html", "json", "folded", "pb.gz", "pmclog", "trace.json"), or "metrics" for Prometheus,
+ * and "openmetrics" for that with exemplars.
  * "profile.pb.gz", "heap.pb.gz", "allocs.pb.gz" and "mutex.pb.gz" are what Go serves in
  * /debug/pprof under those names; in a window, those of the heap show how it has changed. "threads"
  * is what each thread is doing now, as text. */

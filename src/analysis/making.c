@@ -1,4 +1,4 @@
-/* The events, stacks, slow calls, threads and timeline of a profile. */
+/* The events, stacks, slow calls and timeline of a profile. */
 #include "src/analysis/making.h"
 
 #include "src/analysis/making_parts.h"
@@ -139,6 +139,7 @@ struct profile_stack pmcsdk_make_stack(const struct making *making, const struct
         made[frame] = making->locations[locations[frame]];
     return (struct profile_stack){
         .thread = text_at(making->epoch, head->thread),
+        .process = process_name_at(making->epoch, head->thread),
         .event = head->event,
         .scope = head->scope != NO_INDEX ? making->scopes[head->scope] : NO_INDEX,
         .datum = head->datum != NO_INDEX ? making->locations[head->datum] : NO_INDEX,
@@ -295,6 +296,7 @@ static struct slow_call make_slow_call(const struct making *making,
         .cpu_ns = min_u64(record->cpu_ns, record->total_ns),
         .program = ROW_AT(making->epoch->processes, struct process, record->process)->program,
         .thread = text_at(making->epoch, record->thread),
+        .process = process_name_at(making->epoch, record->thread),
         .pid = record->pid,
         .tid = record->tid,
         .was_suspended = (record->flags & SLOW_WAS_SUSPENDED) != 0,
@@ -319,76 +321,6 @@ static struct slow_call make_slow_call(const struct making *making,
     for (uint32_t i = 0; i < call.stack_count; i++)
         call.stacks[i] = make_slow_stack(making, &stacks[i]);
     return call;
-}
-
-/* ---- Threads ---- */
-
-/* A report has a row for each live thread, and one for the ended ones of each name. */
-static void add_thread(const struct making *making, struct table *rows,
-                       const struct thread_sums *thread)
-{
-    const struct profile *profile = making->profile;
-    const uint32_t key[] = {thread->name, thread->has_ended ? 0 : thread->tid};
-    struct table_entry *entry = pmcsdk_table_intern(rows, key, sizeof key);
-    struct profile_thread *row = entry != NULL ? entry_value(entry) : NULL;
-
-    if (row != NULL && row->counters == NULL)
-        row->counters = ARENA_NEW(making->arena, struct counter_total, profile->counter_count);
-    if (row == NULL || row->counters == NULL)
-        return;
-    row->name = text_at(making->epoch, thread->name);
-    row->tid = key[1];
-    row->count += thread->serial != 0 && thread->count == 0 ? 1 : thread->count;
-    row->cpu_ns += thread->cpu_ns;
-    ADD_SUMS(&row->counts, thread->events);
-    add_sums(row->counters, thread->counters, profile->counter_count * sizeof *row->counters);
-
-    for (uint32_t i = 0; i < profile->event_count; i++) {
-        profile->events[i].counts.dropped += thread->events[i].dropped;
-        profile->events[i].counts.total +=
-            !is_cpu_time(&profile->events[i]) ? thread->events[i].total : 0;
-    }
-    for (uint32_t i = 0; i < profile->counter_count; i++)
-        ADD_SUMS(&profile->counters[i].total, &thread->counters[i]);
-}
-
-static int busiest_first(const void *a, const void *b)
-{
-    const struct profile_thread *x = a, *y = b;
-
-    if (x->cpu_ns != y->cpu_ns)
-        return compare_u64(y->cpu_ns, x->cpu_ns);
-    return x->tid != y->tid ? compare_u64(x->tid, y->tid) : strcmp(x->name, y->name);
-}
-
-static void make_threads(const struct making *making)
-{
-    struct profile *profile = making->profile;
-    struct table rows = table_in(making->arena, sizeof(struct profile_thread));
-    struct thread_sums each;
-
-    for (uint32_t i = 0; i < making->epoch->threads.count; i++)
-        if (pmcsdk_epoch_thread_at(making->epoch, i, &each))
-            add_thread(making, &rows, &each);
-    for (uint32_t i = 0; i < profile->event_count; i++)
-        SETTLE_SUMS(&profile->events[i].counts);
-    for (uint32_t i = 0; i < profile->counter_count; i++)
-        SETTLE_SUMS(&profile->counters[i].total);
-
-    profile->threads = ARENA_NEW(making->arena, struct profile_thread, rows.count);
-    if (making->arena->failed)
-        return;
-    for (uint32_t i = 0; i < rows.count; i++) {
-        struct profile_thread thread = *ROW_AT(rows, struct profile_thread, i);
-
-        thread.count = at_least_zero(thread.count);
-        thread.cpu_ns = at_least_zero(thread.cpu_ns);
-        SETTLE_SUMS(&thread.counts);
-        settle_sums(thread.counters, profile->counter_count * sizeof *thread.counters);
-        if (thread.count != 0 || samples_in(&thread.counts[0]) != 0)
-            profile->threads[profile->thread_count++] = thread;
-    }
-    pmcsdk_sort(profile->threads, profile->thread_count, sizeof *profile->threads, busiest_first);
 }
 
 /* ---- The timeline ---- */
@@ -444,7 +376,7 @@ static void make_parts(struct making *making, uint32_t executable)
     make_stacks(making);
     for (uint32_t i = 0; i < profile->slow_call_count; i++)
         profile->slow_calls[i] = make_slow_call(making, calls[i]);
-    make_threads(making);
+    pmcsdk_make_threads(making);
     make_moments(making);
     pmcsdk_make_activities(making);
 }

@@ -22,6 +22,9 @@ struct making {
 void pmcsdk_make_code(const struct making *making, uint32_t executable);
 void pmcsdk_make_scopes(const struct making *making);
 
+/* Also adds their sums to those of the events and counters. */
+void pmcsdk_make_threads(const struct making *making);
+
 /* The first notes what they need, before the code is made. */
 void pmcsdk_choose_activities(const struct making *making);
 void pmcsdk_make_activities(const struct making *making);

@@ -110,7 +110,10 @@ static struct profile_scope *owner_of(const struct making *making, uint32_t shar
 
 static int by_thread(const void *a, const void *b)
 {
-    return strcmp(((const struct scope_share *)a)->thread, ((const struct scope_share *)b)->thread);
+    const struct scope_share *x = a, *y = b;
+    const int order = strcmp(x->thread, y->thread);
+
+    return order != 0 ? order : strcmp(x->process, y->process);
 }
 
 static void add_shares(const struct making *making)
@@ -131,9 +134,10 @@ static void add_shares(const struct making *making)
         scope->share_count = 0;
     }
     for (uint32_t i = 0; i < shares->count; i++) {
-        struct scope_share share = {
-            text_at(making->epoch, KEY_AT(*shares, struct share_key, i)->thread),
-            *ROW_AT(*shares, struct scope_times, i)};
+        const uint32_t thread = KEY_AT(*shares, struct share_key, i)->thread;
+        struct scope_share share = {text_at(making->epoch, thread),
+                                    process_name_at(making->epoch, thread),
+                                    *ROW_AT(*shares, struct scope_times, i)};
 
         SETTLE_SUMS(&share.times);
         if ((scope = owner_of(making, i)) != NULL)

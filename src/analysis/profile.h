@@ -69,7 +69,7 @@ struct block_ages {
 };
 
 struct profile_stack {
-    const char *thread;
+    const char *thread, *process; /* their names */
     uint32_t event;
     uint32_t scope; /* or NO_INDEX */
     uint32_t datum; /* or NO_INDEX */
@@ -94,9 +94,9 @@ struct profile_counter {
 
 /* ---- Scopes and threads ---- */
 
-/* The part of a scope that ran on the threads of one name. */
+/* The part of a scope that ran on the threads of one name, in the processes of one name. */
 struct scope_share {
-    const char *thread;
+    const char *thread, *process;
     struct scope_times times;
 };
 
@@ -119,12 +119,18 @@ struct profile_scope {
 
 /* A live thread, or all the ended ones of one name. */
 struct profile_thread {
-    const char *name;
+    const char *name, *process;
     uint32_t tid; /* 0 if ended */
     uint64_t count;
     uint64_t cpu_ns;
     struct sample_counts counts[MAX_PROFILE_EVENTS];
     struct counter_total *counters; /* one for each of the profile's */
+};
+
+/* All the processes of one name. */
+struct profile_process {
+    const char *name;
+    uint64_t threads, cpu_ns;
 };
 
 /* ---- Slow calls ---- */
@@ -134,7 +140,7 @@ struct slow_call {
     uint32_t scope;
     uint64_t start_unix_ns;
     uint64_t total_ns, cpu_ns;
-    const char *program, *thread; /* the thread that it ended on */
+    const char *program, *process, *thread; /* the thread that it ended on */
     uint32_t pid, tid;
     bool
         was_suspended; /* as a task: it may have used other threads, and overlap this one's calls */
@@ -197,6 +203,7 @@ struct profile {
     const char *filter;    /* what was kept, in words; NULL if everything */
     bool scopes_uncounted; /* a filter has left them their samples alone */
     bool is_tick_only;     /* some of its CPU time could be sampled by nothing but timers */
+    bool is_served;        /* by the endpoint, which can be asked for more */
     const char *incident;  /* its reason; NULL for any other profile */
     uint64_t now_unix_ns;  /* when the activities were seen; 0 if they were not */
 
@@ -209,14 +216,15 @@ struct profile {
     struct profile_datum *data;
     struct profile_stack *stacks; /* after the last come those that only `moments` refer to */
     struct profile_scope *scopes;
-    struct profile_thread *threads; /* busiest first */
-    struct moment *moments;         /* in order for each process; only if a timeline is wanted */
-    struct slow_call *slow_calls;   /* the slowest and the latest of each name; slowest first */
+    struct profile_thread *threads;    /* busiest first */
+    struct profile_process *processes; /* likewise */
+    struct moment *moments;            /* in order for each process; only if a timeline is wanted */
+    struct slow_call *slow_calls;      /* the slowest and the latest of each name; slowest first */
     struct profile_activity *activities; /* the crashed first, and then the oldest open call */
     uint32_t *stack_indices; /* by those of the epoch; NO_INDEX for one that is left out */
     uint32_t warning_count, event_count, counter_count, module_count, function_count,
         location_count, datum_count, stack_count, scope_count, thread_count, moment_count,
-        slow_call_count, activity_count;
+        slow_call_count, activity_count, process_name_count;
 };
 
 /* Which of so many equal steps of the profile's time a moment is in. */

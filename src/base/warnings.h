@@ -29,6 +29,8 @@ enum warning {
     WARN_LOCK_WAITS,
     WARN_TRIGGERS,
     WARN_UNWINDER,
+    WARN_ORDERS,
+    WARN_LOANS,
     WARN_KINDS
 };
 
@@ -43,6 +45,15 @@ const char *pmcsdk_warning(enum warning kind);
 
 /* A warning that no earlier call has returned, or NULL. */
 const char *pmcsdk_warning_unsaid(void);
+
+/* ---- Nothing may be reading the warnings during these ---- */
+
+void pmcsdk_warning_forget(enum warning kind);
+
+/* From now on, a new warning of these kinds (a bit for each) is about events that only a window has
+ * asked for. It is not said, and is forgotten once its kind is no longer among them. */
+void pmcsdk_warnings_lend(uint32_t kinds);
+bool pmcsdk_warning_is_lent(enum warning kind);
 
 /* No other thread may be using the warnings. */
 void pmcsdk_warnings_clear(void);

@@ -32,7 +32,8 @@ void pmcsdk_arm(struct thread_state *thread)
     if (thread->is_stalled)
         pmcsdk_disarm(thread);
     thread->signo = LOAD(pmcsdk_capture.signo, RELAXED);
-    if (!LOAD(pmcsdk_capture.running, RELAXED) || thread->signo == 0 || thread->is_stalled)
+    if (!LOAD(pmcsdk_capture.running, RELAXED) || thread->signo == 0 || thread->is_stalled ||
+        pmcsdk_capture.changes_plan)
         return;
     if (plan_time_event(&pmcsdk_capture.plan) >= 0)
         pmcsdk_review_first(thread);

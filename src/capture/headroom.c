@@ -19,6 +19,11 @@ void pmcsdk_headroom_trust_filter(bool is_safe)
     STORE(filter_is_safe, is_safe, RELAXED);
 }
 
+bool pmcsdk_headroom_fears_filter(void)
+{
+    return !LOAD(filter_is_safe, RELAXED) && pmcsdk_seccomp_is_on();
+}
+
 void pmcsdk_headroom_forget(void)
 {
     open_descriptors = open_timers = 0;
@@ -37,7 +42,7 @@ int pmcsdk_descriptors_take(unsigned count, int signo)
      * instead. */
     if (signo >= __SIGRTMIN)
         return -ERANGE;
-    if (!LOAD(filter_is_safe, RELAXED) && pmcsdk_seccomp_is_on())
+    if (pmcsdk_headroom_fears_filter())
         return -EPERM;
     if (!pmcsdk_perf_leaves_headroom(open_descriptors + count, 0))
         return -EMFILE;

@@ -7,6 +7,7 @@
 
 /* Whether the seccomp filter is known to let perf_event_open through. */
 void pmcsdk_headroom_trust_filter(bool is_safe);
+bool pmcsdk_headroom_fears_filter(void);
 
 /* For perf events that will send `signo`. Taking fails, with -errno, where opening one would not be
  * safe. */

@@ -1,4 +1,4 @@
-/* What is measured. It is set before any thread is armed. */
+/* What is measured. It changes only while no thread is armed. */
 #pragma once
 
 #include "src/events/event.h"
@@ -10,11 +10,13 @@ struct heap_plan {
     uint64_t period;     /* in bytes; 0 if it is not sampled */
     unsigned first_view; /* enum heap_view */
     unsigned place;      /* how many of the events were named before it */
+    bool is_borrowed;
 };
 
 struct plan {
     struct heap_plan heap;
-    uint64_t period_ns;                     /* of `cpu`, `wall` and `mutex` */
+    uint64_t period_ns;     /* of `cpu`, `wall` and `mutex` */
+    uint64_t own_period_ns; /* longer than that while a window has asked for more samples */
     int cpu_event, wall_event, mutex_event; /* their indices, or -1 */
 
     /* A watch is added or moved while threads run, under the registry's lock. An event that has a

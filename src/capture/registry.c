@@ -388,7 +388,7 @@ void pmcsdk_threads_forget(bool was_locked)
 {
     struct thread_state *self = this_thread();
 
-    pmcsdk_capture.running = false;
+    pmcsdk_capture.running = pmcsdk_capture.changes_plan = false;
     pmcsdk_capture.pending = NULL;
     pmcsdk_deferred_forget();
     for (uint32_t i = 0; i < pmcsdk_capture.slots_used; i++) {
@@ -409,7 +409,7 @@ void pmcsdk_threads_forget(bool was_locked)
         self->pending = false;
         self->ring.tail = self->ring.head;
         self->start_routine = NULL;
-        self->cpu_ns = 0;
+        self->cpu_ns = self->tally.serial = 0;
         bring_to_life(self, sys_gettid());
         pmcsdk_registry.unreported = !self->reports_exit;
     }

@@ -18,12 +18,20 @@ void pmcsdk_threads_configure(const struct plan *plan, size_t memory_bytes);
 void pmcsdk_threads_start(void);
 void pmcsdk_threads_stop(void);
 
+/* Between these two no thread is sampled, and the plan may be set; scopes go on. The caller shares
+ * the host's descriptors. */
+void pmcsdk_threads_hold(void);
+void pmcsdk_threads_go_on(void);
+
 /* The service thread's round: finds new threads and ended ones, and moves counters. Returns how
  * long the next round may wait. */
 uint64_t pmcsdk_threads_tend(void);
 
 /* The part of it that notices the end of threads which do not report theirs. */
 void pmcsdk_threads_watch(void);
+
+/* An event of perf's has passed its check under the caller's seccomp filter, if there is one. */
+void pmcsdk_threads_trust_filter(void);
 
 /* Changes or adds an event of the plan, on every thread. NULL stops sampling it. */
 void pmcsdk_threads_set_event(unsigned index, const struct event *event);

@@ -27,11 +27,14 @@ static void copy_labels(char *to, const char *from, const struct sample *sample)
         to[i] = from[i];
 }
 
-/* Other events come in bursts. A thread that has none keeps to the first pages of its ring. */
+/* Other events come in bursts, and the rate may have been raised since the thread began. Otherwise
+ * it keeps to the first pages of its ring. */
 bool pmcsdk_queue_sample(struct thread_state *self, const struct sample *sample,
                          const uintptr_t *addresses, const char *labels)
 {
-    if (sample->event != plan_time_event(&pmcsdk_capture.plan))
+    if (sample->event != plan_time_event(&pmcsdk_capture.plan) ||
+        self->ring.capacity * sizeof(uint64_t) * pmcsdk_capture.plan.period_ns <
+            RING_BYTES_PER_HZ * NS_PER_S)
         ring_grow_if_empty(&self->ring, self->ring_words);
     struct sample *record =
         ring_reserve(&self->ring, sizeof *sample + sample->kernel_depth * sizeof(uint64_t) +

@@ -35,6 +35,22 @@ static void join_generation(struct scope_tree *tree)
     pmcsdk_scope_tree_join(tree, newest);
 }
 
+static void follow_slow_rules(struct scope_tree *tree)
+{
+    const uint32_t serial = pmcsdk_slow_serial();
+
+    for (struct scope_node *node = tree->nodes; node != NULL && tree->slow_serial != serial;
+         node = node->next)
+        pmcsdk_scope_node_find_rule(node);
+    tree->slow_serial = serial;
+}
+
+/* Its rule may have gone since it began. */
+static bool may_be_followed(const struct scope_tree *tree, const struct scope_node *node)
+{
+    return node->slow_rule_1 != 0 || tree->slow.id != 0;
+}
+
 /* ---- Time off the CPU ---- */
 
 static void charge_off_cpu(struct scope_tree *tree, uint64_t ticks)
@@ -62,6 +78,7 @@ static uint64_t read_clock(struct scope_tree *tree, uint64_t now)
     } else {
         join_generation(tree);
     }
+    follow_slow_rules(tree);
     tree->shared.clock_ticks = tree->clock_ticks = after;
     tree->clock_cpu_ns = cpu_ns;
 
@@ -106,7 +123,7 @@ static void abandon_down_to(struct scope_tree *tree, struct scope_node *ancestor
     for (struct scope_node *node; (node = current_node(tree)) != ancestor;) {
         if (node->shared.place.scope != NULL) /* not if inherited */
             count_abandoned(tree, node);
-        if (node->slow_rule_1 != 0)
+        if (may_be_followed(tree, node))
             pmcsdk_slow_end(tree, node);
         tree->open_off_cpu_ticks[node->depth] = 0;
         if (counts_of(node) != NULL)
@@ -246,9 +263,9 @@ static void close_call(struct scope_tree *tree, struct scope_node *node,
     const uint64_t start = scope->start_ticks, now = scope->end_ticks;
     const uint64_t preempted = read_clock_if_due(tree, now);
     /* Only a call that may be slow needs its place on the timeline. */
-    const bool is_plain =
-        is_plain_span(tree, start, now) &&
-        (node->slow_rule_1 == 0 || !pmcsdk_slow_is_over(node->slow_rule_1, now - start));
+    const bool is_plain = is_plain_span(tree, start, now) &&
+                          (node->slow_rule_1 == 0 ||
+                           !pmcsdk_slow_is_over(node->slow_rule_1, name_of(node), now - start));
     const struct tick_span span = LIKELY(is_plain) ? (struct tick_span){.awake_ticks = now - start}
                                                    : pmcsdk_clock_span(start, now);
     const uint64_t ticks = span.awake_ticks;
@@ -262,7 +279,7 @@ static void close_call(struct scope_tree *tree, struct scope_node *node,
     }
     if (open) {
         abandon_down_to(tree, node);
-        if (node->slow_rule_1 != 0)
+        if (may_be_followed(tree, node))
             pmcsdk_slow_end(tree, node);
         tree->open_off_cpu_ticks[node->depth] = 0;
         STORE(tree->shared.current, node->shared.parent, RELAXED);

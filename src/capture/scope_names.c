@@ -30,6 +30,11 @@ static struct {
     void *slots; /* uint32_t[PATH_SLOTS] */
 } paths = {.most = MAX_SCOPE_PATHS};
 
+bool pmcsdk_scope_names_exist(void)
+{
+    return LOAD(names.count, RELAXED) != 0;
+}
+
 static bool is_named(uint32_t id, const char *name, size_t length)
 {
     const char *kept = pmcsdk_scope_name(id);

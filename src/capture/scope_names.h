@@ -17,6 +17,9 @@ enum {
 uint32_t pmcsdk_scope_name_id(const char *name);
 const char *pmcsdk_scope_name(uint32_t id);
 
+/* Whether the process has ever entered a scope. */
+bool pmcsdk_scope_names_exist(void);
+
 /* Allows no more paths from now on than that cap on memory has room for. */
 void pmcsdk_scope_paths_limit(size_t memory_bytes);
 

@@ -6,7 +6,13 @@ _Static_assert(2 * MAX_SCOPE_NAMES - 1 <= UINT16_MAX, "it must fit a `child_mask
 static void set_name(struct scope_node *node, uint32_t name)
 {
     node->slow_rule_1 = (uint8_t)pmcsdk_slow_rule_for(name);
-    node->shared.name = name | (node->slow_rule_1 != 0 ? HIDDEN_NAME : 0);
+    STORE(node->shared.name, name | (node->slow_rule_1 != 0 ? HIDDEN_NAME : 0), RELAXED);
+}
+
+void pmcsdk_scope_node_find_rule(struct scope_node *node)
+{
+    if (pmcsdk_slow_rule_for(name_of(node)) != node->slow_rule_1)
+        set_name(node, name_of(node));
 }
 
 struct scope_extras *pmcsdk_scope_extras(struct scope_tree *tree, struct scope_node *node,
@@ -31,7 +37,6 @@ void pmcsdk_scope_node_restart(struct scope_node *node)
         node->extras->now = node->extras->harvested = (struct unusual_calls){0, 0, 0};
     if (counts_of(node) != NULL)
         pmcsdk_scope_counts_restart(counts_of(node));
-    set_name(node, name_of(node));
 }
 
 /* ---- Children ---- */

@@ -92,6 +92,8 @@ struct scope_node *pmcsdk_scope_child(struct scope_tree *tree, struct scope_node
 struct scope_extras *pmcsdk_scope_extras(struct scope_tree *tree, struct scope_node *node,
                                          bool is_vital);
 
-/* Drops all that the node has counted and that is not harvested, and looks up its rule. The tree
+/* Drops all that the node has counted and that is not harvested. The tree
  * must be of an old generation, so that no harvest is reading it. */
 void pmcsdk_scope_node_restart(struct scope_node *node);
+
+void pmcsdk_scope_node_find_rule(struct scope_node *node);

@@ -59,7 +59,7 @@ struct scope_tree {
     struct stack_bounds *bounds;
     struct thread_counters *counters;
     struct outermost_call slow;
-    uint32_t last_slow_id;
+    uint32_t last_slow_id, slow_serial;
     struct last_slow_call last_slow;
     struct followed_calls *followed; /* these two are NULL until they are needed */
     struct thread_labels *labels;

@@ -202,7 +202,7 @@ void pmcsdk_slow_judge(struct scope_tree *tree, struct scope_node *node, struct 
     const uint64_t ticks = span.awake_ticks;
     struct own_work work;
 
-    if (!pmcsdk_slow_is_over(node->slow_rule_1, ticks))
+    if (!pmcsdk_slow_is_over(node->slow_rule_1, name_of(node), ticks))
         return;
     if (pmcsdk_scope_extras(tree, node, true) != NULL)
         PMCSDK_ADD_(node->extras->now.slow, 1);

@@ -3,6 +3,7 @@
 #include "src/capture/tick_rate.h"
 
 static struct slow_rules configured;
+static uint32_t serial;
 
 /* For the host's threads, which may still be ending a call of the profile before. */
 static struct {
@@ -19,6 +20,12 @@ void pmcsdk_slow_configure(const struct slow_rules *rules)
         STORE(published[i].threshold_ns, rule->threshold_ns, RELAXED);
         STORE(published[i].name, i < rules->count ? pmcsdk_scope_name_id(rule->name) : 0, RELAXED);
     }
+    FETCH_ADD(serial, 1, RELEASE); /* pairs with the load below */
+}
+
+uint32_t pmcsdk_slow_serial(void)
+{
+    return LOAD(serial, ACQUIRE);
 }
 
 const struct slow_rules *pmcsdk_slow_rules(void)
@@ -34,7 +41,8 @@ uint32_t pmcsdk_slow_rule_for(uint32_t name)
     return 0;
 }
 
-bool pmcsdk_slow_is_over(uint32_t rule_1, uint64_t ticks)
+bool pmcsdk_slow_is_over(uint32_t rule_1, uint32_t name, uint64_t ticks)
 {
-    return ticks > ticks_in(LOAD(published[rule_1 - 1].threshold_ns, RELAXED));
+    return ticks > ticks_in(LOAD(published[rule_1 - 1].threshold_ns, RELAXED)) &&
+           name == LOAD(published[rule_1 - 1].name, RELAXED);
 }

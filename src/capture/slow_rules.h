@@ -15,12 +15,15 @@ struct slow_rules {
     struct slow_rule rules[MAX_SLOW_RULES];
 };
 
-/* Call it while the profiler is stopped. Trees take it up with the next generation. */
+/* Not during a collection. A tree takes them up when it next reads its thread's clock, and sees
+ * that the serial has changed. */
 void pmcsdk_slow_configure(const struct slow_rules *rules);
 const struct slow_rules *pmcsdk_slow_rules(void);
+uint32_t pmcsdk_slow_serial(void);
 
 /* The index of the rule for a name, plus one; or 0. */
 uint32_t pmcsdk_slow_rule_for(uint32_t name);
 
-/* Whether a call of so many ticks is over the threshold of that rule. */
-bool pmcsdk_slow_is_over(uint32_t rule_1, uint64_t ticks);
+/* Whether a call of so many ticks is over the threshold of that rule, if that is still for `name`.
+ */
+bool pmcsdk_slow_is_over(uint32_t rule_1, uint32_t name, uint64_t ticks);

@@ -16,7 +16,7 @@
 
 #include <pmcsdk/pmcsdk.h>
 
-enum { MAX_THREADS = 65536 };
+enum { MAX_THREADS = 65536, RING_BYTES_PER_HZ = 16 * sizeof(void *) };
 
 enum thread_life { THREAD_FREE, THREAD_STARTING, THREAD_LIVE, THREAD_ENDED };
 
@@ -153,6 +153,7 @@ struct capture {
     int backend; /* PMCSDK_BACKEND_ */
     int signo;   /* 0 while the host has left us none */
     struct plan plan;
+    bool changes_plan; /* no thread is armed meanwhile; the registry's lock guards it */
     bool counters_allowed;
     bool host_has_altstack;       /* on some thread, now or earlier */
     bool has_review_requests;     /* in some slot */

@@ -28,7 +28,7 @@ static size_t ring_bytes(bool for_bursts)
                                                                       : 256 * KIB;
     size_t bytes = 32 * KIB;
 
-    while (!is_crowded && bytes < max_u64(hz * 16 * sizeof(void *), wanted) && bytes < MIB)
+    while (!is_crowded && bytes < max_u64(hz * RING_BYTES_PER_HZ, wanted) && bytes < MIB)
         bytes *= 2;
     return bytes;
 }

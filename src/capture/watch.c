@@ -168,6 +168,12 @@ static void rearm_changed_event(struct thread_state *thread)
     pmcsdk_rearm_event(thread, changed_event);
 }
 
+void pmcsdk_threads_trust_filter(void)
+{
+    if (pmcsdk_seccomp_is_on())
+        pmcsdk_headroom_trust_filter(true);
+}
+
 /* No handler reads an event that is closed on every thread. */
 void pmcsdk_threads_set_event(unsigned index, const struct event *event)
 {
@@ -179,9 +185,9 @@ void pmcsdk_threads_set_event(unsigned index, const struct event *event)
     else
         plan->events[index].refusal = -ECANCELED;
     STORE(plan->event_count, (unsigned)max_u64(plan->event_count, index + 1), RELAXED);
-    if (event != NULL && pmcsdk_seccomp_is_on())
-        pmcsdk_headroom_trust_filter(true); /* the event has passed its check under this filter */
     pmcsdk_unlock(&pmcsdk_registry.lock);
+    if (event != NULL)
+        pmcsdk_threads_trust_filter();
     changed_event = index;
     pmcsdk_registry_each(rearm_changed_event);
     pmcsdk_arming_report();
@@ -205,6 +211,29 @@ void pmcsdk_threads_start(void)
     if (!pmcsdk_proc_each_thread(admit, NULL))
         pmcsdk_warn(WARN_NO_PROC, "threads that began before the profiler are not sampled, because "
                                   "/proc cannot be read; start earlier, or mount it");
+    pmcsdk_arming_report();
+}
+
+static void set_changes_plan(bool changes)
+{
+    pmcsdk_lock(&pmcsdk_registry.lock);
+    pmcsdk_capture.changes_plan = changes;
+    pmcsdk_unlock(&pmcsdk_registry.lock);
+}
+
+void pmcsdk_threads_hold(void)
+{
+    set_changes_plan(true);
+    pmcsdk_registry_each(pmcsdk_disarm);
+    pmcsdk_arming_report();
+}
+
+void pmcsdk_threads_go_on(void)
+{
+    pmcsdk_waits_plan(&pmcsdk_capture.plan);
+    STORE(started_ns, sys_clock_ns(CLOCK_MONOTONIC), RELAXED);
+    set_changes_plan(false);
+    pmcsdk_registry_each(arm_if_deliverable);
     pmcsdk_arming_report();
 }
 

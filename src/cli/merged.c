@@ -16,6 +16,8 @@
 
 #define MOST_BYTES (512 * MIB)
 
+enum { FEW_PROCESSES = 8 };
+
 /* ---- The timeline ---- */
 
 /* Its other texts are the epoch's, and last. */
@@ -176,9 +178,13 @@ static bool filter_has_matched(const struct merged *merged)
     const struct profile *profile = &merged->profile;
     const struct filter *filter = &merged->filter;
 
-    if (filter_has_window(filter) && profile->process_count == 0)
+    if (filter->processes.count != 0 && !filter_has_window(filter) && profile->process_count == 0)
+        complain("no process matches '%s'; a report without --process names them",
+                 filter->processes.texts[0]);
+    else if (filter_has_window(filter) && profile->process_count == 0)
         complain(
-            "no log reaches into that time; a report without --from and --to gives their span");
+            "no log%s reaches into that time; a report without --from and --to gives their span",
+            filter->processes.count != 0 ? " of that process" : "");
     else if (filter->labels.count != 0 && profile->stack_count + profile->slow_call_count == 0)
         complain("no sample or slow call has %s; a report without filters lists the labels",
                  filter->words);
@@ -221,10 +227,31 @@ static void add_names(const struct merged *merged)
     pmcsdk_naming_finish(&naming, merged->epoch);
 }
 
+/* A build has thousands, whose threads then count as ended, and share a row for each name. */
+static void join_short_processes(struct epoch *epoch)
+{
+    const uint32_t rows = epoch->processes.count > FEW_PROCESSES ? epoch->threads.count : 0;
+    struct thread_sums thread;
+
+    for (uint32_t i = 0; i < rows; i++) {
+        if (!pmcsdk_epoch_thread_at(epoch, i, &thread) || thread.serial == 0)
+            continue;
+        const struct process *process = ROW_AT(epoch->processes, struct process, thread.process);
+
+        if (process->end_unix_ns - process->start_unix_ns < NS_PER_S)
+            pmcsdk_epoch_add_thread(epoch, &(struct thread_sums){.process = thread.process,
+                                                                 .serial = thread.serial,
+                                                                 .name = thread.name,
+                                                                 .has_ended = true});
+    }
+}
+
 static bool make_profile(struct merged *merged)
 {
     if (merged->epoch == NULL || !pmcsdk_filter_totals(&merged->filter, merged->epoch))
         return false;
+    if (merged->filter.threads.count == 0 && !filter_has_window(&merged->filter))
+        join_short_processes(merged->epoch);
     add_names(merged);
     if (pmcsdk_make_profile(merged->epoch, &merged->filter, NULL, &merged->arena, &merged->profile))
         pmcsdk_make_names_readable(&merged->profile, &merged->arena);

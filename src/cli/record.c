@@ -3,6 +3,7 @@
 #include "src/cli/commands.h"
 #include "src/cli/recorded.h"
 #include "src/kern_iface/destination.h"
+#include "src/kern_iface/mailbox.h"
 #include "src/settings/endpoint.h"
 #include "src/settings/record_protocol.h"
 #include "src/settings/settings.h"
@@ -35,8 +36,9 @@ static void describe_flags(struct flags *flags)
         (void)snprintf(flags->names[i], sizeof flags->names[i], "%s", setting->field);
         for (char *bar; (bar = strchr(flags->names[i], '_')) != NULL;)
             *bar = '-';
-        flags->long_forms[i] =
-            (struct option){flags->names[i], required_argument, NULL, FIRST_LONG_FLAG + i};
+        flags->long_forms[i] = (struct option){
+            flags->names[i], setting->argument != NULL ? required_argument : optional_argument,
+            NULL, FIRST_LONG_FLAG + i};
         if (setting->flag != 0) {
             *letters++ = setting->flag;
             *letters++ = ':';
@@ -54,8 +56,9 @@ static void print_help(const struct flags *flags)
         const struct setting *setting = &pmcsdk_settings[i];
         const char short_form[] = {'-', setting->flag, ',', '\0'};
 
-        printf("  %-3s --%s %s  (%s%s%s)\n        %s\n", setting->flag != 0 ? short_form : "",
-               flags->names[i], setting->argument, setting->variable,
+        printf("  %-3s --%s%s%s  (%s%s%s)\n        %s\n", setting->flag != 0 ? short_form : "",
+               flags->names[i], setting->argument != NULL ? " " : "",
+               setting->argument != NULL ? setting->argument : "", setting->variable,
                setting->fallback[0] != '\0' ? "; default " : "", setting->fallback, setting->help);
     }
     puts("\nIn a path, %p gives each process a file of its own; %n is the number of the dump,\n"
@@ -79,6 +82,7 @@ static int apply_flags(int count, char **arguments, struct settings *settings)
     for (int flag; status == RUN_COMMAND && (flag = next_flag(count, arguments, flags.short_forms,
                                                               flags.long_forms)) != -1;) {
         const struct setting *setting = NULL;
+        const char *value = optarg != NULL ? optarg : "on";
         char origin[40] = {'-', (char)flag};
 
         for (int i = 0; i < SETTING_COUNT; i++)
@@ -92,14 +96,14 @@ static int apply_flags(int count, char **arguments, struct settings *settings)
             status = 0;
         } else if (setting == NULL) {
             status = EXIT_USAGE;
-        } else if (pmcsdk_setting_parse(setting, origin, optarg, settings, &error) != 0) {
+        } else if (pmcsdk_setting_parse(setting, origin, value, settings, &error) != 0) {
             complain("%s", error.text);
             status = EXIT_USAGE;
         } else if (setting->flag == 'o') { /* may be repeated */
-            pmcsdk_buffer_printf(&outputs, "%s%s", outputs.size != 0 ? "," : "", optarg);
+            pmcsdk_buffer_printf(&outputs, "%s%s", outputs.size != 0 ? "," : "", value);
             setenv(setting->variable, pmcsdk_buffer_string(&outputs), 1);
         } else {
-            setenv(setting->variable, optarg, 1);
+            setenv(setting->variable, value, 1);
         }
     }
     pmcsdk_buffer_free(&outputs);
@@ -211,6 +215,22 @@ static bool preload_libraries(const struct settings *settings)
             preload(HEAP_LIBRARY));
 }
 
+/* The descriptor stays open for as long as the tool lives. Without it, only forked processes are in
+ * the command's tree. */
+static void offer_mailbox(const struct settings *settings, const struct spool *spool)
+{
+    const int fd = address_is_set(&settings->listen) || settings->outputs.is_for_tree
+                       ? pmcsdk_mailbox_make_file(key_of_spool(spool->main.path))
+                       : -1;
+    char path[64];
+
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
+    if (fd >= 0)
+        setenv(RECORD_MAILBOX_VARIABLE, path, 1);
+    else
+        unsetenv(RECORD_MAILBOX_VARIABLE);
+}
+
 static void explain_no_profile(const struct spool *spool, const struct child *child,
                                const char *command)
 {
@@ -243,7 +263,8 @@ static bool report(const struct spool *spool, const struct child *child, const c
                    const struct settings *settings)
 {
     const struct outputs *outputs = &settings->outputs;
-    const enum recorded recorded = write_recorded(spool, outputs, settings->interval_ns != 0);
+    const enum recorded recorded =
+        write_recorded(spool, outputs, child->pid, settings->interval_ns != 0);
     const pid_t survivor = spool_find_survivor(spool);
     int code = 0;
     const unsigned failures = spool_count_failures(spool, &code);
@@ -294,6 +315,7 @@ int record_command(int count, char **arguments)
 
     setenv(RECORD_DIRECTORY_VARIABLE, settings.outputs.directory, 1);
     setenv(RECORD_SPOOL_VARIABLE, spool.main.path, 1);
+    offer_mailbox(&settings, &spool);
     const struct child child = run_child(arguments + optind, RECORD_PID_VARIABLE);
     const bool is_lost = child.ran && !report(&spool, &child, arguments[optind], &settings);
     spool_remove(&spool);

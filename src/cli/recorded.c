@@ -1,5 +1,6 @@
 #include "src/cli/recorded.h"
 
+#include "src/cli/addenda.h"
 #include "src/cli/merged.h"
 #include "src/cli/tool.h"
 #include "src/kern_iface/files.h"
@@ -111,13 +112,14 @@ static const struct format *path_for(const struct outputs *outputs, struct list_
 
 /* ---- All of them ---- */
 
-static bool is_wanted(struct list_item item, bool for_one_process)
+static bool is_wanted(const struct outputs *outputs, struct list_item item, bool for_one_process)
 {
-    return pmcsdk_output_has_field(item, 'p') == for_one_process &&
+    return is_for_each_process(outputs, item) == for_one_process &&
            pmcsdk_format_at_end(item.text, item.length)->render != pmcsdk_render_log;
 }
 
-static bool write_reports(const struct outputs *outputs, struct paths logs, bool for_one_process)
+static bool write_reports(const struct outputs *outputs, struct paths logs, int pid,
+                          bool for_one_process)
 {
     const char *list = outputs->list[0] != '\0' ? outputs->list : "-";
     struct merged merged = {.is_recording = true};
@@ -125,9 +127,9 @@ static bool write_reports(const struct outputs *outputs, struct paths logs, bool
     bool any = false;
 
     for (struct list_item item = {list, 0}; pmcsdk_list_next(&item);) {
-        any |= is_wanted(item, for_one_process);
+        any |= is_wanted(outputs, item, for_one_process);
         merged.with_timeline |=
-            is_wanted(item, for_one_process) &&
+            is_wanted(outputs, item, for_one_process) &&
             pmcsdk_format_at_end(item.text, item.length)->render == pmcsdk_render_trace;
     }
     bool all_written = !any || merge_logs(&merged, logs);
@@ -135,9 +137,9 @@ static bool write_reports(const struct outputs *outputs, struct paths logs, bool
     if (any && outputs->list[0] == '\0')
         (void)fputc('\n', stderr);
     for (struct list_item item = {list, 0}; any && pmcsdk_list_next(&item);) {
-        if (!is_wanted(item, for_one_process))
+        if (!is_wanted(outputs, item, for_one_process))
             continue;
-        const struct format *format = path_for(outputs, item, (int)merged.profile.pid, &path);
+        const struct format *format = path_for(outputs, item, pid, &path);
         all_written &= format != NULL &&
                        write_merged(&merged, format, pmcsdk_buffer_string(&path), write_to_stderr);
     }
@@ -160,23 +162,24 @@ static bool write_for_the_killed(const struct outputs *outputs, const struct pro
             if (logs[i].pid == logs[last].pid)
                 paths[members++] = logs[i].path;
         if (i == count)
-            all_written &= write_reports(outputs, (struct paths){paths, members}, true);
+            all_written &=
+                write_reports(outputs, (struct paths){paths, members}, logs[last].pid, true);
     }
     return all_written;
 }
 
 /* Last, because it replaces one of the logs. The command's path has the time of its start. */
-static bool write_log(const struct outputs *outputs, struct paths logs)
+static bool write_log(const struct outputs *outputs, struct paths logs, pid_t command)
 {
     const struct list_item item = pmcsdk_outputs_find(outputs, pmcsdk_render_log);
     struct buffer path = {0};
     char own[PATH_MAX] = "";
 
-    if (item.length == 0 || pmcsdk_output_has_field(item, 'p'))
+    if (item.length == 0 || is_for_each_process(outputs, item))
         return true;
     for (size_t i = 0; i < logs.count && own[0] == '\0'; i++)
         (void)!readlink(logs.paths[i], own, sizeof own - 1);
-    const bool is_written = path_for(outputs, item, 0, &path) != NULL &&
+    const bool is_written = path_for(outputs, item, command, &path) != NULL &&
                             join_logs(logs, own[0] != '\0' && pmcsdk_output_has_field(item, 't')
                                                 ? own
                                                 : pmcsdk_buffer_string(&path));
@@ -184,22 +187,25 @@ static bool write_log(const struct outputs *outputs, struct paths logs)
     return is_written;
 }
 
-static bool write_all(const struct outputs *outputs, struct process_log *logs, size_t count,
-                      bool has_pid_paths, bool has_windows, const char **paths)
+static bool write_all(const struct outputs *outputs, pid_t command, struct process_log *logs,
+                      size_t count, bool has_pid_paths, bool has_windows, const char **paths)
 {
     qsort(logs, count, sizeof *logs, earliest_first);
     bool all_written = !has_pid_paths || write_for_the_killed(outputs, logs, count, paths);
     for (size_t i = 0; i < count; i++)
         paths[i] = logs[i].path;
     if (!has_windows)
-        all_written &= write_reports(outputs, (struct paths){paths, count}, false);
-    return write_log(outputs, (struct paths){paths, count}) && all_written;
+        all_written &= write_reports(outputs, (struct paths){paths, count}, command, false);
+    return write_log(outputs, (struct paths){paths, count}, command) && all_written;
 }
 
 enum recorded write_recorded(const struct spool *spool, const struct outputs *outputs,
-                             bool has_windows)
+                             pid_t command, bool has_windows)
 {
     struct arena arena = {0};
+    const bool has_addenda =
+        log_brief_lives(spool) &&
+        (pmcsdk_outputs_find(outputs, pmcsdk_render_log).length == 0 || log_childrens_names(spool));
     const struct paths found = spool_logs(spool, &arena);
     struct process_log *logs = ARENA_NEW(&arena, struct process_log, found.count);
     const char **paths = ARENA_NEW(&arena, const char *, found.count);
@@ -207,14 +213,15 @@ enum recorded write_recorded(const struct spool *spool, const struct outputs *ou
     size_t count = 0;
 
     for (struct list_item item = {outputs->list, 0}; pmcsdk_list_next(&item);)
-        has_pid_paths |= !has_windows && is_wanted(item, true);
+        has_pid_paths |= !has_windows && is_wanted(outputs, item, true);
     if (arena.failed)
         complain("out of memory while listing the logs");
     for (size_t i = 0; i < found.count && !arena.failed; i++)
         count += look_into(found.paths[i], has_pid_paths, &logs[count]);
-    const bool failed =
-        arena.failed ||
-        (count != 0 && !write_all(outputs, logs, count, has_pid_paths, has_windows, paths));
+    const bool failed = arena.failed ||
+                        (count != 0 && !write_all(outputs, command, logs, count, has_pid_paths,
+                                                  has_windows, paths)) ||
+                        !has_addenda;
     pmcsdk_arena_clear(&arena);
     return failed ? RECORDED_NOT_WRITTEN : count != 0 ? RECORDED_WRITTEN : RECORDED_NOTHING;
 }

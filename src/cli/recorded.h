@@ -10,4 +10,4 @@ enum recorded { RECORDED_WRITTEN, RECORDED_NOTHING, RECORDED_NOT_WRITTEN };
  * stderr. A path with %p is written for each process that did not live to write it. With
  * `has_windows`, the processes have written all but the log themselves. Complains of a failure. */
 enum recorded write_recorded(const struct spool *spool, const struct outputs *outputs,
-                             bool has_windows);
+                             pid_t command, bool has_windows);

@@ -59,6 +59,8 @@ static bool add_folder(struct selection *selection, const char *path)
 bool select_by_flag(struct selection *selection, int flag, const char *value)
 {
     switch (flag) {
+    case FLAG_PROCESS:
+        return add_pattern(selection, &selection->processes, "process", value);
     case FLAG_THREAD:
         return add_pattern(selection, &selection->threads, "thread", value);
     case FLAG_SCOPE:
@@ -148,14 +150,15 @@ bool filter_for(struct selection *selection, struct paths logs, struct filter *f
 
     if (latest >= WHEN_AFTER_START && !find_span(logs, latest == WHEN_BEFORE_END, &span))
         return false;
-    *filter = (struct filter){patterns_in(&selection->threads),
-                              patterns_in(&selection->scopes),
-                              patterns_in(&selection->events),
-                              patterns_in(&selection->labels),
-                              unix_ns_of(selection->from, span),
-                              unix_ns_of(selection->to, span),
-                              selection->words.size != 0 ? pmcsdk_buffer_string(&selection->words)
-                                                         : NULL};
+    *filter =
+        (struct filter){patterns_in(&selection->threads),
+                        patterns_in(&selection->scopes),
+                        patterns_in(&selection->events),
+                        patterns_in(&selection->labels),
+                        unix_ns_of(selection->from, span),
+                        unix_ns_of(selection->to, span),
+                        selection->words.size != 0 ? pmcsdk_buffer_string(&selection->words) : NULL,
+                        patterns_in(&selection->processes)};
     if (filter->until_unix_ns != 0 && filter->until_unix_ns <= filter->from_unix_ns) {
         complain("--to must come after --from");
         return false;
@@ -171,6 +174,7 @@ struct paths debug_folders_of(const struct selection *selection)
 
 void free_selection(struct selection *selection)
 {
+    pmcsdk_buffer_free(&selection->processes);
     pmcsdk_buffer_free(&selection->threads);
     pmcsdk_buffer_free(&selection->scopes);
     pmcsdk_buffer_free(&selection->events);

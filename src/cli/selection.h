@@ -5,7 +5,8 @@
 #include "src/cli/when.h"
 
 enum {
-    FLAG_THREAD = 256,
+    FLAG_PROCESS = 256,
+    FLAG_THREAD,
     FLAG_SCOPE,
     FLAG_LABEL,
     FLAG_FROM,
@@ -16,6 +17,7 @@ enum {
 
 /* clang-format off */
 #define SELECTION_FLAGS                                                                            \
+    {"process", required_argument, NULL, FLAG_PROCESS},                                            \
     {"thread", required_argument, NULL, FLAG_THREAD},                                              \
     {"scope", required_argument, NULL, FLAG_SCOPE},                                                \
     {"label", required_argument, NULL, FLAG_LABEL},                                                \
@@ -26,6 +28,7 @@ enum {
 /* clang-format on */
 
 #define SELECTION_HELP                                                                             \
+    "      --process NAME    only these processes: a name as ps shows it, or a pattern\n"          \
     "      --thread NAME     only these threads: a name, a pattern such as 'worker-*', or an id\n" \
     "      --scope PATH      only this scope and those inside it: 'parse' or 'request/parse'\n"    \
     "      --label KEY=VALUE only what has this label; the value may be a pattern, or left out\n"  \
@@ -36,7 +39,8 @@ enum {
 
 /* All zeros selects everything. */
 struct selection {
-    struct buffer threads, scopes, events, labels, debug_folders; /* pointers to the arguments */
+    struct buffer processes, threads, scopes, events, labels,
+        debug_folders; /* pointers to the arguments */
     struct when from, to;
     struct buffer words; /* what was chosen, for people */
 };

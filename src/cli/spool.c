@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* For when TMPDIR is full. Not /dev/shm: a server that finds that full gets SIGBUS. */
@@ -83,21 +84,27 @@ static bool add_spare(struct spool *spool)
     return true;
 }
 
-static bool make_spool(struct spool *spool, const char *root)
+static bool make_empty_file(const struct spool *spool, const char *name, mode_t mode)
 {
     const struct timespec in_1970[2] = {{0, 0}, {0, 0}};
-
-    *spool = (struct spool){.failures_fd = -1};
-    if (!make_folder(&spool->main, root))
-        return false;
-    const struct entry_path mark = entry_of(&spool->main, RECORD_LOADED_MARK);
-    const struct entry_path failures = entry_of(&spool->main, RECORD_FAILURES);
-    const int fd = open(mark.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    const bool has_mark = fd >= 0 && fchmod(fd, 0666) == 0 && futimens(fd, in_1970) == 0;
+    const int fd =
+        open(entry_of(&spool->main, name).text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    const bool is_made = fd >= 0 && fchmod(fd, mode) == 0 && futimens(fd, in_1970) == 0;
 
     if (fd >= 0)
         close(fd);
-    if (has_mark && add_spare(spool)) {
+    return is_made;
+}
+
+static bool make_spool(struct spool *spool, const char *root)
+{
+    *spool = (struct spool){.failures_fd = -1};
+    if (!make_folder(&spool->main, root))
+        return false;
+    const struct entry_path failures = entry_of(&spool->main, RECORD_FAILURES);
+
+    if (make_empty_file(spool, RECORD_LOADED_MARK, 0666) &&
+        make_empty_file(spool, RECORD_BRIEF_LIVES, 0622) && add_spare(spool)) {
         /* Some file systems have no FIFOs, and recording works without. */
         if (mkfifo(failures.text, 0600) == 0 && chmod(failures.text, 0622) == 0)
             spool->failures_fd = open(failures.text, O_RDWR | O_NONBLOCK | O_CLOEXEC);
@@ -135,6 +142,15 @@ void spool_remove(struct spool *spool)
     remove_folder(&spool->spare);
     if (spool->failures_fd >= 0)
         close(spool->failures_fd);
+}
+
+const char *spool_with_room(const struct spool *spool)
+{
+    struct statvfs disk;
+    const bool is_full =
+        statvfs(spool->main.path, &disk) == 0 && disk.f_bavail * disk.f_bsize < MIB;
+
+    return is_full && spool->spare.outer[0] != '\0' ? spool->spare.path : spool->main.path;
 }
 
 /* ---- What the processes have left there ---- */

@@ -34,3 +34,6 @@ pid_t spool_find_survivor(const struct spool *spool);
 struct paths spool_logs(const struct spool *spool, struct arena *arena);
 
 void spool_remove(struct spool *spool);
+
+/* The folder for a log of the tool's own. */
+const char *spool_with_room(const struct spool *spool);

@@ -1,7 +1,8 @@
 /* Events, from their names to what the kernel is asked for. docs/reference.md has the syntax.
  *
  * Parsing says whether the text is right, and checking whether the events can work here. Neither is
- * signal-safe. A name that only libpfm4 may know makes parsing load that library. */
+ * signal-safe. A name that only libpfm4 may know makes parsing load that library, except on a
+ * thread of our own. */
 #pragma once
 
 #include "src/base/error.h"
@@ -34,6 +35,8 @@ struct event {
     enum event_kind kind;
     unsigned group; /* the members of a {group} share a number, and follow one another; or 0 */
     bool optional;
+    bool is_watch;    /* from pmcsdk_watch() */
+    bool is_borrowed; /* only a window has asked for it */
 
     /* For sampling. The check fills in a rate or a period where neither was given. */
     uint64_t period, hz;

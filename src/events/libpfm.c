@@ -3,6 +3,7 @@
 #include "src/events/nearest.h"
 #include "src/events/syntax.h"
 #include "src/kern_iface/libc.h"
+#include "src/kern_iface/own_thread.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -58,7 +59,7 @@ static void load(void)
         complete ? (__typeof__(pfm.name))pmcsdk_find_function(library, "pfm_" #name) : NULL;       \
     complete = pfm.name != NULL;
     FUNCTIONS(LOOK_UP)
-    is_loaded = complete && pfm.initialize() == PFM_SUCCESS;
+    STORE(is_loaded, complete && pfm.initialize() == PFM_SUCCESS, RELEASE);
     if (!complete)
         (void)dlerror();
 }
@@ -69,6 +70,11 @@ int pmcsdk_pfm_load(struct error *error)
         return pmcsdk_fail(error, EPERM,
                            "a set-uid program does not use libpfm4 while a LIBPFM_ variable is "
                            "set; unset it");
+    /* The host may hold the loader's lock while it waits for that thread. */
+    if (pmcsdk_own_thread_is_caller() && !LOAD(is_loaded, ACQUIRE))
+        return pmcsdk_fail(error, ELIBACC,
+                           "the names that only libpfm4 knows are there only if the process has "
+                           "asked for one itself; give the code, as in r01c2");
     pthread_once(&load_once, load);
     /* It begins again only if the host has ended it. */
     if (is_loaded && pfm.initialize() == PFM_SUCCESS)

@@ -27,6 +27,8 @@ c_library(
         "diff_text.c",
         "folded.c",
         "formats.c",
+        "label_ration.c",
+        "label_ration.h",
         "metrics.c",
         "pmclog.c",
         "pprof.c",

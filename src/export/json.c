@@ -93,6 +93,7 @@ static void write_thread(const struct report *report, const struct profile_threa
     pmcsdk_json_begin(json, NULL, "{");
     pmcsdk_json_number(json, "tid", thread->tid);
     pmcsdk_json_text(json, "name", thread->name);
+    pmcsdk_json_text(json, "process", thread->process);
     pmcsdk_json_number(json, "count", thread->count);
     pmcsdk_json_text(json, "source", main_source_of(counts));
     pmcsdk_json_number_if(json, "cpu_ns", was_sampled, thread->cpu_ns);
@@ -295,6 +296,7 @@ void pmcsdk_render_json(const struct profile *profile, struct arena *scratch, st
     pmcsdk_json_begin(&json, NULL, "{");
     write_heading(&json, profile);
     pmcsdk_json_now(&json, profile, scratch);
+    pmcsdk_json_processes(&json, profile);
     pmcsdk_json_begin(&json, "threads", "[");
     for (uint32_t i = 0; i < profile->thread_count; i++)
         write_thread(&report, &profile->threads[i]);

@@ -55,6 +55,7 @@ static void write_activity(struct writer *writer, const struct profile_activity 
 
     pmcsdk_json_begin(json, NULL, "{");
     pmcsdk_json_number(json, "pid", activity->pid);
+    pmcsdk_json_text(json, "process", activity->stack.process);
     if (facts->state == ACTIVITY_SUSPENDED) {
         pmcsdk_json_number(json, "count", facts->count);
     } else {

@@ -168,10 +168,24 @@ void pmcsdk_json_call_facts(struct json *json, const struct slow_call *call)
     pmcsdk_json_number(json, "total_ns", call->total_ns);
     pmcsdk_json_number(json, "cpu_ns", call->cpu_ns);
     pmcsdk_json_text(json, "program", call->program);
+    pmcsdk_json_text(json, "process", call->process);
     pmcsdk_json_number(json, "pid", call->pid);
     pmcsdk_json_text(json, "thread", call->thread);
     pmcsdk_json_number(json, "tid", call->tid);
     pmcsdk_json_flag(json, "suspended", call->was_suspended);
     pmcsdk_json_flag(json, "lacks_scopes", call->lacks_parts);
     pmcsdk_json_flag(json, "lacks_stacks", call->lacks_samples);
+}
+
+void pmcsdk_json_processes(struct json *json, const struct profile *profile)
+{
+    pmcsdk_json_begin(json, "by_process", "[");
+    for (uint32_t i = 0; i < profile->process_name_count; i++) {
+        pmcsdk_json_begin(json, NULL, "{");
+        pmcsdk_json_text(json, "name", profile->processes[i].name);
+        pmcsdk_json_number(json, "threads", profile->processes[i].threads);
+        pmcsdk_json_number(json, "cpu_ns", profile->processes[i].cpu_ns);
+        pmcsdk_json_end(json, "}");
+    }
+    pmcsdk_json_end(json, "]");
 }

@@ -45,3 +45,4 @@ void pmcsdk_json_member(struct json *json, const char *key);
 
 /* Something that is JSON already, such as "true". */
 void pmcsdk_json_raw(struct json *json, const char *key, const char *value);
+void pmcsdk_json_processes(struct json *json, const struct profile *profile);

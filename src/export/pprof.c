@@ -11,6 +11,8 @@
 #include <limits.h>
 #include <string.h>
 
+#define USER_PREFIX "user_"
+
 /* Field numbers. */
 enum {
     PROFILE_SAMPLE_TYPE = 1,
@@ -55,11 +57,14 @@ struct column {
 
 struct encoder {
     const struct profile *profile;
-    uint32_t main_event; /* which gives the period and the default column */
+    uint32_t main_event;   /* which gives the default column */
+    uint32_t period_event; /* and the period, and the column "samples" */
+    bool counts_waits;     /* the period is Go's for its mutex profile */
     struct column columns[1 + 2 * MAX_PROFILE_EVENTS + 4];
     size_t column_count;
     struct table strings;
-    struct table functions; /* in pprof a function has one file, so these are pairs */
+    struct table keys, key_names; /* a user's key -> its string; and those strings */
+    struct table functions;       /* in pprof a function has one file, so these are pairs */
     struct buffer top, message, part, text;
 };
 
@@ -168,17 +173,21 @@ static void add_mutex_columns(struct encoder *encoder)
     add_column(encoder, (struct column){event, OF_WEIGHT, string_id(encoder, "delay"), UNIT_NS});
 }
 
-/* "samples" are those of the first. */
-static void add_other_columns(struct encoder *encoder)
+/* "samples" are those of the first. But readers know a profile of CPU time by its period's type, so
+ * that comes before elapsed time, and if `is_for_cpu` before any other. */
+static void add_other_columns(struct encoder *encoder, bool is_for_cpu)
 {
     const struct profile *profile = encoder->profile;
+    const uint32_t cpu = pmcsdk_find_event(profile, is_cpu_time);
     uint32_t first = 0;
 
     while (first < profile->event_count && is_of_heap(&profile->events[first]))
         first++;
+    if (cpu != NO_INDEX && (is_for_cpu || is_elapsed_time(&profile->events[0])))
+        encoder->period_event = cpu;
     if (first < profile->event_count || first == 0)
-        add_column(encoder,
-                   (struct column){first, OF_SAMPLES, string_id(encoder, "samples"), UNIT_COUNT});
+        add_column(encoder, (struct column){encoder->period_event != NO_INDEX ? cpu : first,
+                                            OF_SAMPLES, string_id(encoder, "samples"), UNIT_COUNT});
     for (uint32_t i = first; i < profile->event_count; i++)
         if (!is_of_heap(&profile->events[i]))
             add_column(encoder, (struct column){i, OF_WEIGHT, event_id(encoder, i),
@@ -207,21 +216,74 @@ static void put_label(struct encoder *encoder, const char *key, uint32_t text)
         put_pair(encoder, string_id(encoder, key), text);
 }
 
-/* A user's key that is ours or pprof's gets a prefix. So does one that looks as if it had got it,
- * which keeps all keys apart. */
-static uint32_t user_key_id(struct encoder *encoder, const char *key)
+static bool is_reserved(const char *key)
 {
-    static const char *const taken[] = {"thread",  "scope",       "slow", "variable",
-                                        "mapping", "pprof::base", ""};
-    static const char prefix[] = "user_";
-    const char *stem = key;
+    static const char *const taken[] = {"thread",   "process", "scope",       "slow",
+                                        "variable", "mapping", "pprof::base", ""};
 
-    while (strncmp(stem, prefix, strlen(prefix)) == 0)
-        stem += strlen(prefix);
+    while (strncmp(key, USER_PREFIX, strlen(USER_PREFIX)) == 0)
+        key += strlen(USER_PREFIX);
     for (size_t i = 0; i < COUNT_OF(taken); i++)
-        if (strcmp(stem, taken[i]) == 0)
-            pmcsdk_buffer_text(&encoder->text, prefix);
-    return string_id(encoder, key);
+        if (strcmp(key, taken[i]) == 0)
+            return true;
+    return (key[0] >= '0' && key[0] <= '9') || strncmp(key, "__", 2) == 0;
+}
+
+/* Pyroscope refuses a whole profile for one key that is no name of a Prometheus label. A key that
+ * is reserved gets a prefix, and so does one that looks as if it had got it. Returns whether it
+ * needed no other change. */
+static bool spell_key(struct buffer *out, const char *key)
+{
+    bool is_plain = true;
+
+    pmcsdk_buffer_text(out, is_reserved(key) ? USER_PREFIX : "");
+    for (const char *at = key; *at != '\0'; at++) {
+        const bool fits =
+            (*at >= '0' && *at <= '9') || ((*at | 32) >= 'a' && (*at | 32) <= 'z') || *at == '_';
+
+        pmcsdk_buffer_add(out, fits ? at : "_", 1);
+        is_plain &= fits;
+    }
+    return is_plain;
+}
+
+/* Plain keys come first, so that it is the others that give way in a clash. */
+static void name_key(struct encoder *encoder, const char *key, bool wants_plain)
+{
+    struct buffer *text = &encoder->text;
+    struct table_entry *entry = pmcsdk_table_intern(&encoder->keys, key, strlen(key));
+
+    if (entry == NULL || *(uint32_t *)entry_value(entry) != 0)
+        return;
+    if (spell_key(text, key) == wants_plain) {
+        if (!wants_plain && strncmp(pmcsdk_buffer_string(text), "__", 2) == 0) {
+            text->size = 0;
+            pmcsdk_buffer_text(text, USER_PREFIX);
+            spell_key(text, key);
+        }
+        while (!text->failed &&
+               pmcsdk_table_find(&encoder->key_names, text->data, text->size) != NULL)
+            pmcsdk_buffer_text(text, "_");
+        pmcsdk_table_intern(&encoder->key_names, pmcsdk_buffer_string(text), text->size);
+        *(uint32_t *)entry_value(entry) = take_string(encoder);
+    }
+    text->size = 0;
+}
+
+static void name_keys(struct encoder *encoder, bool wants_plain)
+{
+    for (uint32_t i = 0; i < encoder->profile->stack_count; i++) {
+        const struct label_set set = encoder->profile->stacks[i].labels;
+
+        for (uint32_t each = 0; each < set.count; each++)
+            name_key(encoder, set.labels[each].key, wants_plain);
+    }
+}
+
+static uint32_t user_key_id(const struct encoder *encoder, const char *key)
+{
+    struct table_entry *entry = pmcsdk_table_find(&encoder->keys, key, strlen(key));
+    return entry != NULL ? *(uint32_t *)entry_value(entry) : 0;
 }
 
 static uint32_t scope_path_id(struct encoder *encoder, uint32_t scope)
@@ -236,6 +298,7 @@ static void put_labels(struct encoder *encoder, const struct profile_stack *stac
 {
     const struct profile *profile = encoder->profile;
 
+    put_label(encoder, "process", string_id(encoder, stack->process));
     put_label(encoder, "thread", string_id(encoder, stack->thread));
     put_label(encoder, "scope", scope_path_id(encoder, stack->scope));
     if (stack->datum != NO_INDEX) {
@@ -397,17 +460,23 @@ static uint64_t true_period(const struct profile *profile, uint32_t index)
 
 static void put_period(struct encoder *encoder)
 {
-    const struct column *column = weight_column(encoder, encoder->main_event);
+    const struct column *column = weight_column(encoder, encoder->period_event);
 
     if (column == NULL || column->event == NO_INDEX)
         return;
     const struct profile_event *event = &encoder->profile->events[column->event];
 
-    put_type(encoder, PROFILE_PERIOD_TYPE,
-             is_of_heap(event) ? string_id(encoder, "space") : column->name, event->unit);
+    if (encoder->counts_waits)
+        put_type(encoder, PROFILE_PERIOD_TYPE, encoder->columns[0].name, UNIT_COUNT);
+    else
+        put_type(encoder, PROFILE_PERIOD_TYPE,
+                 is_of_heap(event) ? string_id(encoder, "space") : column->name, event->unit);
     put_number(&encoder->top, PROFILE_PERIOD,
-               is_of_heap(event) ? event->period : true_period(encoder->profile, column->event));
-    put_number(&encoder->top, PROFILE_DEFAULT_TYPE, column->name);
+               encoder->counts_waits ? 1
+               : is_of_heap(event)   ? event->period
+                                     : true_period(encoder->profile, column->event));
+    put_number(&encoder->top, PROFILE_DEFAULT_TYPE,
+               weight_column(encoder, encoder->main_event)->name);
 }
 
 static void put_profile(struct encoder *encoder)
@@ -462,6 +531,10 @@ static void render(const struct profile *profile, enum contents contents, uint32
 {
     struct encoder encoder = {.profile = profile,
                               .main_event = main_event,
+                              .period_event = NO_INDEX,
+                              .counts_waits = contents == AS_GOS_MUTEX,
+                              .keys = table_in(scratch, sizeof(uint32_t)),
+                              .key_names = table_in(scratch, 0),
                               .strings = table_in(scratch, 0),
                               .functions = table_in(scratch, 0)};
 
@@ -469,12 +542,16 @@ static void render(const struct profile *profile, enum contents contents, uint32
     if (contents == AS_GOS_MUTEX)
         add_mutex_columns(&encoder);
     else if (contents != AS_GOS_HEAP)
-        add_other_columns(&encoder);
+        add_other_columns(&encoder, contents == ALL_BUT_HEAP);
     if (contents != AS_GOS_MUTEX && pmcsdk_find_event(profile, is_of_heap) != NO_INDEX &&
         (contents != ALL_BUT_HEAP || encoder.column_count == 0))
         add_heap_columns(&encoder, contents != AS_GOS_HEAP);
     if (weight_column(&encoder, main_event) == NULL && encoder.column_count != 0)
         encoder.main_event = encoder.columns[0].event;
+    if (encoder.period_event == NO_INDEX)
+        encoder.period_event = encoder.main_event;
+    name_keys(&encoder, true);
+    name_keys(&encoder, false);
     put_profile(&encoder);
     add_gzipped(out, &encoder.top, scratch);
     pmcsdk_buffer_free(&encoder.top);

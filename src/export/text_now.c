@@ -36,8 +36,8 @@ static void write_members(struct now_page *now, const struct activity_list *grou
         pmcsdk_buffer_printf(&now->words, "%s suspended", COUNT(count));
     } else {
         pmcsdk_add_thread_words(&now->words, first);
-        if (now->page->profile->process_count > 1)
-            pmcsdk_buffer_printf(&now->words, " of process %u", first->pid);
+        if (now->page->profile->process_count > 1 && first->facts.tid != first->pid)
+            pmcsdk_buffer_printf(&now->words, " of %s %u", first->stack.process, first->pid);
         if (count > 1)
             pmcsdk_buffer_printf(&now->words, ", and %s more like it: ", COUNT(count - 1));
         for (uint32_t i = 1; i < group->count && (i < LISTED_IDS || !now->is_brief); i++)

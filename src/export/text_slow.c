@@ -235,8 +235,8 @@ static void write_call(struct slow_page *slow, const struct slow_call *call, con
                          DURATION(excess(call->total_ns, call->cpu_ns)),
                          pmcsdk_utc_ms_word(call->start_unix_ns).text,
                          call->was_suspended ? "ending on" : "on", call->thread, call->tid);
-    if (slow->page->profile->process_count > 1)
-        pmcsdk_buffer_printf(&slow->words, " of %s %u", base_name(call->program), call->pid);
+    if (slow->page->profile->process_count > 1 && call->tid != call->pid)
+        pmcsdk_buffer_printf(&slow->words, " of %s %u", call->process, call->pid);
     end_sentence(slow, label);
     write_labels(slow, call->labels);
     write_parts(slow, call);

@@ -1,9 +1,15 @@
-/* The scopes, threads and counters of the text report. */
+/* The scopes, processes, threads and counters of the text report. */
 #include "src/export/text_page.h"
 
 #include <string.h>
 
-enum { SCOPE_ROWS = 12, THREAD_ROWS = 5, SCOPE_NAME_COLUMNS = 16, SCOPE_FUNCTION_COLUMNS = 18 };
+enum {
+    SCOPE_ROWS = 12,
+    PROCESS_ROWS = 8,
+    THREAD_ROWS = 5,
+    SCOPE_NAME_COLUMNS = 16,
+    SCOPE_FUNCTION_COLUMNS = 18
+};
 
 /* A row of a table that may have counters. */
 struct row {
@@ -237,7 +243,23 @@ void pmcsdk_write_scopes(const struct page *page)
     write_scope_notes(page);
 }
 
-/* ---- Threads ---- */
+/* ---- Processes and threads ---- */
+
+static void write_processes(const struct page *page)
+{
+    const struct profile *profile = page->profile;
+
+    pmcsdk_buffer_text(page->out, "\nPROCESSES             THREADS       CPU   SHARE\n");
+    for (uint32_t i = 0; i < min_u64(profile->process_name_count, PROCESS_ROWS); i++) {
+        const struct profile_process *process = &profile->processes[i];
+
+        pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, process->name, 20), 20);
+        pmcsdk_buffer_printf(page->out, "%9s %9s %7s\n", COUNT(process->threads),
+                             DURATION(process->cpu_ns), PERCENT(process->cpu_ns, profile->cpu_ns));
+    }
+    if (profile->process_name_count > PROCESS_ROWS)
+        pmcsdk_write_more(page, profile->process_name_count - PROCESS_ROWS);
+}
 
 /* How long it lived, and the part of that for which it did not run. */
 static void add_wall(const struct page *page, const struct profile_thread *thread, uint32_t wall)
@@ -253,6 +275,7 @@ static void write_thread(const struct page *page, const struct profile_thread *t
 {
     const struct sample_counts *counts = &thread->counts[0];
     const bool was_timed = pmcsdk_thread_was_timed(page->profile, thread);
+    const bool has_processes = page->profile->process_name_count > 1;
 
     pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, thread->name, 16), 16);
     if (thread->tid != 0)
@@ -264,10 +287,13 @@ static void write_thread(const struct page *page, const struct profile_thread *t
     if (wall != NO_INDEX)
         add_wall(page, thread, wall);
     pmcsdk_buffer_printf(
-        page->out, " %8s %8s  %s\n",
-        PERCENT(min_u64(counts->sampled, counts->total), counts->total),
-        was_timed && is_of_threads(page->profile->events) ? COUNT(samples_in(counts)) : "-",
-        samples_in(counts) != 0 ? main_source_of(counts) : "-");
+        page->out, " %8s %8s  ", PERCENT(min_u64(counts->sampled, counts->total), counts->total),
+        was_timed && is_of_threads(page->profile->events) ? COUNT(samples_in(counts)) : "-");
+    pmcsdk_buffer_printf(page->out, "%-*s", has_processes ? 7 : 0,
+                         samples_in(counts) != 0 ? main_source_of(counts) : "-");
+    if (has_processes)
+        pmcsdk_add_fitted(page->out, thread->process, wall != NO_INDEX ? 7 : 16);
+    pmcsdk_buffer_text(page->out, "\n");
 }
 
 void pmcsdk_write_threads(const struct page *page)
@@ -290,10 +316,13 @@ void pmcsdk_write_threads(const struct page *page)
             pmcsdk_write_more(page, more);
         return;
     }
+    if (profile->process_name_count > 1)
+        write_processes(page);
     pmcsdk_buffer_printf(
         page->out,
-        "\nTHREADS                   TID       CPU   SHARE%s  SAMPLED  SAMPLES  SOURCE\n",
-        wall != NO_INDEX ? "      WALL  OFF CPU" : "");
+        "\nTHREADS                   TID       CPU   SHARE%s  SAMPLED  SAMPLES  SOURCE%s\n",
+        wall != NO_INDEX ? "      WALL  OFF CPU" : "",
+        profile->process_name_count > 1 ? " PROCESS" : "");
     for (uint32_t i = 0; i < shown; i++)
         write_thread(page, &profile->threads[i], wall);
     if (more != 0 && more_ns == 0)

@@ -76,6 +76,16 @@ static const char *read_format(struct query *query, const char *value)
                            "metrics or openmetrics";
 }
 
+static const char *keep_text(const char **text, const char *value)
+{
+    if (value[0] == '\0')
+        return NULL;
+    const bool is_repeated = *text != NULL && strcmp(*text, value) != 0;
+
+    *text = value;
+    return is_repeated ? "it is given twice; put commas between events" : NULL;
+}
+
 /* Go's clients ask for a collection first, and say whether they want text. */
 static bool is_met_anyway(const struct route *route, const char *key, const char *value)
 {
@@ -89,7 +99,8 @@ static enum MHD_Result read_parameter(void *argument, enum MHD_ValueKind kind, c
 {
     struct reading *reading = argument;
     struct query *query = &reading->query;
-    const char *cause = "there is no such parameter; there are seconds, and format on /";
+    const char *cause =
+        "there is no such parameter; there are seconds, events, hz, and format on /";
     char quoted[100], raw[sizeof quoted];
 
     (void)kind;
@@ -98,6 +109,8 @@ static enum MHD_Result read_parameter(void *argument, enum MHD_ValueKind kind, c
         cause = value[0] != '\0' ? read_seconds(query, value) : NULL;
     else if (strcmp(key, "format") == 0 && reading->takes_format)
         cause = value[0] != '\0' ? read_format(query, value) : NULL;
+    else if (strcmp(key, "events") == 0 || strcmp(key, "hz") == 0)
+        cause = keep_text(key[0] == 'e' ? &query->events : &query->hz, value);
     else if (key[0] == '\0' || is_met_anyway(query->route, key, value))
         cause = NULL;
     if (cause == NULL)
@@ -127,5 +140,10 @@ struct query pmcsdk_http_read_query(struct MHD_Connection *connection, const cha
                        "'seconds' is refused: metrics count from the start, and have no window");
     if (query->window_ns == 0)
         query->window_ns = default_seconds * NS_PER_S;
+    if (query->window_ns == 0 && (query->events != NULL || query->hz != NULL) &&
+        query->refusal[0] == '\0')
+        (void)snprintf(query->refusal, sizeof query->refusal,
+                       "'%s' is refused: it holds for a window, so give 'seconds' too",
+                       query->events != NULL ? "events" : "hz");
     return *query;
 }

@@ -17,6 +17,7 @@ struct route {
 struct query {
     const struct route *route; /* NULL if there is no such path */
     uint64_t window_ns;        /* 0 for everything so far */
+    const char *events, *hz;   /* as typed, or NULL; they last as long as the request */
     char refusal[320];         /* "" unless a parameter cannot be honoured */
 };
 

@@ -48,6 +48,14 @@ static void refuse_for_failure(struct server *server, struct client *client, int
                        "%s", server->endpoint->last_error());
 }
 
+static unsigned status_of_failed_window(int result)
+{
+    return result == -ENOSPC   ? MHD_HTTP_CONFLICT
+           : result == -EBUSY  ? MHD_HTTP_SERVICE_UNAVAILABLE
+           : result == -ENOMEM ? MHD_HTTP_INTERNAL_SERVER_ERROR
+                               : MHD_HTTP_BAD_REQUEST;
+}
+
 static int discard(void *unused, const void *data, size_t size)
 {
     (void)unused, (void)data, (void)size;
@@ -126,18 +134,27 @@ static bool is_safe_host(const char *host)
     return strcasecmp(name, "localhost") == 0 || inet_pton(AF_INET, name, &address) == 1;
 }
 
-static int open_window(const struct endpoint *endpoint, struct client *client,
-                       const struct route *route)
+/* Refuses the client if it fails. */
+static bool open_window(struct server *server, struct client *client, const struct query *query)
 {
-    const int result = route->may_be_off ? endpoint->render(route->format, discard, NULL) : 0;
-    return result != 0 ? result : endpoint->window_open(&client->window);
+    const struct endpoint *endpoint = server->endpoint;
+    int result = query->route->may_be_off && query->events == NULL
+                     ? endpoint->render(query->route->format, discard, NULL)
+                     : 0;
+
+    if (result != 0)
+        refuse_for_failure(server, client, result);
+    else if ((result = endpoint->window_open(&client->window, query->events, query->hz)) != 0)
+        pmcsdk_http_refuse(server, client, status_of_failed_window(result), "%s",
+                           endpoint->last_error());
+    return result == 0;
 }
 
 static void admit(struct server *server, struct client *client, const struct query *query)
 {
     const struct route *route = query->route;
     const int most = route->is_scrape ? MOST_SCRAPES : MOST_PROFILES;
-    int others = 0, result = 0;
+    int others = 0;
 
     for (struct client *other = server->clients; other < end_of(server); other++)
         others += other->route != NULL && other->route->is_scrape == route->is_scrape;
@@ -147,10 +164,7 @@ static void admit(struct server *server, struct client *client, const struct que
         pmcsdk_http_refuse(server, client, MHD_HTTP_TOO_MANY_REQUESTS,
                            "too many requests: %d %s are under way; try again when one has ended",
                            most, route->is_scrape ? "scrapes" : "profiles");
-    } else if (query->window_ns != 0 &&
-               (result = open_window(server->endpoint, client, route)) != 0) {
-        refuse_for_failure(server, client, result);
-    } else {
+    } else if (query->window_ns == 0 || open_window(server, client, query)) {
         client->route = route;
         client->stage = STAGE_WAITING;
         client->due_ns = now_ns() + query->window_ns;

@@ -159,6 +159,7 @@ int ENDPOINT_SERVE(const struct endpoint *endpoint)
         await_clients(&server, sleep_ms(&server));
         exchange(&server);
         serve_the_next(&server);
+        exchange(&server);
     }
     server.is_leaving = true;
     dismiss_the_waiting(&server);

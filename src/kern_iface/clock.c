@@ -82,6 +82,17 @@ static struct instant read_instant(void)
 
 /* ---- The calls ---- */
 
+void pmcsdk_clock_begin(void)
+{
+    union model_words current;
+
+    load_model(&current);
+    if (current.model.era_count != 0)
+        return;
+    pmcsdk_clock_model_note(&current.model, read_instant());
+    publish(&current);
+}
+
 void pmcsdk_clock_check(void)
 {
     union model_words current;

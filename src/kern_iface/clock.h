@@ -8,6 +8,9 @@
  * a second. The first call, and the first after a break, take 200 us. */
 void pmcsdk_clock_check(void);
 
+/* Takes the first reading ahead of the first check, which then need not wait to measure. */
+void pmcsdk_clock_begin(void);
+
 /* The length of a steady tick, which becomes more exact with time. */
 double pmcsdk_ns_per_tick(void);
 

@@ -4,22 +4,72 @@
 
 #include "src/kern_iface/sys.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* A state is 0, or a ticket with these bits. */
 enum { IS_TAKEN = 1, IS_POSTED = 2, TICKET_STEP = 4 };
 
+void *pmcsdk_map_shared(size_t bytes)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return memory != MAP_FAILED ? memory : NULL;
+}
+
 struct mailbox *pmcsdk_mailbox_new(void)
 {
-    struct mailbox *box =
-        mmap(NULL, sizeof *box, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct mailbox *box = pmcsdk_map_shared(sizeof *box);
 
+    if (box != NULL) /* a host that locks its memory needs its limit for itself */
+        SYS(munlock, box, sizeof *box);
+    return box;
+}
+
+/* Or a sender could make the reader fault, by cutting the file short. */
+#define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+
+int pmcsdk_mailbox_make_file(uint64_t key)
+{
+    const int fd = memfd_create("pmcsdk-mailbox", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+    if (fd < 0)
+        return -errno;
+    if (write(fd, &key, sizeof key) == sizeof key && ftruncate(fd, sizeof(struct mailbox)) == 0 &&
+        fcntl(fd, F_ADD_SEALS, SEALS) == 0)
+        return fd;
+    const int result = -errno;
+
+    close(fd);
+    return result;
+}
+
+/* In another namespace of pids, the path may be that of any file. */
+struct mailbox *pmcsdk_mailbox_open(const char *path, uint64_t key)
+{
+    struct mailbox *box = MAP_FAILED;
+    struct stat file;
+    const int fd = stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size == sizeof *box
+                       ? open(path, O_RDWR | O_CLOEXEC)
+                       : -1;
+
+    if (fd < 0)
+        return NULL;
+    const int seals = fcntl(fd, F_GET_SEALS);
+
+    if (seals >= 0 && (seals & SEALS) == SEALS)
+        box = mmap(NULL, sizeof *box, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
     if (box == MAP_FAILED)
         return NULL;
-    SYS(munlock, box, sizeof *box); /* a host that locks its memory needs its limit for itself */
-    return box;
+    if (box->key == key)
+        return box;
+    pmcsdk_mailbox_leave(box);
+    return NULL;
 }
 
 void pmcsdk_mailbox_leave(struct mailbox *box)

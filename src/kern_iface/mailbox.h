@@ -2,7 +2,8 @@
  * letters.
  *
  * It needs no descriptor, so it outlasts a change of uid or root and the closing of every file; and
- * no other process can reach it. A sender never waits, and may be killed at any point. Any sender
+ * no other process can reach it. Only under `pmcsdk record` is it a file in memory, which executed
+ * programs of the same user open. A sender never waits, and may be killed at any point. Any sender
  * may write anything anywhere in it, so the reader copies out what it needs, and then checks that.
  */
 #pragma once
@@ -16,12 +17,14 @@ enum { MAIL_BLOCKS = 1024, MAIL_BLOCK_BYTES = 4096, MAX_LETTER_BYTES = 256 * MAI
 /* What the reader tells the senders. The times are monotonic. */
 struct notice_board {
     shared_u64 heartbeat_ns; /* 0 while it has stopped */
-    pid_t session;
+    pid_t root, session;
     uint32_t depth;     /* how many forks it is from the first reader */
     uint32_t roll_call; /* the number of the last */
 };
 
 struct mailbox {
+    uint64_t key;                              /* of one that is a file */
+    uint64_t orders[3 * MAIL_BLOCK_BYTES / 4]; /* room for the root's, likewise */
     struct notice_board board;
     uint32_t readers_bell, senders_bell;
     uint32_t lost_letters;
@@ -31,8 +34,16 @@ struct mailbox {
     char blocks[MAIL_BLOCKS][MAIL_BLOCK_BYTES];
 };
 
-/* NULL if there is no memory. */
+/* These return zeros that forked children share; or NULL if there is no memory. */
+void *pmcsdk_map_shared(size_t bytes);
 struct mailbox *pmcsdk_mailbox_new(void);
+
+/* For the tool: returns the descriptor of one that is a file, or -errno. */
+int pmcsdk_mailbox_make_file(uint64_t key);
+
+/* NULL unless the path leads to such a one, with that key. */
+struct mailbox *pmcsdk_mailbox_open(const char *path, uint64_t key);
+
 void pmcsdk_mailbox_leave(struct mailbox *box);
 
 /* False, sending nothing, if there is no room for it now. */

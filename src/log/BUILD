@@ -35,6 +35,7 @@ c_library(
         "epoch_writer.h",
         "replay.h",
     ],
+    cold = True,
     deps = [
         ":records",
         "//src/analysis",

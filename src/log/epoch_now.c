@@ -20,7 +20,8 @@ static void write_activity(struct log_page *page, const struct activity *activit
                .activity = {facts->tid, text_at(epoch, activity->thread), facts->count,
                             facts->state, facts->awaited, facts->holder, facts->flags,
                             facts->stack_age_ns, TAKE_ROWS(page->rows[0], uint64_t),
-                            TAKE_ROWS(page->rows[1], struct log_open_call)});
+                            TAKE_ROWS(page->rows[1], struct log_open_call),
+                            process_in_name(epoch, activity->thread)});
 }
 
 void pmcsdk_write_epoch_nows(struct log_page *page)

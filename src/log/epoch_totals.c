@@ -11,7 +11,8 @@ static void write_stretch(const struct log_page *page)
                .stretch = {excess(page->whole.start_unix_ns, page->writer->origin_unix_ns),
                            FS_PER_NS, sums->cpu_ns, sums->cost.threads_ns, sums->lost_calls,
                            sums->lost_marks, sums->cost.signals, sums->cost.handlers_ns,
-                           sums->cost.scopes_ns, page->whole.is_tick_only, sums->folded_calls});
+                           sums->cost.scopes_ns, page->whole.is_tick_only, sums->folded_calls,
+                           excess(page->whole.count, 1)});
 }
 
 static void write_untimed_samples(struct log_page *page)
@@ -53,12 +54,17 @@ static void write_scope(struct log_page *page, uint32_t scope, uint32_t share_1,
     for (uint32_t i = 0; i < row->bucket_count && !row->is_partial; i++)
         if (buckets[i].calls != 0)
             ADD_ROW(page->rows[0], struct log_bucket, buckets[i].ns, buckets[i].calls);
-    for (; share_1 != 0; share_1 = next_share_1[share_1 - 1]) {
+    for (bool has_processes = false; share_1 != 0; share_1 = next_share_1[share_1 - 1]) {
         const struct scope_times *part = ROW_AT(epoch->shares, struct scope_times, share_1 - 1);
         const uint32_t thread = KEY_AT(epoch->shares, struct share_key, share_1 - 1)->thread;
+        const char *process = process_in_name(epoch, thread);
 
         ADD_ROW(page->rows[1], struct log_share, page_text(page, text_at(epoch, thread)),
                 part->calls, part->total_ns, part->self_ns, part->cpu_ns);
+        ADD_ROW(page->rows[3], uint64_t, process != NULL ? 1 + page_text(page, process) : 0);
+        has_processes |= process != NULL;
+        if (!has_processes && next_share_1[share_1 - 1] == 0)
+            page->rows[3].size = 0;
     }
     for (uint32_t i = 0; i < epoch->counter_count && !row->is_partial; i++)
         add_count(page, i, scope_count_of(row, i));
@@ -68,7 +74,8 @@ static void write_scope(struct log_page *page, uint32_t scope, uint32_t share_1,
                                 row->is_partial ? 0 : row->max_ns,
                                 TAKE_ROWS(page->rows[0], struct log_bucket),
                                 TAKE_ROWS(page->rows[1], struct log_share),
-                                TAKE_ROWS(page->rows[2], struct log_count), row->sums.slow_calls});
+                                TAKE_ROWS(page->rows[2], struct log_count), row->sums.slow_calls,
+                                TAKE_ROWS(page->rows[3], uint64_t)});
 }
 
 static void write_scopes(struct log_page *page)
@@ -92,11 +99,12 @@ static void write_scopes(struct log_page *page)
 
 /* ---- Threads ---- */
 
-/* The serials of different processes may be equal, so in a merged log the row's index serves. */
+/* The serials of different processes may be equal, so in a merged log the row's index serves. Those
+ * of a root and its workers are not. */
 static void write_thread(struct log_page *page, uint32_t index, const struct thread_sums *thread)
 {
     const struct epoch *epoch = page->copier.from;
-    const bool keeps_serial = thread->serial == 0 || (page->whole.identity & MADE_UP) == 0;
+    const bool keeps_serial = thread->serial == 0 || page->writer->identity != 0;
 
     for (uint32_t i = 0; i < epoch->event_count; i++) {
         const struct sample_counts *counts = &thread->events[i];
@@ -113,7 +121,8 @@ static void write_thread(struct log_page *page, uint32_t index, const struct thr
                           TAKE_ROWS(page->rows[0], struct log_sampling),
                           TAKE_ROWS(page->rows[2], struct log_count),
                           keeps_serial ? thread->serial : (uint64_t)index + 1,
-                          thread->serial != 0 && thread->has_ended});
+                          thread->serial != 0 && thread->has_ended,
+                          process_in_name(epoch, thread->name)});
 }
 
 static void write_threads(struct log_page *page)
@@ -166,7 +175,8 @@ static void write_slow_call(struct log_page *page, const struct slow_record *cal
                              call->cpu_ns, call->flags,
                              TAKE_ROWS(page->rows[0], struct log_slow_part),
                              TAKE_ROWS(page->rows[1], struct log_slow_stack),
-                             TAKE_ROWS(page->rows[2], struct log_slow_wait)});
+                             TAKE_ROWS(page->rows[2], struct log_slow_wait),
+                             process_in_name(page->copier.from, call->thread)});
 }
 
 void pmcsdk_write_epoch_totals(struct log_page *page)

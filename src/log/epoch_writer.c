@@ -46,7 +46,8 @@ static void define_stack(struct log_page *page, uint32_t stack)
         ADD_ROW(page->rows[0], uint64_t, locations_of(head)[i]);
     PAGE_WRITE(page, LOG_STACK,
                .stack = {head->event, text_at(defined, head->thread), head->scope + 1,
-                         head->datum + 1, TAKE_ROWS(page->rows[0], uint64_t)});
+                         head->datum + 1, TAKE_ROWS(page->rows[0], uint64_t),
+                         process_in_name(defined, head->thread)});
 }
 
 /* Writes the rows that the copier has added since `known`. */
@@ -113,6 +114,17 @@ static void copy_rows(struct log_page *page)
         pmcsdk_epoch_warn(page->copier.to, "%s", KEY_AT(epoch->warnings, char, i));
     if (epoch->lacks_data)
         pmcsdk_epoch_warn(page->copier.to, "%s", LACKS_DATA_WARNING);
+}
+
+static void write_process_name(const struct log_page *page)
+{
+    struct epoch *defined = page->copier.to;
+    const char *name = pmcsdk_epoch_kept_text(defined, page->copier.from->process_name);
+
+    if (name == NULL || name == defined->process_name)
+        return;
+    defined->process_name = name;
+    PAGE_WRITE(page, LOG_PROCESS_NAME, .text = name);
 }
 
 static void write_slow_rules(const struct log_page *page)
@@ -210,8 +222,22 @@ static void write_timeline(struct log_page *page)
 
 /* ---- The calls ---- */
 
-static void begin_log(struct epoch_writer *writer, const struct process *whole, struct buffer *out)
+/* The logs of a tree are those of its root, so that its levels replace one another. */
+static uint64_t identity_of(const struct epoch *epoch, const struct process *whole)
 {
+    for (uint32_t i = 0; i < epoch->processes.count && epoch->process_name != NULL; i++) {
+        const struct process *process = ROW_AT(epoch->processes, struct process, i);
+
+        if (process->count != 0 && (process->identity & MADE_UP) == 0)
+            return process->identity;
+    }
+    return (whole->identity & MADE_UP) == 0 ? whole->identity : 0;
+}
+
+static void begin_log(struct epoch_writer *writer, const struct epoch *epoch,
+                      const struct process *whole, struct buffer *out)
+{
+    writer->identity = identity_of(epoch, whole);
     writer->defined = pmcsdk_epoch_new();
     out->failed |= writer->defined == NULL;
     if (writer->defined == NULL)
@@ -222,8 +248,7 @@ static void begin_log(struct epoch_writer *writer, const struct process *whole, 
     pmcsdk_log_write_header(out);
     LOG_WRITE(out, LOG_PROCESS, writer->time_ns,
               .process = {writer->origin_unix_ns, whole->pid, whole->program,
-                          excess(whole->count, 1),
-                          (whole->identity & MADE_UP) == 0 ? whole->identity : 0});
+                          excess(whole->count, 1), writer->identity});
 }
 
 static bool open_page(struct log_page *page, const struct epoch *epoch)
@@ -246,7 +271,7 @@ void pmcsdk_epoch_write(struct epoch_writer *writer, const struct epoch *epoch, 
     struct log_page page = {.writer = writer, .out = out, .whole = pmcsdk_epoch_whole(epoch)};
 
     if (writer->defined == NULL)
-        begin_log(writer, &page.whole, out);
+        begin_log(writer, epoch, &page.whole, out);
     if (writer->defined == NULL)
         return;
     const struct extent known = extent_of(writer->defined);
@@ -256,6 +281,7 @@ void pmcsdk_epoch_write(struct epoch_writer *writer, const struct epoch *epoch, 
     if (open_page(&page, epoch))
         copy_rows(&page);
     if (!page_has_failed(&page)) {
+        write_process_name(&page);
         define_new_rows(&page, &known);
         write_slow_rules(&page);
         write_better_names(&page);

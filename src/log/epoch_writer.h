@@ -8,6 +8,7 @@
 /* All zeros has written nothing. It must not move afterwards. */
 struct epoch_writer {
     uint64_t origin_unix_ns; /* what the times count from; 0 for the start of the first epoch */
+    uint64_t identity;       /* of the open log's process, or 0 */
     uint64_t time_ns;        /* of the last record */
 
     /* The rows of `defined` have the numbers that the log gives them. NULL between two logs. */

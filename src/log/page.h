@@ -12,7 +12,7 @@ struct log_page {
     struct copier copier; /* from the epoch to what is defined, so it gives the log's numbers */
     struct process whole;
     struct stack_totals *timed; /* by stack: what the timeline has of it, if there is one */
-    struct buffer rows[3];      /* where the lists of a record are put together */
+    struct buffer rows[4];      /* where the lists of a record are put together */
     struct arena scratch;
 };
 
@@ -36,7 +36,7 @@ static inline bool page_has_failed(const struct log_page *page)
 {
     return page->out->failed || page->scratch.failed || page->writer->defined->arena.failed ||
            page->writer->name_ranks.failed || page->rows[0].failed || page->rows[1].failed ||
-           page->rows[2].failed;
+           page->rows[2].failed || page->rows[3].failed;
 }
 
 /* The number of a text, which is written first if the log lacks it. */

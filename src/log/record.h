@@ -3,7 +3,8 @@
  *
  * A field or a type may only ever be added at the end. Things are numbered from 0 in the order of
  * their records; a field whose name ends in _1 holds such a number plus one, or 0 for none. A
- * change is the difference from the stretch before, and wraps around if it is negative. */
+ * change is the difference from the stretch before, and wraps around if it is negative. A `process`
+ * is the name of a thread's process, or "" for that of the log's own. */
 #pragma once
 
 #include "src/base/util.h"
@@ -14,7 +15,7 @@ enum {
     LOG_MAGIC_BYTES = sizeof LOG_MAGIC - 1,
     LOG_HEADER_BYTES = LOG_MAGIC_BYTES + 4,
     LOG_MAJOR = 1,
-    LOG_MINOR = 4,
+    LOG_MINOR = 5,
     LOG_MAX_RECORD_BYTES = 1 << 24,
     LOG_MAX_COLUMNS = 6,
 };
@@ -49,6 +50,7 @@ enum log_type {
     LOG_RESIDENT,
     LOG_NOW,
     LOG_ACTIVITY,
+    LOG_PROCESS_NAME,
     LOG_TYPES
 };
 
@@ -126,6 +128,7 @@ struct log_stack {
     uint64_t scope_1;
     uint64_t data_1;           /* a location */
     struct log_list locations; /* uint64_t, leaf first */
+    const char *process;
 };
 
 /* ---- What happened at one moment ---- */
@@ -170,6 +173,7 @@ struct log_slow_call {
     struct log_list parts;  /* struct log_slow_part */
     struct log_list stacks; /* struct log_slow_stack */
     struct log_list waits;  /* struct log_slow_wait */
+    const char *process;
 };
 
 struct log_count {
@@ -199,6 +203,7 @@ struct log_stretch {
     uint64_t signals, handler_ticks, scope_ticks; /* our cost on the host's threads */
     uint64_t is_tick_only; /* CPU time could be sampled by nothing but timers */
     uint64_t folded_calls;
+    uint64_t others; /* as in struct log_process, so far */
 };
 
 /* Samples whose times were not kept, and those that have turned out to be of slow calls. */
@@ -225,6 +230,7 @@ struct log_scope_totals {
     struct log_list threads; /* struct log_share */
     struct log_list counts;  /* struct log_count */
     uint64_t slow_calls;
+    struct log_list processes; /* uint64_t: for each of `threads`, a text plus one, or 0; or none */
 };
 
 struct log_sampling {
@@ -241,6 +247,7 @@ struct log_thread {
     struct log_list counts; /* struct log_count */
     uint64_t serial;        /* or 0; with one, the name may change and no move is needed */
     uint64_t has_ended;
+    const char *process;
 };
 
 /* A thread without a serial has ended or taken another name, and its totals so far go with it. */
@@ -290,6 +297,7 @@ struct log_activity {
     uint64_t count, state, awaited, holder, flags, stack_age_ns;
     struct log_list locations; /* uint64_t, leaf first */
     struct log_list calls;     /* struct log_open_call, outermost first */
+    const char *process;
 };
 
 struct log_record {
@@ -300,7 +308,7 @@ struct log_record {
         struct log_event event, counter;
         struct log_module module;
         struct log_location location;
-        const char *text; /* also of a warning */
+        const char *text; /* also of a warning, and the process's name */
         struct log_name name;
         struct log_scope scope;
         struct log_stack stack;

@@ -87,7 +87,7 @@ static void add_mark(const struct playing *playing, uint64_t time_ns, uint64_t p
 
     if ((replay->on_moment == NULL && !playing->keeps_times) ||
         !filter_keeps_time(playing->filter, unix_ns) ||
-        !filter_keeps_thread(playing->filter, mark->thread, mark->tid))
+        !filter_keeps_thread(playing->filter, playing->process_name, mark->thread, mark->tid))
         return;
     const uint32_t thread = pmcsdk_epoch_text(playing->epoch, mark->thread);
 
@@ -175,6 +175,7 @@ static bool play(struct playing *playing, const struct log_record *record)
         [LOG_RESIDENT] = pmcsdk_play_resident,
         [LOG_NOW] = pmcsdk_play_now,
         [LOG_ACTIVITY] = pmcsdk_play_activity,
+        [LOG_PROCESS_NAME] = pmcsdk_play_process_name,
     };
 
     if (record->type >= LOG_TYPES)
@@ -211,7 +212,8 @@ static void add_process(struct playing *playing)
     if (filter->until_unix_ns != 0)
         process->end_unix_ns = min_u64(process->end_unix_ns, filter->until_unix_ns);
     process->start_unix_ns = max_u64(process->start_unix_ns, filter->from_unix_ns);
-    if (process->start_unix_ns <= process->end_unix_ns)
+    if (process->start_unix_ns <= process->end_unix_ns &&
+        (filter->processes.count == 0 || playing->has_chosen_process))
         pmcsdk_epoch_process(playing->epoch, process);
 }
 

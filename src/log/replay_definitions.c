@@ -42,9 +42,17 @@ bool pmcsdk_play_process(struct playing *playing, const struct log_record *recor
     playing->process_index = pmcsdk_epoch_process(epoch, &playing->process);
     playing->has_process = playing->process_index != NO_INDEX;
     playing->process.count = 1 + (uint32_t)min_u64(process->others, INT32_MAX);
-    if (playing->has_process)
+    if (playing->has_process) {
         playing->process.program =
             ROW_AT(epoch->processes, struct process, playing->process_index)->program;
+        playing->process_name = base_name(playing->process.program);
+    }
+    return true;
+}
+
+bool pmcsdk_play_process_name(struct playing *playing, const struct log_record *record)
+{
+    playing->process_name = pmcsdk_epoch_kept_text(playing->epoch, record->text);
     return true;
 }
 
@@ -72,7 +80,8 @@ static enum measure measure_of(const struct log_event *event)
 bool pmcsdk_play_event(struct playing *playing, const struct log_record *record)
 {
     const struct log_event *event = &record->event;
-    const struct event_type type = {event->name, unit_of(event), measure_of(event), event->period};
+    const struct event_type type = {event->name, unit_of(event), measure_of(event), event->period,
+                                    false};
     struct log_event_state state = {NO_INDEX, event->period};
 
     if (pmcsdk_patterns_match(playing->filter->events, event->name))
@@ -220,14 +229,15 @@ struct stack_head *pmcsdk_play_frames(const struct playing *playing, struct log_
     return head;
 }
 
-static void keep_stack(const struct playing *playing, const struct log_stack *stack,
+static void keep_stack(struct playing *playing, const struct log_stack *stack,
                        struct stack_head *head, struct log_stack_state *state)
 {
     struct epoch *epoch = playing->epoch;
     struct label_list labels = {.count = 0};
 
     pmcsdk_label_list_read(&labels, playing->labels, playing->label_bytes);
-    head->thread = pmcsdk_epoch_text(epoch, stack->thread);
+    head->thread =
+        pmcsdk_epoch_thread_name(epoch, stack->thread, process_named(playing, stack->process));
     head->labels = pmcsdk_epoch_labels(epoch, &labels);
     state->index = pmcsdk_epoch_stack(epoch, head, stack->locations.count);
     state->totals = state->index != NO_INDEX ? totals_at(epoch, state->index) : NULL;
@@ -256,6 +266,7 @@ bool pmcsdk_play_stack(struct playing *playing, const struct log_record *record)
     head->event = event->index;
     head->scope = scope != NULL ? scope->index : NO_INDEX;
     if (event->index != NO_INDEX && keeps_waiting_labels(playing) &&
+        pmcsdk_patterns_match(filter->processes, process_named(playing, stack->process)) &&
         (scope != NULL ? scope->is_wanted : filter->scopes.count == 0) &&
         (!state.needs_tid || pmcsdk_patterns_have_ids(filter->threads)))
         keep_stack(playing, stack, head, &state);

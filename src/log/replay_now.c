@@ -1,4 +1,4 @@
-/* What a log's threads were doing at one moment. Of the filters, only time applies to it: the
+/* What a log's threads were doing at one moment. Only times and processes filter it: the
  * holder of a lock is often a thread that another filter would leave out. */
 #include "src/analysis/summary.h"
 #include "src/log/replay_parts.h"
@@ -56,15 +56,18 @@ bool pmcsdk_play_activity(struct playing *playing, const struct log_record *reco
     if (head == NULL || !read_calls(playing, logged->calls, calls))
         return false;
     pmcsdk_label_list_read(&labels, playing->labels, playing->label_bytes);
-    if (playing->now != NULL)
-        pmcsdk_now_add(epoch, playing->now,
-                       &(struct activity){.facts = facts_of(logged),
-                                          .thread = pmcsdk_epoch_text(epoch, logged->thread),
-                                          .labels = pmcsdk_epoch_labels(epoch, &labels),
-                                          .depth = (uint32_t)logged->locations.count,
-                                          .call_count = (uint32_t)logged->calls.count,
-                                          .locations = locations_of(head),
-                                          .calls = calls});
+    const char *process = process_named(playing, logged->process);
+
+    if (playing->now != NULL && pmcsdk_patterns_match(playing->filter->processes, process))
+        pmcsdk_now_add(
+            epoch, playing->now,
+            &(struct activity){.facts = facts_of(logged),
+                               .thread = pmcsdk_epoch_thread_name(epoch, logged->thread, process),
+                               .labels = pmcsdk_epoch_labels(epoch, &labels),
+                               .depth = (uint32_t)logged->locations.count,
+                               .call_count = (uint32_t)logged->calls.count,
+                               .locations = locations_of(head),
+                               .calls = calls});
     playing->label_bytes = 0;
     return true;
 }

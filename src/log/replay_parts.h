@@ -61,6 +61,8 @@ struct playing {
     bool has_process, is_closed;
     struct process process; /* what this log adds; its start is the log's origin */
     uint32_t process_index;
+    const char *process_name; /* the epoch's text */
+    bool has_chosen_process;  /* the filter keeps one that the log has */
     uint64_t last_ns, tick_fs;
     uint64_t handler_ticks, scope_ticks;
     bool keeps_stretch;
@@ -93,9 +95,9 @@ struct playing {
 typedef bool record_player(struct playing *playing, const struct log_record *record);
 
 /* replay_definitions.c */
-record_player pmcsdk_play_process, pmcsdk_play_event, pmcsdk_play_counter, pmcsdk_play_module,
-    pmcsdk_play_location, pmcsdk_play_text, pmcsdk_play_name, pmcsdk_play_scope, pmcsdk_play_label,
-    pmcsdk_play_stack, pmcsdk_play_slow_rule;
+record_player pmcsdk_play_process, pmcsdk_play_process_name, pmcsdk_play_event, pmcsdk_play_counter,
+    pmcsdk_play_module, pmcsdk_play_location, pmcsdk_play_text, pmcsdk_play_name, pmcsdk_play_scope,
+    pmcsdk_play_label, pmcsdk_play_stack, pmcsdk_play_slow_rule;
 
 /* The epoch's draft, with those locations and no head; NULL if they are no stack. */
 struct stack_head *pmcsdk_play_frames(const struct playing *playing, struct log_list locations);
@@ -116,6 +118,15 @@ void pmcsdk_play_end_of_levels(struct playing *playing);
 
 /* Adds to the epoch what had to wait for the length of a tick. */
 void pmcsdk_play_end_of_totals(struct playing *playing);
+
+/* For a field `process`. */
+static inline const char *process_named(struct playing *playing, const char *field)
+{
+    const char *name = field[0] != '\0' ? field : playing->process_name;
+
+    playing->has_chosen_process |= pmcsdk_patterns_match(playing->filter->processes, name);
+    return name;
+}
 
 /* Whether the filter keeps what has the labels that are waiting. */
 static inline bool keeps_waiting_labels(const struct playing *playing)

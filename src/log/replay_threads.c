@@ -16,6 +16,11 @@ static bool add_counts(const struct playing *playing, struct log_list counts,
     return true;
 }
 
+static uint32_t name_of(struct playing *playing, const char *thread, const char *process)
+{
+    return pmcsdk_epoch_thread_name(playing->epoch, thread, process_named(playing, process));
+}
+
 /* Before version 1.2, a log knows a thread by its name and id, and says when those change. */
 static uint64_t *serial_slot(struct playing *playing, uint32_t name, uint64_t tid)
 {
@@ -56,7 +61,7 @@ bool pmcsdk_play_thread(struct playing *playing, const struct log_record *record
         return true;
     struct thread_sums thread = {.process = playing->process_index,
                                  .tid = (uint32_t)change->tid,
-                                 .name = pmcsdk_epoch_text(playing->epoch, change->name),
+                                 .name = name_of(playing, change->name, change->process),
                                  .has_ended = change->has_ended != 0 &&
                                               !is_asked_by_id(playing, change->tid),
                                  .count = change->count,
@@ -83,14 +88,14 @@ bool pmcsdk_play_thread(struct playing *playing, const struct log_record *record
 bool pmcsdk_play_thread_move(struct playing *playing, const struct log_record *record)
 {
     const struct log_thread_move *move = &record->thread_move;
-    uint64_t *from = serial_slot(playing, pmcsdk_epoch_text(playing->epoch, move->name), move->tid);
+    uint64_t *from = serial_slot(playing, name_of(playing, move->name, ""), move->tid);
 
     if (from == NULL || *from == 0 || (move->new_tid == 0 && is_asked_by_id(playing, move->tid)))
         return true;
     const struct thread_sums moved = {.process = playing->process_index,
                                       .serial = *from,
                                       .tid = (uint32_t)move->new_tid,
-                                      .name = pmcsdk_epoch_text(playing->epoch, move->new_name),
+                                      .name = name_of(playing, move->new_name, ""),
                                       .has_ended = move->new_tid == 0};
     uint64_t *to = moved.has_ended ? NULL : serial_slot(playing, moved.name, move->new_tid);
 
@@ -115,10 +120,11 @@ bool pmcsdk_play_reading(struct playing *playing, const struct log_record *recor
     if (reading->occasion == LOG_EXIT) {
         thread.serial = is_asked_by_id(playing, reading->tid) ? unused_serial(playing) : 0;
         thread.tid = (uint32_t)reading->tid;
-        thread.name = pmcsdk_epoch_text(epoch, reading->thread);
+        thread.name = name_of(playing, reading->thread, "");
         pmcsdk_epoch_add_thread(epoch, &thread);
     }
-    for (uint32_t i = 0; i < epoch->counter_count && playing->filter->threads.count == 0; i++) {
+    for (uint32_t i = 0; i < epoch->counter_count && !filter_chooses_threads(playing->filter);
+         i++) {
         if (reading->occasion == LOG_TOTAL)
             ADD_SUMS(&epoch->counters[i].of_no_thread, &thread.counters[i]);
         else if (reading->occasion == LOG_EXIT)

@@ -10,7 +10,7 @@ bool pmcsdk_play_stretch(struct playing *playing, const struct log_record *recor
     const uint64_t from_ns = playing->process.start_unix_ns + stretch->since_ns;
     const uint64_t ends[] = {filter->from_unix_ns, filter->until_unix_ns};
     const struct process_sums sums = {
-        .cpu_ns = filter->threads.count == 0 ? stretch->cpu_ns : 0, /* or those threads' own */
+        .cpu_ns = !filter_chooses_threads(filter) ? stretch->cpu_ns : 0, /* or those threads' own */
         .cost = {.threads_ns = stretch->profiler_cpu_ns, .signals = stretch->signals},
         .lost_calls = stretch->lost_calls,
         .folded_calls = stretch->folded_calls,
@@ -29,6 +29,8 @@ bool pmcsdk_play_stretch(struct playing *playing, const struct log_record *recor
         playing->handler_ticks += stretch->handler_ticks;
         playing->scope_ticks += stretch->scope_ticks;
         playing->process.is_tick_only |= stretch->is_tick_only != 0;
+        playing->process.count =
+            (uint32_t)max_u64(playing->process.count, 1 + min_u64(stretch->others, INT32_MAX));
     }
     return true;
 }
@@ -62,6 +64,19 @@ static void *part_of_scope(struct table *table, uint64_t scope, uint64_t part)
     return entry != NULL ? entry_value(entry) : NULL;
 }
 
+/* NULL if it is a text that the log has not defined. */
+static const char *process_of_share(struct playing *playing, const struct log_scope_totals *change,
+                                    size_t share)
+{
+    const uint64_t text_1 =
+        share < change->processes.count ? ((const uint64_t *)change->processes.rows)[share] : 0;
+    const uint32_t *text = NUMBERED(playing->texts, uint32_t, text_1 - 1);
+
+    if (text == NULL && text_1 != 0)
+        return NULL;
+    return process_named(playing, text != NULL ? text_at(playing->epoch, *text) : "");
+}
+
 /* Adds up the shares that the filter keeps in `kept`. Returns how many those are, or -1. */
 static long add_shares(struct playing *playing, const struct log_scope_totals *change,
                        struct tick_sums *kept)
@@ -73,12 +88,17 @@ static long add_shares(struct playing *playing, const struct log_scope_totals *c
         const struct tick_sums ticks = {share->calls, share->total_ticks, share->self_ticks,
                                         share->cpu_ticks};
         const uint32_t *name = NUMBERED(playing->texts, uint32_t, share->thread);
+        const char *process = process_of_share(playing, change, (size_t)(share - shares));
 
-        if (name == NULL)
+        if (name == NULL || process == NULL)
             return -1;
-        if (!filter_keeps_thread(playing->filter, text_at(playing->epoch, *name), 0))
+        const char *thread = text_at(playing->epoch, *name);
+
+        if (!filter_keeps_thread(playing->filter, process, thread, 0))
             continue;
-        struct tick_sums *sum = part_of_scope(&playing->shares, change->scope, *name);
+        struct tick_sums *sum =
+            part_of_scope(&playing->shares, change->scope,
+                          pmcsdk_epoch_thread_name(playing->epoch, thread, process));
         if (sum != NULL)
             ADD_SUMS(sum, &ticks);
         ADD_SUMS(kept, &ticks);
@@ -129,7 +149,7 @@ bool pmcsdk_play_scope_totals(struct playing *playing, const struct log_record *
     const long shares = add_shares(playing, change, &kept);
     if (shares < 0)
         return false;
-    if (playing->filter->threads.count == 0 ||
+    if (!filter_chooses_threads(playing->filter) ||
         (shares != 0 && (size_t)shares == change->threads.count && kept.calls == change->calls))
         return add_whole_scope(playing, change, scope);
     ADD_SUMS(&scope->ticks, &kept);
@@ -260,6 +280,7 @@ bool pmcsdk_play_slow_call(struct playing *playing, const struct log_record *rec
     const struct log_scope_state *scope =
         NUMBERED(playing->scopes, struct log_scope_state, slow->scope);
     const uint64_t start_unix_ns = playing->process.start_unix_ns + slow->start_ns;
+    const char *process = process_named(playing, slow->process);
     struct read_call call;
 
     call.record = (struct slow_record){
@@ -279,10 +300,10 @@ bool pmcsdk_play_slow_call(struct playing *playing, const struct log_record *rec
         !read_stacks(playing, slow->stacks, slow->waits, &call))
         return false;
     if (scope->is_wanted && keeps_waiting_labels(playing) &&
-        filter_keeps_thread(playing->filter, slow->thread, slow->tid) &&
+        filter_keeps_thread(playing->filter, process, slow->thread, slow->tid) &&
         filter_keeps_time(playing->filter, start_unix_ns + slow->total_ns)) {
         call.record.scope = scope->index;
-        call.record.thread = pmcsdk_epoch_text(playing->epoch, slow->thread);
+        call.record.thread = pmcsdk_epoch_thread_name(playing->epoch, slow->thread, process);
         pmcsdk_epoch_add_slow_call(playing->epoch, &call.record);
     }
     playing->label_bytes = 0;

@@ -32,6 +32,18 @@ struct epoch *pmcsdk_epoch_new(void)
     return epoch;
 }
 
+struct epoch *pmcsdk_epoch_like(const struct epoch *other)
+{
+    struct epoch *epoch = pmcsdk_epoch_new();
+
+    if (epoch == NULL)
+        return NULL;
+    epoch->admission = other->admission;
+    for (uint32_t i = 0; i < other->event_count; i++)
+        pmcsdk_epoch_event(epoch, other->events[i]);
+    return epoch;
+}
+
 void pmcsdk_epoch_free(struct epoch *epoch)
 {
     if (epoch == NULL)
@@ -70,6 +82,21 @@ uint32_t pmcsdk_epoch_text(struct epoch *epoch, const char *text)
     return index_of(epoch_intern(&epoch->texts, text, strlen(text)));
 }
 
+uint32_t pmcsdk_epoch_thread_name(struct epoch *epoch, const char *thread, const char *process)
+{
+    char both[512];
+
+    if (process == NULL)
+        return pmcsdk_epoch_text(epoch, thread);
+    const size_t first = strnlen(thread, sizeof both / 2 - 1),
+                 second = strnlen(process, sizeof both / 2);
+
+    memcpy(both, thread, first);
+    both[first] = '\0';
+    memcpy(both + first + 1, process, second);
+    return index_of(epoch_intern(&epoch->texts, both, first + 1 + second));
+}
+
 const char *pmcsdk_epoch_kept_text(struct epoch *epoch, const char *text)
 {
     const uint32_t index = text != NULL ? pmcsdk_epoch_text(epoch, text) : NO_INDEX;
@@ -89,18 +116,27 @@ void pmcsdk_epoch_warn(struct epoch *epoch, const char *format, ...)
 
 /* ---- What is measured ---- */
 
+uint32_t pmcsdk_epoch_find_event(const struct epoch *epoch, struct event_type type)
+{
+    for (uint32_t i = 0; i < epoch->event_count; i++)
+        if (epoch->events[i].unit == type.unit && epoch->events[i].measure == type.measure &&
+            strcmp(epoch->events[i].name, type.name) == 0)
+            return i;
+    return NO_INDEX;
+}
+
 uint32_t pmcsdk_epoch_event(struct epoch *epoch, struct event_type type)
 {
     if ((type.name = pmcsdk_epoch_kept_text(epoch, type.name)) == NULL)
         return NO_INDEX;
-    for (uint32_t i = 0; i < epoch->event_count; i++) {
-        struct event_type *known = &epoch->events[i];
+    const uint32_t index = pmcsdk_epoch_find_event(epoch, type);
 
-        if (known->name == type.name && known->unit == type.unit &&
-            known->measure == type.measure) {
-            known->period = known->period == type.period ? type.period : 0;
-            return i;
-        }
+    if (index != NO_INDEX) {
+        struct event_type *known = &epoch->events[index];
+
+        known->period = known->period == type.period ? type.period : 0;
+        known->is_borrowed &= type.is_borrowed;
+        return index;
     }
     if (epoch->event_count == MAX_PROFILE_EVENTS) {
         pmcsdk_epoch_warn(epoch, "a profile has at most %d events, so '%s' is left out",
@@ -179,8 +215,8 @@ struct process pmcsdk_epoch_whole(const struct epoch *epoch)
         if (each.count == 0)
             continue;
         SETTLE_SUMS(&each.sums);
-        if (whole.count == 0 || each.sums.cpu_ns > busiest_ns) {
-            busiest_ns = each.sums.cpu_ns;
+        if (whole.count == 0 || each.sums.cpu_ns / each.count > busiest_ns) {
+            busiest_ns = each.sums.cpu_ns / each.count;
             whole.program = each.program;
             whole.pid = each.pid;
             whole.executable = each.executable;

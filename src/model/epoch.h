@@ -24,8 +24,24 @@ struct event_type {
     const char *name;
     enum value_unit unit;
     enum measure measure;
-    uint64_t period; /* of a sample, as asked; 0 if it varies */
+    uint64_t period;  /* of a sample, as asked; 0 if it varies */
+    bool is_borrowed; /* it is sampled only because a window has asked for it */
 };
+
+/* Which events a merge takes into an epoch. */
+enum admission {
+    ADMITS_ALL,
+    ADMITS_OWN,   /* none that is borrowed */
+    ADMITS_KNOWN, /* only those that it has, which keep their periods */
+};
+
+/* Begins a warning that is about borrowed events. */
+#define BORROWED_WARNING "in this window, "
+
+static inline bool is_borrowed_warning(const char *text)
+{
+    return __builtin_strncmp(text, BORROWED_WARNING, sizeof BORROWED_WARNING - 1) == 0;
+}
 
 struct counter_type {
     const char *name;
@@ -149,6 +165,8 @@ struct epoch {
     bool only_makes_room;
     bool lacks_data; /* something was lost for want of memory */
 
+    const char *process_name; /* of the threads whose names have none; the latest, or NULL */
+    enum admission admission;
     uint32_t event_count, counter_count;
     struct event_type events[MAX_PROFILE_EVENTS];
     struct counter_type counters[MAX_PROFILE_COUNTERS];
@@ -175,6 +193,9 @@ struct epoch {
 /* NULL if there is no memory. */
 struct epoch *pmcsdk_epoch_new(void);
 
+/* The same, with nothing but the events and the admission of another. */
+struct epoch *pmcsdk_epoch_like(const struct epoch *other);
+
 /* Takes NULL too, as does epoch_bytes(). */
 void pmcsdk_epoch_free(struct epoch *epoch);
 
@@ -195,6 +216,13 @@ static inline bool epoch_recover(struct epoch *epoch)
 /* ---- Finding or adding a row; these return its index ---- */
 
 uint32_t pmcsdk_epoch_text(struct epoch *epoch, const char *text);
+
+/* A thread's name is a text that may have its process's name after its end. So whatever is kept by
+ * thread is kept by process too. `process` is NULL for the epoch's own. */
+uint32_t pmcsdk_epoch_thread_name(struct epoch *epoch, const char *thread, const char *process);
+
+/* Adds nothing, and so may return NO_INDEX. */
+uint32_t pmcsdk_epoch_find_event(const struct epoch *epoch, struct event_type type);
 
 /* NO_INDEX, with a warning, if there are too many. */
 uint32_t pmcsdk_epoch_event(struct epoch *epoch, struct event_type type);
@@ -256,6 +284,20 @@ void pmcsdk_epoch_label_list(const struct epoch *epoch, uint32_t labels, struct 
 static inline const char *text_at(const struct epoch *epoch, uint32_t index)
 {
     return KEY_AT(epoch->texts, char, index);
+}
+
+/* What a thread's name has after its end; or NULL. */
+static inline const char *process_in_name(const struct epoch *epoch, uint32_t thread)
+{
+    const size_t length = __builtin_strlen(text_at(epoch, thread));
+    return length < epoch->texts.entries[thread]->key_bytes ? text_at(epoch, thread) + length + 1
+                                                            : NULL;
+}
+
+static inline const char *process_name_at(const struct epoch *epoch, uint32_t thread)
+{
+    const char *own = process_in_name(epoch, thread);
+    return own != NULL ? own : epoch->process_name != NULL ? epoch->process_name : "[unknown]";
 }
 
 static inline const struct stack_head *stack_at(const struct epoch *epoch, uint32_t index)

@@ -136,7 +136,8 @@ static void filter_threads(const struct filter *filter, struct epoch *epoch)
     for (uint32_t i = 0; i < epoch->threads.count; i++) {
         if (!pmcsdk_epoch_thread_at(epoch, i, &thread))
             continue;
-        if (filter_keeps_thread(filter, text_at(epoch, thread.name), thread.tid))
+        if (filter_keeps_thread(filter, process_name_at(epoch, thread.name),
+                                text_at(epoch, thread.name), thread.tid))
             ROW_AT(epoch->processes, struct process, thread.process)->sums.cpu_ns += thread.cpu_ns;
         else
             pmcsdk_epoch_drop_thread(epoch, i);
@@ -149,7 +150,7 @@ bool pmcsdk_filter_totals(const struct filter *filter, struct epoch *epoch)
     bool *stays =
         ARENA_NEW(&epoch->arena, bool, filter->scopes.count != 0 ? epoch->scopes.count : 0);
 
-    if (filter->threads.count != 0)
+    if (filter_chooses_threads(filter))
         filter_threads(filter, epoch);
     if (filter->scopes.count != 0 && stays != NULL)
         filter_scopes(filter, epoch, stays, &scratch);

@@ -16,8 +16,9 @@ struct filter {
     struct patterns events;
     struct patterns labels; /* KEY=VALUE, or KEY for any value */
     uint64_t from_unix_ns;
-    uint64_t until_unix_ns; /* not included; 0 for no end */
-    const char *words;      /* all that, for a report to quote; NULL if it keeps everything */
+    uint64_t until_unix_ns;    /* not included; 0 for no end */
+    const char *words;         /* all that, for a report to quote; NULL if it keeps everything */
+    struct patterns processes; /* names */
 };
 
 bool pmcsdk_patterns_match(struct patterns patterns, const char *text);
@@ -33,10 +34,17 @@ bool pmcsdk_patterns_have_ids(struct patterns patterns);
 bool pmcsdk_filter_keeps_scope(const struct filter *filter, const struct epoch *epoch,
                                uint32_t scope, struct buffer *scratch);
 
-static inline bool filter_keeps_thread(const struct filter *filter, const char *name, uint64_t tid)
+static inline bool filter_chooses_threads(const struct filter *filter)
 {
-    return pmcsdk_patterns_match(filter->threads, name) ||
-           pmcsdk_patterns_have_id(filter->threads, tid);
+    return filter->threads.count + filter->processes.count != 0;
+}
+
+static inline bool filter_keeps_thread(const struct filter *filter, const char *process,
+                                       const char *name, uint64_t tid)
+{
+    return pmcsdk_patterns_match(filter->processes, process) &&
+           (pmcsdk_patterns_match(filter->threads, name) ||
+            pmcsdk_patterns_have_id(filter->threads, tid));
 }
 
 /* Takes out the threads and the scopes that the filter does not keep. The ancestors of a scope stay

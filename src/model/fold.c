@@ -21,6 +21,24 @@ static const char *text_as(struct folder *folder, uint32_t text, uint8_t role)
     return OTHER_TEXT;
 }
 
+/* Keeps it apart from the threads of the epoch's own process, if it is of another. */
+static uint32_t other_thread(struct copier *copier, uint32_t thread)
+{
+    return pmcsdk_epoch_thread_name(
+        copier->to, OTHER_TEXT, process_in_name(copier->from, thread) != NULL ? OTHER_TEXT : NULL);
+}
+
+/* Its process stays as long as the thread would in any row. */
+static uint32_t thread_as(struct folder *folder, uint32_t thread, uint8_t role)
+{
+    const char *name = text_as(folder, thread, role);
+
+    if ((folder->plan.text_roles[thread] & (role | AS_THREAD)) == 0)
+        return other_thread(&folder->copier, thread);
+    return pmcsdk_epoch_thread_name(folder->copier.to, name,
+                                    process_in_name(folder->copier.from, thread));
+}
+
 /* ---- Scopes ---- */
 
 /* One that is not kept goes to the "[other]" beside it, or beside its outermost such ancestor. */
@@ -70,7 +88,7 @@ static void fold_scopes(struct folder *folder)
         const struct scope_times *own = ROW_AT(from->shares, struct scope_times, i);
         const struct scope_times times =
             joins_its_parent(folder, key->scope) ? without_total(*own) : *own;
-        const uint32_t thread = pmcsdk_epoch_text(to, text_as(folder, key->thread, AS_SHARE));
+        const uint32_t thread = thread_as(folder, key->thread, AS_SHARE);
 
         pmcsdk_epoch_add_share(to, (struct share_key){fold_scope(folder, key->scope), thread},
                                &times);
@@ -122,7 +140,7 @@ static uint32_t without_frames(struct copier *copier, uint32_t stack, struct sta
 
 static uint32_t with_event_only(struct copier *copier, uint32_t stack)
 {
-    const struct stack_head head = {pmcsdk_epoch_text(copier->to, OTHER_TEXT),
+    const struct stack_head head = {other_thread(copier, stack_at(copier->from, stack)->thread),
                                     copier->events[stack_at(copier->from, stack)->event], NO_INDEX,
                                     NO_INDEX, NO_INDEX};
 
@@ -139,8 +157,7 @@ static uint32_t fold_stack(struct copier *copier, uint32_t stack)
     folder->has_folded |= fate != KEEPS_ALL;
     if (fate == KEEPS_EVENT)
         return with_event_only(copier, stack);
-    head.thread =
-        pmcsdk_epoch_text(copier->to, text_as(folder, head.thread, keeps_owner ? AS_THREAD : 0));
+    head.thread = thread_as(folder, head.thread, keeps_owner ? AS_THREAD : 0);
     head.event = copier->events[head.event];
     head.scope = fold_scope(folder, head.scope);
     head.datum = fate != KEEPS_OWNER ? fold_datum(folder, head.datum, keeps_owner) : NO_INDEX;
@@ -166,8 +183,8 @@ static void fold_rows(struct folder *folder)
     for (uint32_t i = 0; i < from->threads.count; i++)
         if (pmcsdk_epoch_thread_at(from, i, &thread))
             pmcsdk_merge_thread(copier, &thread,
-                                thread.serial != 0 ? text_at(from, thread.name)
-                                                   : text_as(folder, thread.name, AS_THREAD));
+                                thread.serial != 0 ? pmcsdk_copy_text(copier, thread.name)
+                                                   : thread_as(folder, thread.name, AS_THREAD));
     pmcsdk_merge_slow_calls(copier);
     pmcsdk_merge_nows(copier);
 }
@@ -185,7 +202,7 @@ static struct epoch *if_whole(struct epoch *epoch, struct arena *scratch)
 struct epoch *pmcsdk_epoch_fold(const struct epoch *from, size_t bytes, const char *cause,
                                 const char *remedy)
 {
-    struct epoch *to = pmcsdk_epoch_new();
+    struct epoch *to = pmcsdk_epoch_like(from);
     struct arena scratch = {0};
 
     if (to == NULL)
@@ -207,7 +224,7 @@ struct epoch *pmcsdk_epoch_without_stacks(const struct epoch *from)
 {
     struct stack_totals sums[MAX_PROFILE_EVENTS] = {{0}};
     uint32_t any_stack[MAX_PROFILE_EVENTS] = {0};
-    struct epoch *to = pmcsdk_epoch_new();
+    struct epoch *to = pmcsdk_epoch_like(from);
     struct arena scratch = {0};
     struct thread_sums thread;
 
@@ -230,7 +247,7 @@ struct epoch *pmcsdk_epoch_without_stacks(const struct epoch *from)
         pmcsdk_merge_scope(&copier, i, pmcsdk_copy_scope(&copier, i));
     for (uint32_t i = 0; i < from->threads.count; i++)
         if (pmcsdk_epoch_thread_at(from, i, &thread))
-            pmcsdk_merge_thread(&copier, &thread, text_at(from, thread.name));
+            pmcsdk_merge_thread(&copier, &thread, pmcsdk_copy_text(&copier, thread.name));
     copier.skips_stacks_of_calls = true;
     pmcsdk_merge_slow_calls(&copier);
     return if_whole(to, &scratch);

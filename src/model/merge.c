@@ -5,12 +5,21 @@
 #include "src/model/slow_calls.h"
 #include "src/model/timeline.h"
 
-struct copier pmcsdk_copier(struct epoch *to, const struct epoch *from, struct arena *scratch)
+static uint32_t admit_event(struct epoch *to, struct event_type type, enum admission admission)
+{
+    if (type.is_borrowed && to->admission == ADMITS_OWN)
+        return NO_INDEX;
+    return admission == ADMITS_KNOWN ? pmcsdk_epoch_find_event(to, type)
+                                     : pmcsdk_epoch_event(to, type);
+}
+
+static struct copier copier_by(struct epoch *to, const struct epoch *from, struct arena *scratch,
+                               enum admission admission)
 {
     struct copier copier = {.from = from, .to = to};
 
     for (uint32_t i = 0; i < from->event_count; i++)
-        copier.events[i] = pmcsdk_epoch_event(to, from->events[i]);
+        copier.events[i] = admit_event(to, from->events[i], admission);
     for (uint32_t i = 0; i < from->counter_count; i++)
         copier.counters[i] =
             pmcsdk_epoch_counter(to, from->counters[i].name, from->counters[i].unit);
@@ -21,6 +30,17 @@ struct copier pmcsdk_copier(struct epoch *to, const struct epoch *from, struct a
         copier.stacks = ARENA_NEW(scratch, uint32_t, from->stacks.count);
     }
     return copier;
+}
+
+struct copier pmcsdk_copier(struct epoch *to, const struct epoch *from, struct arena *scratch)
+{
+    return copier_by(to, from, scratch, to->admission);
+}
+
+struct copier pmcsdk_narrow_copier(struct epoch *to, const struct epoch *from,
+                                   struct arena *scratch)
+{
+    return copier_by(to, from, scratch, ADMITS_KNOWN);
 }
 
 /* ---- Single rows ---- */
@@ -41,7 +61,8 @@ static inline uint32_t copy_once(struct copier *copier, uint32_t *known, uint32_
 
 uint32_t pmcsdk_copy_text(struct copier *copier, uint32_t text)
 {
-    return pmcsdk_epoch_text(copier->to, text_at(copier->from, text));
+    return pmcsdk_epoch_thread_name(copier->to, text_at(copier->from, text),
+                                    process_in_name(copier->from, text));
 }
 
 static uint32_t copy_module(struct copier *copier, uint32_t index)
@@ -110,8 +131,9 @@ static uint32_t copy_stack(struct copier *copier, uint32_t index)
 {
     struct stack_head head = *stack_at(copier->from, index);
 
+    if ((head.event = copier->events[head.event]) == NO_INDEX)
+        return NO_INDEX;
     head.thread = pmcsdk_copy_text(copier, head.thread);
-    head.event = copier->events[head.event];
     head.scope = pmcsdk_copy_scope(copier, head.scope);
     head.datum = pmcsdk_copy_location(copier, head.datum);
     head.labels = copy_labels(copier, head.labels);
@@ -141,6 +163,23 @@ static uint32_t process_in_to(const struct copier *copier, uint32_t process)
     return entry != NULL ? entry->index : NO_INDEX;
 }
 
+void pmcsdk_merge_warnings(struct epoch *to, const struct epoch *from)
+{
+    for (uint32_t i = 0; i < from->warnings.count; i++)
+        if (to->admission != ADMITS_OWN || !is_borrowed_warning(KEY_AT(from->warnings, char, i)))
+            pmcsdk_epoch_warn(to, "%s", KEY_AT(from->warnings, char, i));
+}
+
+/* The resident size is read for the live heap, and goes where that goes. */
+static bool leaves_out_a_level(const struct copier *copier)
+{
+    for (uint32_t i = 0; i < copier->from->event_count; i++)
+        if (copier->events[i] == NO_INDEX &&
+            combine_of(copier->from->events[i].measure) == COMBINE_LEVEL)
+            return true;
+    return false;
+}
+
 void pmcsdk_merge_processes(struct copier *copier)
 {
     const struct epoch *from = copier->from;
@@ -151,17 +190,20 @@ void pmcsdk_merge_processes(struct copier *copier)
 
         process.identity = identity_in_to(copier, i);
         process.executable = pmcsdk_copy_module(copier, process.executable);
+        if (leaves_out_a_level(copier))
+            process.resident = (struct resident){{0}};
         pmcsdk_epoch_process(to, &process);
     }
     for (uint32_t i = 0; i < from->counter_count && !to->only_makes_room; i++)
         if (copier->counters[i] != NO_INDEX)
             ADD_SUMS(&to->counters[copier->counters[i]].of_no_thread,
                      &from->counters[i].of_no_thread);
-    for (uint32_t i = 0; i < from->warnings.count; i++)
-        pmcsdk_epoch_warn(to, "%s", KEY_AT(from->warnings, char, i));
+    pmcsdk_merge_warnings(to, from);
     for (uint32_t i = 0; i < from->slow_names.count; i++)
         pmcsdk_epoch_slow_rule(to, slow_text_at(from, i), slow_name_at(from, i)->threshold_ns,
                                slow_name_at(from, i)->was_seen);
+    if (from->process_name != NULL)
+        to->process_name = pmcsdk_epoch_kept_text(to, from->process_name);
     to->lacks_data |= from->lacks_data;
 }
 
@@ -182,12 +224,12 @@ void pmcsdk_merge_scope(struct copier *copier, uint32_t scope, uint32_t to_scope
     }
 }
 
-void pmcsdk_merge_thread(struct copier *copier, const struct thread_sums *thread, const char *name)
+void pmcsdk_merge_thread(struct copier *copier, const struct thread_sums *thread, uint32_t name)
 {
     struct thread_sums copy = {.process = process_in_to(copier, thread->process),
                                .serial = thread->serial,
                                .tid = thread->tid,
-                               .name = pmcsdk_epoch_text(copier->to, name),
+                               .name = name,
                                .has_ended = thread->has_ended,
                                .count = thread->count,
                                .cpu_ns = thread->cpu_ns};
@@ -209,7 +251,7 @@ static void merge_level(struct copier *copier, uint32_t index, stack_mapper *sta
     struct epoch *to = copier->to;
 
     key = (struct level_key){process_in_to(copier, key.process), copier->events[key.event]};
-    if (!pmcsdk_level_would_stay(to, key, level->unix_ns, level->weight) ||
+    if (key.event == NO_INDEX || !pmcsdk_level_would_stay(to, key, level->unix_ns, level->weight) ||
         !pmcsdk_epoch_grow(to, &to->level_draft, level->row_count * sizeof(struct level_row)))
         return;
     struct level_row *rows = to->level_draft.data;
@@ -316,7 +358,7 @@ bool pmcsdk_merge_add(struct copier *copier)
     }
     for (uint32_t i = 0; i < from->threads.count; i++)
         if (pmcsdk_epoch_thread_at(from, i, &thread))
-            pmcsdk_merge_thread(copier, &thread, text_at(from, thread.name));
+            pmcsdk_merge_thread(copier, &thread, pmcsdk_copy_text(copier, thread.name));
     pmcsdk_merge_levels(copier, pmcsdk_copy_stack);
     pmcsdk_merge_slow_calls(copier);
     pmcsdk_merge_nows(copier);
@@ -347,7 +389,7 @@ bool pmcsdk_epoch_merge(struct epoch *to, const struct epoch *from)
 
 static struct epoch *copy_by(const struct epoch *from, bool (*add)(struct copier *copier))
 {
-    struct epoch *to = pmcsdk_epoch_new();
+    struct epoch *to = pmcsdk_epoch_like(from);
     struct arena scratch = {0};
 
     if (to == NULL)
@@ -401,8 +443,7 @@ bool pmcsdk_epoch_merge_nows(struct epoch *to, const struct epoch *from)
     struct copier copier = pmcsdk_copier(to, from, &scratch);
 
     pmcsdk_merge_nows(&copier);
-    for (uint32_t i = 0; i < from->warnings.count; i++)
-        pmcsdk_epoch_warn(to, "%s", KEY_AT(from->warnings, char, i));
+    pmcsdk_merge_warnings(to, from);
     pmcsdk_arena_clear(&scratch);
     return !epoch_recover(to);
 }

@@ -15,9 +15,13 @@ struct copier {
     uint32_t *modules, *locations, *scopes, *stacks;
 };
 
-/* Copies the events and counters. With `scratch` it remembers what it has copied, which pays for
- * more than a few rows. */
+/* Copies the counters, and the events that `to` admits. With `scratch` it remembers what it has
+ * copied, which pays for more than a few rows. */
 struct copier pmcsdk_copier(struct epoch *to, const struct epoch *from, struct arena *scratch);
+
+/* The same, but it adds no event to `to`. */
+struct copier pmcsdk_narrow_copier(struct epoch *to, const struct epoch *from,
+                                   struct arena *scratch);
 
 /* ---- Whole epochs; these return false if memory ran out ---- */
 
@@ -64,11 +68,13 @@ uint32_t pmcsdk_copy_frames(struct copier *copier, uint32_t stack, struct stack_
 /* The processes, the warnings, and the rules for slow calls. It comes first. */
 void pmcsdk_merge_processes(struct copier *copier);
 
+void pmcsdk_merge_warnings(struct epoch *to, const struct epoch *from);
+
 /* Adds a scope's sums, histogram and counters to a scope of `to`. */
 void pmcsdk_merge_scope(struct copier *copier, uint32_t scope, uint32_t to_scope);
 
-/* `thread` was read from `from`, and is added under `name`. */
-void pmcsdk_merge_thread(struct copier *copier, const struct thread_sums *thread, const char *name);
+/* `thread` was read from `from`, and is added under `name`, a text of `to`. */
+void pmcsdk_merge_thread(struct copier *copier, const struct thread_sums *thread, uint32_t name);
 
 /* `stack_in_to` gives the stack that a row goes to. */
 typedef uint32_t stack_mapper(struct copier *copier, uint32_t stack);

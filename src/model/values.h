@@ -9,8 +9,8 @@
 /* Stands for whatever was too light to keep apart: frames, a label, a thread's name or a scope. */
 #define OTHER_TEXT "[other]"
 
-/* A process has fewer of each; these are for logs that are merged. */
-enum { MAX_PROFILE_EVENTS = 8, MAX_PROFILE_COUNTERS = 32 };
+/* A process has fewer of each at a time. */
+enum { MAX_PROFILE_EVENTS = 16, MAX_PROFILE_COUNTERS = 32 };
 
 /* The log has the values of these two enums. */
 enum value_unit { UNIT_COUNT, UNIT_NS, UNIT_BYTES };

@@ -1,5 +1,6 @@
 #include "src/modules/loaded_memory.h"
 
+#include "src/kern_iface/chunks.h"
 #include "src/kern_iface/peek.h"
 #include "src/kern_iface/proc.h"
 
@@ -11,7 +12,7 @@ static struct {
     bool is_at_risk;
     int file;
     uintptr_t addresses[BLOCKS]; /* 0 for an empty block */
-    char blocks[BLOCKS][BLOCK_BYTES];
+    void *blocks;                /* mapped at their first use */
 } copies;
 
 void pmcsdk_loaded_memory_forget(void)
@@ -60,10 +61,11 @@ static bool copy_block(char *block, uintptr_t address)
 static const char *block_at(uintptr_t address)
 {
     const size_t slot = address / BLOCK_BYTES % BLOCKS;
+    char(*blocks)[BLOCK_BYTES] = map_once(&copies.blocks, (size_t)BLOCKS * BLOCK_BYTES);
 
-    if (copies.addresses[slot] != address)
-        copies.addresses[slot] = copy_block(copies.blocks[slot], address) ? address : 0;
-    return copies.addresses[slot] != 0 ? copies.blocks[slot] : NULL;
+    if (blocks != NULL && copies.addresses[slot] != address)
+        copies.addresses[slot] = copy_block(blocks[slot], address) ? address : 0;
+    return copies.addresses[slot] != 0 ? blocks[slot] : NULL;
 }
 
 bool pmcsdk_loaded_memory_read(uintptr_t address, void *out, size_t bytes)
@@ -75,7 +77,11 @@ bool pmcsdk_loaded_memory_read(uintptr_t address, void *out, size_t bytes)
         if (block == NULL)
             return false;
         piece = min_u64(bytes - done, BLOCK_BYTES - offset);
-        memcpy((char *)out + done, block + offset, piece);
+        /* libunwind reads a word for each byte, and a copy of any length is slow to start. */
+        if (piece == sizeof(uintptr_t))
+            memcpy((char *)out + done, block + offset, sizeof(uintptr_t));
+        else
+            memcpy((char *)out + done, block + offset, piece);
     }
     return true;
 }

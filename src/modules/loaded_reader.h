@@ -7,6 +7,8 @@
 
 struct loaded_reader {
     const struct placement *placement;
+    uint32_t
+        only_function_1; /* one more than its number in the index, which spares a search; or 0 */
 };
 
 /* An object_reader for a struct loaded_reader. */

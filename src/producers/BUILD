@@ -50,6 +50,7 @@ c_library(
         "wall/observed.h",
     ],
     hdrs = [
+        "heap/views.h",
         "inspect/inspector.h",
         "inspect/lock_proof.h",
         "intake.h",

@@ -34,10 +34,11 @@ void pmcsdk_find_call_samples(struct call_samples *found, struct epoch *open, st
 
     if (sample == NULL)
         return;
-    struct copier copier = pmcsdk_copier(open, holder, NULL);
+    struct copier copier = pmcsdk_narrow_copier(open, holder, NULL);
 
     for (; sample != NULL; sample = pmcsdk_timeline_next_of_call(holder, found->id, sample)) {
-        if (sample->ticks < found->start_ticks || sample->ticks > found->end_ticks)
+        if (sample->ticks < found->start_ticks || sample->ticks > found->end_ticks ||
+            copier.events[stack_at(holder, sample->stack)->event] == NO_INDEX)
             continue;
         const uint32_t stack = stack_in_open(&copier, sample->stack);
         const uint32_t waiter =

@@ -221,6 +221,9 @@ void pmcsdk_intake_sample(struct intake *intake, struct thread_state *thread,
 {
     const struct plan *plan = &pmcsdk_capture.plan;
     size_t depth = 0;
+
+    if (sample->event >= intake->event_count)
+        return; /* a debugger has held its thread in the handler since an earlier plan */
     struct stack_head *head =
         pmcsdk_intake_draft(intake, sample, kernel_frames, addresses, labels, &depth);
 

@@ -47,6 +47,8 @@ struct producer {
     void (*restart)(struct intake *intake);
     /* Adds what has happened, and nothing that it has added before. */
     void (*collect)(struct intake *intake);
+    /* Around a change of the plan or of the slow rules, which follows a seal. */
+    void (*leave_plan)(void), (*follow_plan)(void);
     /* After the last collection. */
     void (*stop)(void);
     /* For a thread of its own. The caller holds the life cycle's lock, or is the service thread. */

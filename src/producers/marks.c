@@ -39,6 +39,11 @@ static struct mark *make_room(size_t bytes)
     return mark;
 }
 
+bool pmcsdk_marks_exist(void)
+{
+    return LOAD(ring.words, RELAXED) != NULL;
+}
+
 void pmcsdk_marks_add(const char *text)
 {
     const size_t length = whole_characters(text, MAX_MARK_BYTES);

@@ -48,16 +48,23 @@ static enum value_unit unit_of(const struct event *event)
                                            : UNIT_COUNT;
 }
 
+struct event_type pmcsdk_type_of_event(const struct event *event, uint64_t period_ns)
+{
+    return (struct event_type){.name = event->name,
+                               .unit = unit_of(event),
+                               .measure = event->kind == EVENT_CPU     ? MEASURES_CPU_TIME
+                                          : event->kind == EVENT_WALL  ? MEASURES_ELAPSED_TIME
+                                          : event->kind == EVENT_MUTEX ? MEASURES_LOCK_WAITS
+                                                                       : MEASURES_OCCURRENCES,
+                               .period = event->kind != EVENT_PERF ? period_ns : event->period,
+                               .is_borrowed = event->is_borrowed};
+}
+
 void pmcsdk_producers_add_event(unsigned index, const struct event *event)
 {
-    producing.events[index] = (struct event_type){
-        .name = memcpy(producing.event_names[index], event->name, EVENT_NAME_BYTES),
-        .unit = unit_of(event),
-        .measure = event->kind == EVENT_CPU     ? MEASURES_CPU_TIME
-                   : event->kind == EVENT_WALL  ? MEASURES_ELAPSED_TIME
-                   : event->kind == EVENT_MUTEX ? MEASURES_LOCK_WAITS
-                                                : MEASURES_OCCURRENCES,
-        .period = event->kind != EVENT_PERF ? pmcsdk_capture.plan.period_ns : event->period};
+    producing.events[index] = pmcsdk_type_of_event(event, pmcsdk_capture.plan.own_period_ns);
+    producing.events[index].name =
+        memcpy(producing.event_names[index], event->name, EVENT_NAME_BYTES);
     producing.event_count = (unsigned)max_u64(producing.event_count, index + 1);
 }
 
@@ -66,6 +73,17 @@ void pmcsdk_producers_adopt_plan(void)
     producing.event_count = 0;
     for (unsigned i = 0; i < pmcsdk_capture.plan.event_count; i++)
         pmcsdk_producers_add_event(i, &pmcsdk_capture.plan.events[i]);
+}
+
+void pmcsdk_producers_leave_plan(void)
+{
+    CALL_EACH(leave_plan, );
+}
+
+void pmcsdk_producers_follow_plan(void)
+{
+    pmcsdk_producers_adopt_plan();
+    CALL_EACH(follow_plan, );
 }
 
 /* ---- The open epoch ---- */
@@ -109,7 +127,9 @@ static void add_warnings(struct epoch *open)
 {
     for (unsigned kind = 0; kind < WARN_KINDS; kind++)
         if (pmcsdk_warning((enum warning)kind) != NULL)
-            pmcsdk_epoch_warn(open, "%s", pmcsdk_warning((enum warning)kind));
+            pmcsdk_epoch_warn(open, "%s%s",
+                              pmcsdk_warning_is_lent((enum warning)kind) ? BORROWED_WARNING : "",
+                              pmcsdk_warning((enum warning)kind));
 }
 
 bool pmcsdk_producers_open(struct intake *intake)

@@ -4,8 +4,15 @@
 
 #include "src/producers/intake.h"
 
+/* It shares the name. `period_ns` is for those that sample time. Needs no lock. */
+struct event_type pmcsdk_type_of_event(const struct event *event, uint64_t period_ns);
+
 /* Takes the events and counters from pmcsdk_capture.plan. */
 void pmcsdk_producers_adopt_plan(void);
+
+/* Around a change of that plan or of the slow rules, while no epoch is open. */
+void pmcsdk_producers_leave_plan(void);
+void pmcsdk_producers_follow_plan(void);
 
 /* For one that is added while the profiler runs, before any thread samples it. */
 void pmcsdk_producers_add_event(unsigned index, const struct event *event);

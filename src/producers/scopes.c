@@ -88,15 +88,22 @@ static void collect(struct intake *intake)
             "this CPU's cycle counter has no steady rate, so scope times are approximate");
 }
 
-static void restart(struct intake *intake)
+static void notify_trees(void)
 {
     uint32_t cursor = 0;
 
-    (void)intake;
-    pmcsdk_scope_trees_reset();
     for (struct thread_state *thread; (thread = pmcsdk_threads_next(&cursor)) != NULL;)
         pmcsdk_scope_tree_notify(&thread->scopes);
 }
 
-const struct producer pmcsdk_scope_producer = {
-    .restart = restart, .collect = collect, .forget_in_child = pmcsdk_scope_harvest_forget};
+static void restart(struct intake *intake)
+{
+    (void)intake;
+    pmcsdk_scope_trees_reset();
+    notify_trees();
+}
+
+const struct producer pmcsdk_scope_producer = {.restart = restart,
+                                               .collect = collect,
+                                               .follow_plan = notify_trees,
+                                               .forget_in_child = pmcsdk_scope_harvest_forget};

@@ -1,5 +1,6 @@
 /* The calls that took longer than PMCSDK_SLOW allows. */
 #include "src/base/warnings.h"
+#include "src/kern_iface/chunks.h"
 #include "src/producers/call_samples.h"
 #include "src/producers/intake.h"
 
@@ -9,6 +10,7 @@ _Static_assert((int)MAX_SLOW_PARTS <= MAX_CALL_PARTS, "a call's parts must fit")
 
 static struct {
     uint64_t start_ticks; /* of the profile */
+    uint32_t serial;      /* of the rules */
     struct {
         bool was_seen;
         uint64_t slowest_ticks[SLOW_CALLS_SHOWN]; /* so far, ascending */
@@ -45,13 +47,17 @@ static void find_samples(const struct intake *intake, const struct finished_call
 
 static void add_call(struct intake *intake, const struct finished_call *call)
 {
-    static struct call_samples found; /* too large for a caller's stack */
+    static void *room; /* too large for a caller's stack */
+    struct call_samples *found = map_once(&room, sizeof *found);
     const uint64_t ticks = awake_ticks_of(call);
     struct slow_part parts[MAX_CALL_PARTS];
     struct label_list labels = {.count = 0};
     char label_text[LABEL_LIST_BYTES];
 
-    find_samples(intake, call, &found);
+    intake->open->lacks_data |= found == NULL;
+    if (found == NULL)
+        return;
+    find_samples(intake, call, found);
     pmcsdk_label_list_read(&labels, call->ended_labels.text, call->ended_labels.bytes);
     pmcsdk_label_list_read(&labels, call->live_labels.text, call->live_labels.bytes);
     for (uint32_t i = 0; i < call->part_count; i++)
@@ -69,12 +75,12 @@ static void add_call(struct intake *intake, const struct finished_call *call)
         .tid = call->tid,
         .flags = (call->was_suspended ? SLOW_WAS_SUSPENDED : 0) |
                  (call->lacks_parts ? SLOW_LACKS_PARTS : 0) |
-                 (found.is_whole ? 0 : SLOW_LACKS_SAMPLES),
+                 (found->is_whole ? 0 : SLOW_LACKS_SAMPLES),
         .part_count = call->part_count,
-        .stack_count = found.count,
+        .stack_count = found->count,
         .label_bytes = pmcsdk_label_list_write(&labels, label_text),
         .parts = parts,
-        .stacks = found.stacks,
+        .stacks = found->stacks,
         .labels = label_text,
     };
 
@@ -118,17 +124,31 @@ static void collect(struct intake *intake)
                     MAX_LABELS, LABEL_BYTES);
 }
 
+static void forget_rules(void)
+{
+    memset(slow.rules, 0, sizeof slow.rules);
+    slow.serial = pmcsdk_slow_serial();
+    for (uint32_t rule = 0; rule < MAX_SLOW_RULES; rule++)
+        pmcsdk_slow_queue_set_bar(rule, 0);
+}
+
+static void follow_plan(void)
+{
+    if (slow.serial != pmcsdk_slow_serial())
+        forget_rules();
+}
+
 static void restart(struct intake *intake)
 {
     for (struct finished_call *call; (call = pmcsdk_slow_queue_next(&intake->slow_calls)) != NULL;)
         pmcsdk_slow_queue_free(call);
     pmcsdk_slow_queue_take_overflow();
     STORE(pmcsdk_labels_were_left_out, false, RELAXED);
-    memset(&slow, 0, sizeof slow);
     slow.start_ticks = intake->now_ticks;
-    for (uint32_t rule = 0; rule < MAX_SLOW_RULES; rule++)
-        pmcsdk_slow_queue_set_bar(rule, 0);
+    forget_rules();
 }
 
-const struct producer pmcsdk_slow_call_producer = {
-    .restart = restart, .collect = collect, .forget_in_child = pmcsdk_slow_queue_forget};
+const struct producer pmcsdk_slow_call_producer = {.restart = restart,
+                                                   .collect = collect,
+                                                   .follow_plan = follow_plan,
+                                                   .forget_in_child = pmcsdk_slow_queue_forget};

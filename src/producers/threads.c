@@ -2,10 +2,14 @@
 #include "src/capture/registry.h"
 #include "src/producers/intake.h"
 
+#include <errno.h>
 #include <string.h>
 
 /* The tick may miss a thread that lives fewer periods than this altogether. */
 enum { SHORT_THREAD_PERIODS = 10 };
+
+/* As ps has it: the last name of the main thread. */
+static struct thread_name process_name;
 
 static struct group_reading load_reading(const struct shared_reading *shared)
 {
@@ -22,20 +26,28 @@ static uint64_t kept_total(const struct thread_event *event)
     return LOAD(event->total, RELAXED) - LOAD(event->left_out, RELAXED);
 }
 
+/* An index now stands for another event. */
+static void follow_plan(void)
+{
+    uint32_t cursor = 0;
+
+    for (struct thread_state *thread; (thread = pmcsdk_threads_next(&cursor)) != NULL;)
+        for (int i = 0; i < MAX_SAMPLED_EVENTS; i++)
+            thread->tally.events[i] =
+                (struct event_tally){.dropped_base = LOAD(thread->events[i].dropped, RELAXED),
+                                     .total_base = kept_total(&thread->events[i])};
+}
+
 static void restart(struct intake *intake)
 {
     uint32_t cursor = 0;
 
     (void)intake;
-    for (struct thread_state *thread; (thread = pmcsdk_threads_next(&cursor)) != NULL;) {
+    for (struct thread_state *thread; (thread = pmcsdk_threads_next(&cursor)) != NULL;)
         thread->tally = (struct thread_tally){.serial = thread->tally.serial,
                                               .cpu_base_ns = pmcsdk_thread_cpu_ns(thread),
                                               .counted_base = load_reading(&thread->counted)};
-        for (int i = 0; i < MAX_SAMPLED_EVENTS; i++) {
-            thread->tally.events[i].dropped_base = LOAD(thread->events[i].dropped, RELAXED);
-            thread->tally.events[i].total_base = kept_total(&thread->events[i]);
-        }
-    }
+    follow_plan();
 }
 
 /* ---- What has changed; these move `tally` on ---- */
@@ -137,6 +149,8 @@ static void add_thread(struct intake *intake, struct thread_state *thread)
     const bool is_news = sums.serial != 0 && (is_renamed || !tally.is_listed || sums.has_ended);
 
     thread->tally.name = tally.name;
+    if (sums.tid == intake_process(intake)->pid)
+        process_name = tally.name;
     if (is_news || (sums.cpu_ns != 0 && !is_phantom(thread, &sums)) || HAS_SUMS(&sums.events) ||
         HAS_SUMS(&sums.counters)) {
         sums.name = pmcsdk_epoch_text(intake->open, tally.name.text);
@@ -172,6 +186,10 @@ static void collect(struct intake *intake)
     for (struct thread_state *thread;
          (thread = pmcsdk_intake_next_thread(intake, &cursor)) != NULL;)
         add_thread(intake, thread);
+    if (intake->depth != COLLECT_ROUND)
+        intake->open->process_name = pmcsdk_epoch_kept_text(
+            intake->open,
+            process_name.text[0] != '\0' ? process_name.text : program_invocation_short_name);
     for (const struct thread_state *thread = intake->ended; thread != NULL;
          thread = thread->next_ended) {
         add_remainder(intake, thread, pmcsdk_capture.plan.cpu_event);
@@ -179,4 +197,5 @@ static void collect(struct intake *intake)
     }
 }
 
-const struct producer pmcsdk_thread_producer = {.restart = restart, .collect = collect};
+const struct producer pmcsdk_thread_producer = {
+    .restart = restart, .collect = collect, .follow_plan = follow_plan};

@@ -21,6 +21,7 @@ c_library(
         ["*.h"],
         exclude = RULES,
     ),
+    cold = True,
     deps = [
         ":rules",
         "//src/analysis:readable",

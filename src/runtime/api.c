@@ -10,12 +10,6 @@
 
 #include <errno.h>
 
-const struct endpoint pmcsdk_public_calls = {.render = pmcsdk_render,
-                                             .window_open = pmcsdk_window_open,
-                                             .window_render = pmcsdk_window_render,
-                                             .window_close = pmcsdk_window_close,
-                                             .last_error = pmcsdk_last_error};
-
 static void begin_call(struct call *call)
 {
     pmcsdk_call_begin(call);
@@ -37,6 +31,16 @@ int pmcsdk_stop(void)
 
     begin_call(&call);
     return pmcsdk_call_end(&call, pmcsdk_life_stop(&call.error));
+}
+
+int pmcsdk_configure(const struct pmcsdk_options *options)
+{
+    const struct pmcsdk_options none = PMCSDK_OPTIONS_INIT;
+    struct call call;
+
+    begin_call(&call);
+    return pmcsdk_call_end(&call,
+                           pmcsdk_life_configure(options != NULL ? options : &none, &call.error));
 }
 
 int pmcsdk_dump(const char *path)
@@ -126,8 +130,22 @@ int pmcsdk_window_open(struct pmcsdk_window **window)
     struct call call;
 
     begin_call(&call);
-    return pmcsdk_call_end(&call, window != NULL ? pmcsdk_rendering_open(window, &call.error)
+    return pmcsdk_call_end(&call, window != NULL ? pmcsdk_rendering_open(window, NULL, &call.error)
                                                  : refuse_null_window(&call.error));
+}
+
+static int open_window_with(struct pmcsdk_window **window, const char *events, const char *hz)
+{
+    struct call call;
+    struct loan loan;
+
+    begin_call(&call);
+    int result = pmcsdk_loan_read(events, hz, &loan, &call.error);
+
+    if (result == 0)
+        result = pmcsdk_rendering_open(
+            window, loan.events[0] != '\0' || loan.hz != 0 ? &loan : NULL, &call.error);
+    return pmcsdk_call_end(&call, result);
 }
 
 int pmcsdk_window_render(struct pmcsdk_window *window, const char *format, pmcsdk_sink *sink,
@@ -156,3 +174,9 @@ const char *pmcsdk_last_error(void)
 {
     return pmcsdk_call_last_error();
 }
+
+const struct endpoint pmcsdk_public_calls = {.render = pmcsdk_render,
+                                             .window_open = open_window_with,
+                                             .window_render = pmcsdk_window_render,
+                                             .window_close = pmcsdk_window_close,
+                                             .last_error = pmcsdk_last_error};

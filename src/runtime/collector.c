@@ -165,6 +165,25 @@ bool pmcsdk_collector_seal(enum collection depth)
     return is_sealed;
 }
 
+bool pmcsdk_collector_change(const char *(*change)(void *argument), void *argument)
+{
+    pmcsdk_history_hold();
+    const bool is_sealed = seal(COLLECT_THOROUGH);
+
+    if (is_sealed) {
+        pthread_mutex_lock(&lock);
+        pmcsdk_producers_leave_plan();
+        const char *warning = change(argument);
+
+        pmcsdk_producers_follow_plan();
+        if (pmcsdk_producers_open(&collector.intake) && warning != NULL)
+            pmcsdk_epoch_warn(collector.intake.open, "%s", warning);
+        pthread_mutex_unlock(&lock);
+    }
+    pmcsdk_history_let_go();
+    return is_sealed;
+}
+
 void pmcsdk_collector_stop(void)
 {
     pmcsdk_history_hold();

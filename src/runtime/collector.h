@@ -22,6 +22,10 @@ bool pmcsdk_collector_drain(void);
 /* The history then has all up to now. False, losing nothing, if there is no memory for that. */
 bool pmcsdk_collector_seal(enum collection depth);
 
+/* Seals, and has `change` set the plan or the slow rules. It may give a text, for the reports of
+ * the time around that. False, having changed nothing, if there is no memory. */
+bool pmcsdk_collector_change(const char *(*change)(void *argument), void *argument);
+
 void pmcsdk_collector_stop(void);
 
 /* ---- For any thread ---- */

@@ -6,6 +6,7 @@
 #include "src/runtime/collector.h"
 #include "src/runtime/interval.h"
 #include "src/runtime/snapshot.h"
+#include "src/runtime/tree.h"
 #include "src/settings/record_protocol.h"
 #include "src/sinks/appended_log.h"
 #include "src/sinks/deliver.h"
@@ -67,19 +68,35 @@ void pmcsdk_dumps_configure(const struct settings *settings, const char *spool)
     (void)snprintf(dumps.spool, sizeof dumps.spool, "%s", spool != NULL ? spool : "");
 }
 
+bool pmcsdk_dumps_are_for_tree(void)
+{
+    return dumps.outputs.is_for_tree;
+}
+
 static bool seal_for_the_log(void)
 {
     return pmcsdk_collector_seal(COLLECT_SEAL);
 }
 
-int pmcsdk_dumps_start_log(bool goes_on, struct error *error)
+static bool add_workers_for_the_log(struct epoch *epoch, bool wants_now)
 {
-    const struct log_settings settings = {
-        &dumps.outputs,        dumps.spool[0] != '\0' ? dumps.spool : NULL,
-        dumps.log_limit_bytes, dumps.memory_bytes,
-        seal_for_the_log,      goes_on};
+    return pmcsdk_tree_add_present(epoch, (struct presence){WITH_STACKS, wants_now, 0});
+}
 
-    return pmcsdk_logging_start(&settings, error);
+/* Under the tool, each process has a log of its own, and the tool joins them. */
+int pmcsdk_dumps_start_log(bool goes_on, bool is_root, struct error *error)
+{
+    const bool is_recorded = dumps.spool[0] != '\0';
+    const bool is_of_tree = dumps.outputs.is_for_tree && !is_recorded;
+    const struct log_settings settings = {&dumps.outputs,
+                                          is_recorded ? dumps.spool : NULL,
+                                          dumps.log_limit_bytes,
+                                          dumps.memory_bytes,
+                                          seal_for_the_log,
+                                          is_of_tree ? add_workers_for_the_log : NULL,
+                                          goes_on};
+
+    return is_of_tree && !is_root ? 0 : pmcsdk_logging_start(&settings, error);
 }
 
 void pmcsdk_dumps_forget(void)
@@ -103,6 +120,11 @@ static bool tool_has_ended(void)
            (dumps.outputs.add_pid && access(dumps.spool, F_OK) != 0);
 }
 
+static bool leaves_outputs_to_root(void)
+{
+    return dumps.outputs.is_for_tree && pmcsdk_tree_has_root();
+}
+
 static int choose_outputs(struct job *job)
 {
     const bool is_asked = job->occasion == DUMP_ASKED || job->occasion == DUMP_SIGNALLED;
@@ -112,7 +134,9 @@ static int choose_outputs(struct job *job)
 
     job->is_for_the_tool = is_recorded && !has_outlived;
     dumps.chosen = dumps.outputs;
-    if (is_configured && pmcsdk_interval_is_on()) /* which writes them itself */
+    job->snapshot.is_of_tree = dumps.outputs.is_for_tree && !job->is_for_the_tool;
+    if ((is_configured && pmcsdk_interval_is_on()) /* which writes them itself */ ||
+        (job->paths == NULL && leaves_outputs_to_root()))
         return pmcsdk_outputs_set(&dumps.chosen, "", job->snapshot.error);
     if (is_configured && (is_asked || job->occasion == DUMP_FINAL))
         return 0;
@@ -152,7 +176,7 @@ static bool next_output(struct job *job, struct output *output)
 
         if (output->format == NULL)
             pmcsdk_snapshot_fail(&job->snapshot, -ENOMEM, &error);
-        else if (!(job->is_for_the_tool && !pmcsdk_output_has_field(output->item, 'p')) &&
+        else if (!(job->is_for_the_tool && !is_for_each_process(&dumps.chosen, output->item)) &&
                  !(output->format->render == pmcsdk_render_log &&
                    (job->paths != NULL ? pmcsdk_logging_appends_to(path) : pmcsdk_logging_is_on())))
             return true;
@@ -243,7 +267,7 @@ static bool has_work(enum dump_occasion occasion)
 static bool ends_window(const struct job *job)
 {
     return pmcsdk_interval_is_on() && job->paths == NULL && job->occasion != DUMP_NAMES &&
-           job->occasion != DUMP_END_OF_LOG;
+           job->occasion != DUMP_END_OF_LOG && !leaves_outputs_to_root();
 }
 
 int pmcsdk_dumps_write(const char *paths, enum dump_occasion occasion, struct error *error)

@@ -15,9 +15,11 @@ int pmcsdk_dumps_enter(struct error *error);
  * of `pmcsdk record`. */
 void pmcsdk_dumps_configure(const struct settings *settings, const char *spool);
 
+bool pmcsdk_dumps_are_for_tree(void);
+
 /* Starts the log that they call for, if any. With `goes_on`, the profile is the last one.
  * Returns 0 or -errno. */
-int pmcsdk_dumps_start_log(bool goes_on, struct error *error);
+int pmcsdk_dumps_start_log(bool goes_on, bool is_root, struct error *error);
 
 /* `paths` is NULL for the configured outputs. Tries all, and returns the first failure. */
 int pmcsdk_dumps_write(const char *paths, enum dump_occasion occasion, struct error *error);

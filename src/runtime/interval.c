@@ -2,6 +2,7 @@
 
 #include "src/kern_iface/sys.h"
 #include "src/runtime/snapshot.h"
+#include "src/runtime/tree.h"
 #include "src/sinks/deliver.h"
 #include "src/sinks/kept_files.h"
 
@@ -13,8 +14,9 @@ static struct {
     unsigned keep;
 
     struct window window;
-    unsigned count;       /* of those written; it runs on over a restart, or names would repeat */
-    uint64_t last_second; /* of the last one's %t */
+    uint64_t ended_before; /* of the workers */
+    unsigned count;        /* of those written; it runs on over a restart, or names would repeat */
+    uint64_t last_second;  /* of the last one's %t */
     bool is_failing;
     struct kept_files files;
 } interval;
@@ -35,6 +37,7 @@ void pmcsdk_interval_configure(uint64_t length_ns, unsigned keep)
     pmcsdk_window_end(&interval.window);
     STORE(interval.length_ns, length_ns, RELAXED);
     interval.keep = keep;
+    interval.ended_before = 0;
     interval.is_failing = false;
     begin_first_window();
 }
@@ -111,6 +114,8 @@ int pmcsdk_interval_write(const struct outputs *outputs, enum dump_occasion occa
                           struct error *error)
 {
     struct job job = {.snapshot = {.window = &interval.window,
+                                   .is_of_tree = outputs->is_for_tree,
+                                   .ended_before = interval.ended_before,
                                    .use = write_window,
                                    .is_on_own_thread = dump_is_on_own_thread(occasion),
                                    .error = error},
@@ -121,9 +126,13 @@ int pmcsdk_interval_write(const struct outputs *outputs, enum dump_occasion occa
         job.snapshot.detail = WITH_TIMELINE;
     if (occasion != DUMP_FINAL)
         job.snapshot.wants_now = pmcsdk_now_for(outputs);
+    if (interval.window.generation == 0)
+        interval.window.whose = outputs->is_for_tree ? OF_TREE : OF_PROCESS;
     const int result = pmcsdk_snapshot_run(&job.snapshot);
-    if (job.has_written)
+    if (job.has_written) {
         pmcsdk_window_release(&interval.window);
+        interval.ended_before = pmcsdk_tree_ended_count();
+    }
 
     /* A full disk is said once, and not for every window. */
     interval.is_failing = result != 0;

@@ -4,9 +4,11 @@
 #include "src/capture/heap/sampler.h"
 #include "src/capture/registry.h"
 #include "src/kern_iface/chunks.h"
+#include "src/kern_iface/clock.h"
 #include "src/kern_iface/files.h"
 #include "src/kern_iface/libc.h"
 #include "src/kern_iface/proc.h"
+#include "src/runtime/brief_life.h"
 #include "src/runtime/collector.h"
 #include "src/runtime/dump.h"
 #include "src/runtime/incidents.h"
@@ -18,6 +20,8 @@
 #include "src/runtime/sentinel.h"
 #include "src/runtime/service.h"
 #include "src/runtime/tree.h"
+#include "src/runtime/tuning.h"
+#include "src/settings/record_protocol.h"
 #include "src/settings/settings.h"
 #include "src/signals/crashes.h"
 #include "src/signals/shield.h"
@@ -70,6 +74,17 @@ static void unlock_life(void)
     holds_lock = false;
 }
 
+/* For a thread of our own, which the holder may be waiting for. */
+static bool try_lock_life(void)
+{
+    if (pthread_mutex_trylock(&lock) != 0)
+        return false;
+    holds_lock = life.running;
+    if (!holds_lock)
+        pthread_mutex_unlock(&lock);
+    return holds_lock;
+}
+
 bool pmcsdk_life_is_running(void)
 {
     return LOAD(life.running, ACQUIRE) && LOAD(life.pid, RELAXED) == sys_getpid();
@@ -82,13 +97,16 @@ bool pmcsdk_life_is_forking(void)
 
 static void begin_profile(bool goes_on)
 {
+    const struct plan *plan = &pmcsdk_capture.plan;
+
     pmcsdk_collector_start(goes_on);
+    pmcsdk_tree_begin();
     life.has_profile = true;
     STORE(life.running, true, RELEASE); /* from here, pthread_create() reserves a state */
     pmcsdk_threads_start();
-    if (life.plan->heap.period != 0)
-        pmcsdk_heap_start(life.plan->heap.period);
-    pmcsdk_scope_trees_open(plan_counts_scopes(life.plan) ? life.plan->counters_every : 0);
+    if (plan->heap.period != 0)
+        pmcsdk_heap_start(plan->heap.period);
+    pmcsdk_scope_trees_open(plan_counts_scopes(plan) ? plan->counters_every : 0);
 }
 
 static void end_profile(void)
@@ -100,26 +118,58 @@ static void end_profile(void)
     pmcsdk_tree_stop();
 }
 
-/* Whoever holds the lock may be waiting for the caller to end. */
-static bool take_over_endpoint(void)
-{
-    if (pthread_mutex_trylock(&lock) != 0)
-        return false;
-    const bool has_port = life.running && pmcsdk_listening_take_over();
-
-    pthread_mutex_unlock(&lock);
-    return has_port;
-}
-
-static void start_log_or_warn(void)
+static void start_log_or_warn(bool is_root)
 {
     struct error error;
 
-    if (pmcsdk_dumps_start_log(false, &error) != 0)
+    if (pmcsdk_dumps_start_log(false, is_root, &error) != 0)
         pmcsdk_warn(WARN_LOG, "%s", error.text);
 }
 
+static bool take_over(bool (*claim)(void))
+{
+    if (!try_lock_life())
+        return false;
+    const bool is_root = address_is_set(&life.settings->listen) ? pmcsdk_listening_take_over()
+                                                                : claim != NULL && claim();
+
+    if (is_root && !life.recorded && life.settings->outputs.is_for_tree)
+        start_log_or_warn(true);
+    unlock_life();
+    return is_root;
+}
+
+static void start_tree(const struct recording *recording)
+{
+    struct tree_settings tree = {.listens = pmcsdk_listening_is_on(),
+                                 .shares_outputs = life.settings->outputs.is_for_tree,
+                                 .take_over = take_over};
+
+    if (recording != NULL) {
+        tree.mailbox = recording->mailbox;
+        tree.key = key_of_spool(recording->spool);
+        tree.command = recording->command;
+    }
+    pmcsdk_tree_start(&tree);
+}
+
 /* ---- fork and exit ---- */
+
+/* Most children soon execute something or end, so our threads hold back their work for a moment. */
+static void expect_brief_life(void)
+{
+    pmcsdk_service_begin_with_nap();
+    if (life.recorded)
+        pmcsdk_brief_life_begin();
+}
+
+/* Signal-safe. */
+static bool has_reported_brief_life(void)
+{
+    return LOAD(life.recorded, RELAXED) && pmcsdk_life_is_running() &&
+           pmcsdk_service_is_napping() && !pmcsdk_tree_has_root() &&
+           pmcsdk_brief_life_report(life.recording.spool);
+}
 
 /* fork() is no cancellation point. */
 static void call_in_fork(void (*function)(void))
@@ -182,7 +232,8 @@ static void become_child(bool was_locked)
     if (was_running) {
         pmcsdk_dumps_go_on_in_child();
         begin_profile(false);
-        start_log_or_warn();
+        start_log_or_warn(!pmcsdk_tree_has_root());
+        expect_brief_life();
         pmcsdk_service_resume();
     } else {
         pmcsdk_heap_stop();
@@ -214,7 +265,7 @@ void pmcsdk_life_catch_up(void)
 static void at_exit(void)
 {
     pmcsdk_crashes_await();
-    if (!pmcsdk_life_is_running())
+    if (!pmcsdk_life_is_running() || has_reported_brief_life())
         return;
     if (pmcsdk_service_tid() != 0)
         pmcsdk_service_last_dump(true);
@@ -227,7 +278,8 @@ void pmcsdk_life_end_abruptly(void)
     pmcsdk_crashes_await();
     const bool is_recorded = LOAD(life.recorded, RELAXED);
 
-    if ((is_recorded || pmcsdk_tree_has_root()) && pmcsdk_life_is_running())
+    if ((is_recorded || pmcsdk_tree_has_root()) && pmcsdk_life_is_running() &&
+        !has_reported_brief_life())
         pmcsdk_service_last_dump(is_recorded);
 }
 
@@ -251,6 +303,11 @@ static int install_hooks(struct error *error)
 
 /* ---- The calls ---- */
 
+static bool is_descendant(const struct recording *recording)
+{
+    return recording != NULL && recording->command != sys_getpid();
+}
+
 static int read_settings(const struct pmcsdk_options *options, const struct recording *recording,
                          struct error *error)
 {
@@ -260,9 +317,10 @@ static int read_settings(const struct pmcsdk_options *options, const struct reco
     if (recording != NULL)
         (void)snprintf(outputs->directory, sizeof outputs->directory, "%s", recording->directory);
     outputs->add_pid = false;
+    life.settings->was_checked = is_descendant(recording);
     const int result = pmcsdk_settings_read(options, life.settings, error);
     if (result == 0 && recording != NULL)
-        outputs->add_pid = recording->command != sys_getpid();
+        outputs->add_pid = is_descendant(recording);
     else if (result == 0 && pmcsdk_outputs_can_clash(outputs))
         outputs->add_pid = pmcsdk_lineage_claim(outputs);
     life.settings->trigger_outputs.add_pid = outputs->add_pid;
@@ -304,6 +362,7 @@ static void remember_recording(const struct recording *recording)
     life.recording = *recording;
     life.recording.directory = life.texts->directory;
     life.recording.spool = life.texts->spool;
+    life.recording.mailbox = NULL; /* which is needed only once */
     (void)snprintf(life.texts->directory, PATH_MAX, "%s", recording->directory);
     (void)snprintf(life.texts->spool, PATH_MAX, "%s", recording->spool);
     STORE(life.recorded, true, RELAXED);
@@ -323,6 +382,7 @@ static int start(const struct pmcsdk_options *options, const struct recording *r
     const struct settings *settings = life.settings;
     const bool goes_on = life.recorded && life.has_profile;
 
+    pmcsdk_clock_begin();
     pmcsdk_libc_resolve();
     pmcsdk_warnings_clear();
     int result = prepare(options, recording, error);
@@ -339,11 +399,15 @@ static int start(const struct pmcsdk_options *options, const struct recording *r
     pmcsdk_incidents_configure(settings);
     pmcsdk_sentinel_configure(&settings->triggers);
     pmcsdk_plan_from(settings, life.plan);
+    pmcsdk_plan_note(settings);
+    pmcsdk_tuning_start(life.settings, try_lock_life, unlock_life);
     pmcsdk_slow_configure(&settings->slow);
     pmcsdk_threads_configure(life.plan, settings->memory_bytes);
-    pmcsdk_tree_start(pmcsdk_listening_is_on(), take_over_endpoint);
+    start_tree(recording);
     begin_profile(goes_on);
-    result = pmcsdk_dumps_start_log(goes_on, error);
+    result = pmcsdk_dumps_start_log(goes_on, !pmcsdk_tree_has_root(), error);
+    if (is_descendant(recording) && !goes_on)
+        expect_brief_life();
     if (result == 0)
         result = pmcsdk_service_start(error);
     if (result != 0) {
@@ -376,6 +440,8 @@ int pmcsdk_life_start(const struct pmcsdk_options *options, const struct recordi
         result = pmcsdk_fail(error, EALREADY,
                              "the profiler is already running; call pmcsdk_stop() first");
     }
+    if (result == 0)
+        pmcsdk_settings_note_given(options, life.settings);
     unlock_life();
     return result;
 }
@@ -409,6 +475,47 @@ int pmcsdk_life_reset(struct error *error)
         pmcsdk_collector_reset();
     unlock_life();
     return 0;
+}
+
+static bool has_stopped(void)
+{
+    return !pmcsdk_life_is_running();
+}
+
+static int read_changes(const struct pmcsdk_options *options, struct changes *changes,
+                        struct error *error)
+{
+    int result = lock_life(error);
+
+    if (result != 0)
+        return result;
+    result = life.running ? pmcsdk_changes_read(options, life.settings, changes, error)
+                          : pmcsdk_fail(error, ENODATA,
+                                        "there is no running profile to configure; call "
+                                        "pmcsdk_start() first");
+    unlock_life();
+    return result;
+}
+
+int pmcsdk_life_configure(const struct pmcsdk_options *options, struct error *error)
+{
+    struct {
+        struct changes changes;
+        struct event_list events;
+    } *scratch = sys_map(sizeof *scratch);
+    struct error ignored;
+
+    if (scratch == NULL)
+        return pmcsdk_fail(error, ENOMEM, "out of memory for the settings");
+    int result = read_changes(options, &scratch->changes, error);
+
+    /* That may load libpfm4, which our own threads must not. */
+    if (result == 0 && has_change(&scratch->changes, CHANGES_EVENTS))
+        pmcsdk_events_parse(scratch->changes.texts[CHANGES_EVENTS], &scratch->events, &ignored);
+    if (result == 0 && scratch->changes.given != 0)
+        result = pmcsdk_tuning_change(&scratch->changes, has_stopped, error);
+    sys_unmap(scratch, sizeof *scratch);
+    return result;
 }
 
 int pmcsdk_life_watch(const char *name, const volatile void *address, size_t bytes,

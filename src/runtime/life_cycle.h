@@ -12,6 +12,7 @@ struct recording {
     pid_t command;         /* any other process is a child */
     const char *directory; /* where the tool was run */
     const char *spool;     /* the tool's folder for logs */
+    const char *mailbox;   /* or NULL */
 };
 
 /* `recording` is NULL for the program's own start, and `calls` are for the endpoint. These return 0
@@ -20,6 +21,7 @@ int pmcsdk_life_start(const struct pmcsdk_options *options, const struct recordi
                       const struct endpoint *calls, struct error *error);
 int pmcsdk_life_stop(struct error *error);
 int pmcsdk_life_reset(struct error *error);
+int pmcsdk_life_configure(const struct pmcsdk_options *options, struct error *error);
 int pmcsdk_life_watch(const char *name, const volatile void *address, size_t bytes,
                       struct error *error);
 

@@ -79,7 +79,7 @@ static int find_server(struct error *error)
 
 /* ---- The thread ---- */
 
-static bool must_leave(void)
+bool pmcsdk_listening_must_leave(void)
 {
     return LOAD(listening.order, RELAXED) == ORDER_LEAVE;
 }
@@ -139,7 +139,7 @@ static void keep_listening(void *unused)
     (void)unused;
     endpoint.socket = open_port(&listening.error);
     endpoint.is_loopback = pmcsdk_address_is_loopback(&listening.address);
-    endpoint.must_leave = must_leave;
+    endpoint.must_leave = pmcsdk_listening_must_leave;
     endpoint.most_sleep_ms = MOST_SLEEP_MS;
     is_listener = true;
     listening.result = endpoint.socket < 0 ? endpoint.socket : 0;
@@ -150,7 +150,7 @@ static void keep_listening(void *unused)
         return;
     while (LOAD(listening.order, ACQUIRE) == ORDER_WAIT)
         sys_wait(&listening.order, ORDER_WAIT, NS_PER_S);
-    if (is_any_port && !must_leave())
+    if (is_any_port && !pmcsdk_listening_must_leave())
         say_port();
     if (!shares_descriptors())
         replace_standard_descriptors();

@@ -32,5 +32,6 @@ void pmcsdk_listening_resume(void);
 /* In a forked child, which does not listen. */
 void pmcsdk_listening_forget(void);
 
-/* Needs no lock. */
+/* These need no lock. */
+bool pmcsdk_listening_must_leave(void);
 bool pmcsdk_listening_is_caller(void);

@@ -62,7 +62,8 @@ static void mark_as_loaded(const char *folder)
 
 static void start_recording(const char *pid, const char *directory, const char *folder)
 {
-    const struct recording recording = {(pid_t)strtol(pid, NULL, 10), directory, folder};
+    const struct recording recording = {(pid_t)strtol(pid, NULL, 10), directory, folder,
+                                        secure_getenv(RECORD_MAILBOX_VARIABLE)};
     struct error error;
 
     mark_as_loaded(folder);

@@ -13,6 +13,7 @@
 #include "src/runtime/sentinel.h"
 #include "src/runtime/service.h"
 #include "src/runtime/tree.h"
+#include "src/runtime/tuning.h"
 #include "src/signals/signals.h"
 #include "src/sinks/appended_log.h"
 #include "src/symbols/symbolize.h"
@@ -29,6 +30,7 @@ struct part {
 static const struct part parts[] = {
     {pmcsdk_listening_pause, pmcsdk_listening_resume, .forget = pmcsdk_listening_forget},
     {pmcsdk_service_pause, pmcsdk_service_resume, .forget = pmcsdk_service_forget},
+    {.before_fork = pmcsdk_tuning_before_fork, .forget = pmcsdk_tuning_forget},
     {.forget = pmcsdk_sentinel_forget},
     {.forget = pmcsdk_incidents_forget},
     {.forget = pmcsdk_rendering_forget},

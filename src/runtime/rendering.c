@@ -2,12 +2,15 @@
 
 #include "src/analysis/summary.h"
 #include "src/export/formats.h"
+#include "src/export/label_ration.h"
 #include "src/export/metrics.h"
+#include "src/kern_iface/chunks.h"
 #include "src/runtime/collector.h"
 #include "src/runtime/dump.h"
 #include "src/runtime/listening.h"
 #include "src/runtime/snapshot.h"
 #include "src/runtime/tree.h"
+#include "src/runtime/tuning.h"
 
 #include <errno.h>
 #include <string.h>
@@ -17,6 +20,7 @@ struct pmcsdk_window {
     struct window window;
     struct epoch *levels; /* at its beginning; NULL if there were none */
     uint64_t ended_before;
+    struct lending lending;
     struct arena home; /* holds this */
 };
 
@@ -74,6 +78,24 @@ static void render_metrics(struct job *job)
                           &snapshot->arena, job->out);
 }
 
+/* False if there is no memory. The dumps' lock is held. */
+static bool ration_labels(struct profile *profile)
+{
+    static void *ration;
+
+    if (map_once(&ration, sizeof(struct label_ration)) != NULL)
+        pmcsdk_ration_labels(profile, ration, (uint32_t)(sys_clock_ns(CLOCK_MONOTONIC) / NS_PER_S));
+    return ration != NULL;
+}
+
+static bool is_as_in_go(const struct format *format)
+{
+    for (size_t i = 0; i < COUNT_OF(other_formats); i++)
+        if (format == &other_formats[i])
+            return format->render != pmcsdk_render_threads;
+    return false;
+}
+
 static void render(struct snapshot *snapshot)
 {
     struct job *job = (struct job *)snapshot;
@@ -91,6 +113,8 @@ static void render(struct snapshot *snapshot)
                         "waits for locks are not sampled; add 'mutex' to PMCSDK_EVENTS");
         return;
     }
+    snapshot->profile.is_served = snapshot->is_on_own_thread;
+    snapshot->arena.failed |= is_as_in_go(job->format) && !ration_labels(&snapshot->profile);
     if (job->format != NULL)
         job->format->render(&snapshot->profile, &snapshot->arena, job->out);
     else
@@ -137,7 +161,8 @@ static int run(struct snapshot *snapshot)
     int result = pmcsdk_dumps_enter(snapshot->error);
 
     if (result == 0) {
-        snapshot->is_on_own_thread = snapshot->is_of_tree = pmcsdk_listening_is_caller();
+        snapshot->is_on_own_thread = pmcsdk_listening_is_caller();
+        snapshot->is_of_tree = snapshot->is_on_own_thread || pmcsdk_dumps_are_for_tree();
         result = pmcsdk_snapshot_run(snapshot);
         pmcsdk_dumps_release();
     }
@@ -177,7 +202,8 @@ static bool begin_window(struct snapshot *snapshot)
     return false;
 }
 
-int pmcsdk_rendering_open(struct pmcsdk_window **window, struct error *error)
+int pmcsdk_rendering_open(struct pmcsdk_window **window, const struct loan *loan,
+                          struct error *error)
 {
     struct arena home = {0};
     struct job job = {.snapshot = {.make = begin_window, .error = error}};
@@ -188,7 +214,13 @@ int pmcsdk_rendering_open(struct pmcsdk_window **window, struct error *error)
     (*window)->home = home;
     job.window = *window;
 
-    const int result = run(&job.snapshot);
+    int result = loan != NULL ? pmcsdk_tuning_lend(loan, &(*window)->lending,
+                                                   pmcsdk_listening_must_leave, error)
+                              : 0;
+
+    (*window)->window.pattern = (*window)->lending.pattern;
+    if (result == 0)
+        result = run(&job.snapshot);
     if (result != 0) {
         pmcsdk_rendering_close(*window);
         *window = NULL;
@@ -201,6 +233,7 @@ void pmcsdk_rendering_close(struct pmcsdk_window *window)
     struct arena home = window->home;
 
     pmcsdk_window_end(&window->window);
+    pmcsdk_tuning_take_back(&window->lending);
     pmcsdk_epoch_free(window->levels);
     pmcsdk_arena_clear(&home);
 }

@@ -3,6 +3,7 @@
 
 #include "src/base/buffer.h"
 #include "src/base/error.h"
+#include "src/settings/loans.h"
 
 #include <pmcsdk/render.h>
 
@@ -10,7 +11,9 @@
 int pmcsdk_rendering_make(struct pmcsdk_window *window, const char *format, struct buffer *out,
                           struct error *error);
 
-int pmcsdk_rendering_open(struct pmcsdk_window **window, struct error *error);
+/* `loan` is NULL, except for the endpoint. */
+int pmcsdk_rendering_open(struct pmcsdk_window **window, const struct loan *loan,
+                          struct error *error);
 void pmcsdk_rendering_close(struct pmcsdk_window *window);
 
 /* In a forked child. */

@@ -122,6 +122,26 @@ void pmcsdk_sentinel_pause(void)
     pmcsdk_own_thread_join(&sentinel.thread);
 }
 
+static bool is_same_rule(const struct trigger_rule *x, const struct trigger_rule *y)
+{
+    return x->kind == y->kind && x->threshold == y->threshold &&
+           (x->kind != TRIGGER_OPEN_CALL || strcmp(x->scope, y->scope) == 0);
+}
+
+void pmcsdk_sentinel_change(struct trigger_rules *rules, const struct trigger_rules *wanted)
+{
+    struct condition conditions[MAX_TRIGGER_RULES] = {0};
+
+    pmcsdk_sentinel_pause();
+    for (unsigned i = 0; i < wanted->count; i++)
+        for (unsigned old = 0; old < rules->count; old++)
+            if (is_same_rule(&wanted->rules[i], &rules->rules[old]))
+                conditions[i] = sentinel.conditions[old];
+    memcpy(sentinel.conditions, conditions, sizeof conditions);
+    *rules = *wanted;
+    pmcsdk_sentinel_resume();
+}
+
 /* The thread may have been changing what it remembers, so that memory is left alone. */
 void pmcsdk_sentinel_forget(void)
 {

@@ -13,3 +13,7 @@ void pmcsdk_sentinel_pause(void);
 
 /* In a forked child. */
 void pmcsdk_sentinel_forget(void);
+
+/* `rules` are those that it was configured with. One that stays does not fire again for the same
+ * episode. */
+void pmcsdk_sentinel_change(struct trigger_rules *rules, const struct trigger_rules *wanted);

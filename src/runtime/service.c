@@ -13,6 +13,7 @@
 #include "src/runtime/listening.h"
 #include "src/runtime/sentinel.h"
 #include "src/runtime/tree.h"
+#include "src/runtime/tuning.h"
 #include "src/signals/shield.h"
 #include "src/signals/signals.h"
 #include "src/sinks/appended_log.h"
@@ -22,6 +23,7 @@
 #include <limits.h>
 
 #define ROUND_NS (100 * NS_PER_MS)
+#define NAP_NS (20 * NS_PER_MS)
 #define PATIENCE_NS (5 * NS_PER_S)
 
 enum order { ORDER_RUN, ORDER_PAUSE, ORDER_STOP };
@@ -34,6 +36,7 @@ static struct {
     int order;
     uint32_t last_dump;
     bool wants_outputs;
+    bool is_napping;
 
     struct own_thread writer;
     enum dump_occasion occasion;
@@ -147,11 +150,11 @@ static void serve_last_dump(void)
 {
     if (LOAD(service.last_dump, ACQUIRE) != LAST_DUMP_ASKED)
         return;
-    pmcsdk_tree_say_goodbye();
     if (LOAD(service.wants_outputs, RELAXED)) {
         finish_due_dumps();
         dump_or_complain(DUMP_FINAL);
     }
+    pmcsdk_tree_say_goodbye(); /* with the cost of that */
     STORE(service.last_dump, LAST_DUMP_DONE, RELEASE);
     sys_wake(&service.last_dump, INT_MAX);
 }
@@ -167,11 +170,16 @@ static void close_profile(void *unused)
 static void serve(void *unused)
 {
     STORE(service.serving, (uint32_t)sys_gettid(), RELAXED);
-    pmcsdk_prove_unwinder(pmcsdk_rules);
+    if (LOAD(service.is_napping, RELAXED))
+        pmcsdk_doorbell_wait(NAP_NS);
+    else
+        pmcsdk_prove_unwinder(pmcsdk_rules);
+    STORE(service.is_napping, false, SEQ_CST);
     /* When the host's last thread has ended, so must we; glibc then calls exit() on this thread. */
     while (LOAD(service.order, ACQUIRE) == ORDER_RUN && !pmcsdk_threads_all_ended()) {
         const bool is_log_due = pmcsdk_collector_drain();
 
+        pmcsdk_tuning_tend();
         pmcsdk_signals_tend();
         tend_shield();
         const uint64_t pause_ns = pmcsdk_threads_tend();
@@ -192,6 +200,16 @@ static void serve(void *unused)
         outlive_log();
     STORE(service.serving, 0, RELAXED);
     sys_wake(&service.last_dump, INT_MAX);
+}
+
+void pmcsdk_service_begin_with_nap(void)
+{
+    STORE(service.is_napping, true, RELAXED);
+}
+
+bool pmcsdk_service_is_napping(void)
+{
+    return LOAD(service.is_napping, SEQ_CST);
 }
 
 int pmcsdk_service_start(struct error *error)
@@ -287,6 +305,6 @@ void pmcsdk_service_last_dump_unaided(void)
 
 void pmcsdk_service_forget(void)
 {
-    service.joinable = service.writing = service.written = false;
+    service.joinable = service.writing = service.written = service.is_napping = false;
     service.serving = 0;
 }

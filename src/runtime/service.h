@@ -8,6 +8,13 @@
 
 int pmcsdk_service_start(struct error *error);
 
+/* Before that, in a child: the thread first waits a moment, unless it is needed. It leaves the
+ * trial of the unwinder to the ancestor. */
+void pmcsdk_service_begin_with_nap(void);
+
+/* Signal-safe. */
+bool pmcsdk_service_is_napping(void);
+
 /* The same, with a warning in place of a failure. */
 void pmcsdk_service_resume(void);
 

@@ -69,7 +69,9 @@ static bool add_workers(const struct snapshot *snapshot, struct epoch *epoch)
                           "those is missing; they may have been killed or stopped",
                           snapshot->silent_workers);
     return !snapshot->is_of_tree ||
-           pmcsdk_tree_add_present(epoch, snapshot->detail, snapshot->ended_before);
+           pmcsdk_tree_add_present(epoch,
+                                   (struct presence){snapshot->detail, snapshot->wants_now != NULL,
+                                                     snapshot->ended_before});
 }
 
 bool pmcsdk_snapshot_take_window(const struct snapshot *snapshot, struct window *window)

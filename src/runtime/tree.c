@@ -6,14 +6,17 @@
 #include "src/kern_iface/own_thread.h"
 #include "src/producers/now/look.h"
 #include "src/runtime/collector.h"
+#include "src/runtime/orders.h"
 #include "src/runtime/succession.h"
-#include "src/sinks/guests.h"
+#include "src/runtime/tuning.h"
 #include "src/sinks/letter_reading.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define LETTER_NS NS_PER_S
 #define THREAD_DELAY_NS (50 * NS_PER_MS)
+#define BURST_NS (50 * NS_PER_MS)
 #define SWEEP_NS (10 * NS_PER_S)
 
 /* For a look at threads that run, and then a turn on a busy CPU. */
@@ -24,16 +27,18 @@ enum { WANTS_NOW = 1, ROLL_CALL_STEP = 2 };
 
 enum role { ROLE_ALONE, ROLE_ROOT, ROLE_WORKER };
 
-/* Guards the guests and the letters. It comes after the dumps' lock, and before the history's. */
+/* The first keeps the letters in order. The second guards the guests and a worker's letters. They
+ * come after the dumps' lock and the log's, and before the history's. */
+static pthread_mutex_t reading_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t heard = PTHREAD_COND_INITIALIZER;
 
 static struct {
     int role;
     struct mailbox *box; /* NULL until the root first forks */
     struct descent descent;
     uint64_t since_unix_ns;
-    bool (*take_over)(void);
+    bool (*take_over)(bool (*claim)(void));
+    bool shares_outputs, has_file;
     struct own_thread thread;
     bool has_thread, must_leave;
 
@@ -48,6 +53,11 @@ static uint64_t now_ns(void)
     return sys_clock_ns(CLOCK_MONOTONIC);
 }
 
+static bool must_leave(void)
+{
+    return LOAD(tree.must_leave, RELAXED);
+}
+
 static struct mailbox *box_as(enum role role)
 {
     return LOAD(tree.role, ACQUIRE) == (int)role ? LOAD(tree.box, ACQUIRE) : NULL;
@@ -57,6 +67,7 @@ static struct mailbox *box_as(enum role role)
 
 static void take_post(struct mailbox *box)
 {
+    STORE(box->board.root, sys_getpid(), RELAXED);
     STORE(box->board.session, (pid_t)SYS(getsid, 0), RELAXED);
     STORE(box->board.depth, tree.descent.depth, RELAXED);
     STORE(box->board.heartbeat_ns, now_ns(), RELAXED);
@@ -69,36 +80,34 @@ static void read_letter(const struct buffer *letter)
     struct epoch *epoch = pmcsdk_letter_read(letter, tree.since_unix_ns, &envelope);
 
     if (epoch == NULL) {
-        pmcsdk_warn(WARN_LETTERS,
-                    "the endpoint lacks some of its workers' data, which was damaged");
+        pmcsdk_warn(WARN_LETTERS, "some of the workers' data was damaged, and is left out");
         return;
     }
     pthread_mutex_lock(&lock);
     if (ROW_AT(epoch->processes, struct process, 0)->identity != tree.letters.identity)
         pmcsdk_guests_admit(&tree.guests, epoch, envelope);
-    pthread_cond_broadcast(&heard);
     pthread_mutex_unlock(&lock);
     pmcsdk_epoch_free(epoch);
 }
 
-/* Whatever the workers send, that takes at most half of a core. */
-static void read_letters(struct mailbox *box)
+/* Stops after so much CPU time, and returns what it has taken. */
+static uint64_t read_letters(struct mailbox *box, uint64_t most_ns)
 {
     const uint64_t start_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     struct buffer letter = {0};
     uint64_t spent_ns = 0;
 
-    while (spent_ns < 50 * NS_PER_MS && pmcsdk_mailbox_take(box, &letter)) {
+    pthread_mutex_lock(&reading_lock);
+    while (spent_ns < most_ns && pmcsdk_mailbox_take(box, &letter)) {
         read_letter(&letter);
         spent_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
     }
+    pthread_mutex_unlock(&reading_lock);
     pmcsdk_buffer_free(&letter);
     if (LOAD(box->lost_letters, RELAXED) != 0)
-        pmcsdk_warn(WARN_LETTERS, "the endpoint lacks the last second of some workers, which ended "
-                                  "faster than it could take in their data");
-    sys_sleep_ns(max_u64(spent_ns, NS_PER_MS));
-    if (spent_ns >= 50 * NS_PER_MS)
-        pmcsdk_bell_ring(&box->readers_bell);
+        pmcsdk_warn(WARN_LETTERS, "the last second of some workers is missing, because they ended "
+                                  "faster than their data could be taken in");
+    return spent_ns;
 }
 
 static void serve_as_root(struct mailbox *box)
@@ -108,9 +117,12 @@ static void serve_as_root(struct mailbox *box)
     for (uint64_t last_ns = now_ns(), swept_ns = last_ns;;) {
         const uint32_t rings = LOAD(box->readers_bell, ACQUIRE);
 
-        if (LOAD(tree.must_leave, RELAXED))
+        if (must_leave())
             return;
-        read_letters(box);
+        /* Whatever the workers send, that takes at most half of a core. */
+        const uint64_t spent_ns = read_letters(box, BURST_NS);
+
+        sys_sleep_ns(max_u64(spent_ns, NS_PER_MS));
         const uint64_t now = now_ns();
 
         /* No worker writes while the root is stopped, so that time does not count. */
@@ -122,27 +134,38 @@ static void serve_as_root(struct mailbox *box)
             pmcsdk_mailbox_sweep(box, unposted);
             swept_ns = now;
         }
-        pmcsdk_bell_await(&box->readers_bell, rings, LETTER_NS);
+        if (spent_ns < BURST_NS)
+            pmcsdk_bell_await(&box->readers_bell, rings, LETTER_NS);
     }
 }
 
+/* It reads the letters itself, since the root's thread may not have begun. */
 unsigned pmcsdk_tree_call_roll(bool wants_now)
 {
-    const struct timespec deadline = timespec_of(now_ns() + ANSWER_NS);
+    const uint64_t deadline_ns = now_ns() + ANSWER_NS;
     struct mailbox *box = box_as(ROLE_ROOT);
-    unsigned awaited = 0;
 
-    if (box == NULL)
+    if (box == NULL || LOAD(box->board.heartbeat_ns, RELAXED) == 0)
         return 0;
     pthread_mutex_lock(&lock);
-    tree.roll_call = (tree.roll_call / ROLL_CALL_STEP + 1) * ROLL_CALL_STEP + wants_now;
-    STORE(box->board.roll_call, tree.roll_call, RELAXED);
-    pmcsdk_bell_ring(&box->senders_bell);
-    while ((awaited = pmcsdk_guests_awaited(&tree.guests, tree.roll_call)) != 0 &&
-           pthread_cond_clockwait(&heard, &lock, CLOCK_MONOTONIC, &deadline) == 0) {
-    }
+    const uint32_t roll_call = (tree.roll_call / ROLL_CALL_STEP + 1) * ROLL_CALL_STEP + wants_now;
+
+    tree.roll_call = roll_call;
+    STORE(box->board.roll_call, roll_call, RELAXED);
     pthread_mutex_unlock(&lock);
-    return awaited;
+    pmcsdk_bell_ring(&box->senders_bell);
+    for (;;) {
+        const uint32_t rings = LOAD(box->readers_bell, ACQUIRE);
+
+        read_letters(box, ANSWER_NS);
+        pthread_mutex_lock(&lock);
+        const unsigned awaited = pmcsdk_guests_awaited(&tree.guests, roll_call);
+
+        pthread_mutex_unlock(&lock);
+        if (awaited == 0 || now_ns() >= deadline_ns)
+            return awaited;
+        pmcsdk_bell_await(&box->readers_bell, rings, excess(deadline_ns, now_ns()));
+    }
 }
 
 uint64_t pmcsdk_tree_ended_count(void)
@@ -154,10 +177,10 @@ uint64_t pmcsdk_tree_ended_count(void)
     return count;
 }
 
-bool pmcsdk_tree_add_present(struct epoch *epoch, enum detail detail, uint64_t ended_before)
+bool pmcsdk_tree_add_present(struct epoch *epoch, struct presence presence)
 {
     pthread_mutex_lock(&lock);
-    const bool is_whole = pmcsdk_guests_add_present(&tree.guests, epoch, detail, ended_before);
+    const bool is_whole = pmcsdk_guests_add_present(&tree.guests, epoch, presence);
 
     pthread_mutex_unlock(&lock);
     return is_whole;
@@ -171,17 +194,21 @@ bool pmcsdk_tree_has_root(void)
     return box != NULL && root_is_there(&box->board, now_ns());
 }
 
-/* Each has the open calls, so that a scrape need not call the roll. */
+/* Each has the open calls, so that a scrape need not call the roll. A window begins with a roll
+ * call, and its loan must be in force by then. */
 static void write_letter(struct mailbox *box, uint32_t roll_call)
 {
     const bool is_asked = roll_call != tree.roll_call;
+
+    if (is_asked)
+        pmcsdk_tuning_await_orders(must_leave);
     struct epoch *now = pmcsdk_look_now(
         &(struct now_request){.only_open_calls = !is_asked || (roll_call & WANTS_NOW) == 0});
 
     pmcsdk_collector_seal(is_asked ? COLLECT_THOROUGH : COLLECT_SEAL);
     pthread_mutex_lock(&lock);
     if (!tree.has_said_goodbye)
-        pmcsdk_letter_send(&tree.letters, box, (struct envelope){roll_call, false}, now);
+        pmcsdk_letter_send(&tree.letters, box, (struct envelope){roll_call, false, 0}, now);
     tree.roll_call = roll_call;
     pthread_mutex_unlock(&lock);
     pmcsdk_epoch_free(now);
@@ -194,10 +221,19 @@ void pmcsdk_tree_say_goodbye(void)
     pmcsdk_collector_seal(COLLECT_THOROUGH);
     pthread_mutex_lock(&lock);
     if (LOAD(tree.role, RELAXED) == ROLE_WORKER && !tree.has_said_goodbye &&
-        !pmcsdk_letter_send(&tree.letters, tree.box, (struct envelope){0, true}, NULL))
+        !pmcsdk_letter_send(&tree.letters, tree.box, (struct envelope){0, true, 0}, NULL))
         FETCH_ADD(tree.box->lost_letters, 1, RELAXED);
     tree.has_said_goodbye = true;
     pthread_mutex_unlock(&lock);
+}
+
+/* A root that is only stopped keeps it. */
+static bool claim_post(void)
+{
+    pid_t root = LOAD(tree.box->board.root, RELAXED);
+
+    return SYS(tgkill, root, root, 0) == -ESRCH &&
+           COMPARE_AND_SWAP(tree.box->board.root, &root, sys_getpid());
 }
 
 static void become_root(struct mailbox *box)
@@ -217,9 +253,9 @@ static void serve_as_worker(struct mailbox *box)
         const struct succession turn =
             succession_of(&tree.descent, &box->board, (pid_t)SYS(getsid, 0), now_ns());
 
-        if (LOAD(tree.must_leave, RELAXED))
+        if (must_leave())
             return;
-        if (turn.may_take_over && tree.take_over()) {
+        if (turn.may_take_over && tree.take_over(tree.shares_outputs ? claim_post : NULL)) {
             become_root(box);
             return;
         }
@@ -258,7 +294,7 @@ void pmcsdk_tree_tend(void)
 
     tree.has_thread = result == 0;
     if (result != 0)
-        pmcsdk_warn(WARN_LETTERS, "the endpoint's workers lack a thread to send their data: %s",
+        pmcsdk_warn(WARN_LETTERS, "the workers' data is incomplete, for want of a thread: %s",
                     pmcsdk_errno_text(-result));
 }
 
@@ -273,19 +309,53 @@ void pmcsdk_tree_pause(void)
     tree.has_thread = false;
 }
 
-/* A root keeps its mailbox over a stop, and so its workers. */
-void pmcsdk_tree_start(bool listens, bool (*take_over)(void))
+static void take_role(enum role role, struct mailbox *box)
 {
-    if (listens != (tree.role == ROLE_ROOT)) {
+    tree.box = box;
+    tree.descent =
+        (struct descent){now_ns(), role == ROLE_WORKER ? now_ns() : 0, role == ROLE_WORKER};
+    STORE(tree.role, role, RELEASE);
+}
+
+static void join_recorded_tree(const struct tree_settings *settings)
+{
+    struct mailbox *box = pmcsdk_mailbox_open(settings->mailbox, settings->key);
+
+    tree.has_file = box != NULL;
+    if (box == NULL)
+        return;
+    pmcsdk_orders_join(box, settings->command);
+    take_role(settings->command == sys_getpid() ? ROLE_ROOT : ROLE_WORKER, box);
+    tree.roll_call = LOAD(box->board.roll_call, RELAXED);
+    if (tree.role == ROLE_ROOT)
+        take_post(box);
+}
+
+/* A root keeps its mailbox over a stop, and so its workers. */
+void pmcsdk_tree_start(const struct tree_settings *settings)
+{
+    if (settings->mailbox != NULL && tree.box == NULL)
+        join_recorded_tree(settings);
+    const bool is_root =
+        settings->listens || (settings->shares_outputs && tree.role != ROLE_WORKER &&
+                              (settings->command == 0 || settings->command == sys_getpid()));
+
+    if (is_root != (tree.role == ROLE_ROOT) && !tree.has_file) {
         pmcsdk_mailbox_leave(tree.box);
-        tree.box = NULL;
-        tree.descent = (struct descent){.founded_ns = now_ns()};
-        STORE(tree.role, listens ? ROLE_ROOT : ROLE_ALONE, RELEASE);
+        take_role(is_root ? ROLE_ROOT : ROLE_ALONE, NULL);
     }
-    tree.take_over = take_over;
+    pmcsdk_guests_free(&tree.guests);
+    tree.take_over = settings->take_over;
+    tree.shares_outputs = settings->shares_outputs;
     tree.since_unix_ns = sys_clock_ns(CLOCK_REALTIME);
     tree.has_said_goodbye = false;
     tree.guests.most_bytes = LOAD(pmcsdk_capture.memory.limit_bytes, RELAXED) / 4;
+}
+
+void pmcsdk_tree_begin(void)
+{
+    if (tree.role == ROLE_WORKER)
+        pmcsdk_letters_begin(&tree.letters);
 }
 
 static void say_goodbye(void *unused)
@@ -294,15 +364,24 @@ static void say_goodbye(void *unused)
     pmcsdk_tree_say_goodbye();
 }
 
+static void call_last_roll(void *unused)
+{
+    (void)unused;
+    pmcsdk_tree_call_roll(false);
+}
+
 void pmcsdk_tree_stop(void)
 {
     pmcsdk_tree_pause();
+    if (box_as(ROLE_ROOT) != NULL && tree.shares_outputs)
+        pmcsdk_own_thread_run("pmcsdk-tree", call_last_roll, NULL);
     if (box_as(ROLE_ROOT) != NULL)
         STORE(tree.box->board.heartbeat_ns, 0, RELAXED);
     if (pmcsdk_tree_has_root())
         pmcsdk_own_thread_run("pmcsdk-tree", say_goodbye, NULL);
     pthread_mutex_lock(&lock);
-    pmcsdk_guests_free(&tree.guests);
+    if (!tree.shares_outputs)
+        pmcsdk_guests_free(&tree.guests);
     pmcsdk_window_end(&tree.letters.window);
     pthread_mutex_unlock(&lock);
 }
@@ -316,7 +395,7 @@ void pmcsdk_tree_before_fork(void)
     if (tree.box != NULL)
         take_post(tree.box);
     else
-        pmcsdk_warn(WARN_LETTERS, "the endpoint lacks the data of some workers: out of memory");
+        pmcsdk_warn(WARN_LETTERS, "the data of some workers is missing: out of memory");
 }
 
 /* Our thread may have been changing the guests or the letters, so their memory is left alone. */
@@ -326,7 +405,7 @@ void pmcsdk_tree_forget(void)
         tree.role == ROLE_WORKER ? tree.letters.apart_ticks : pmcsdk_steady_ticks();
 
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    heard = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    reading_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     tree.role = tree.box != NULL ? ROLE_WORKER : ROLE_ALONE;
     tree.descent.depth++;
     tree.descent.forked_ns = now_ns();

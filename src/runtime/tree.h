@@ -1,18 +1,33 @@
-/* A process that listens, and all that are forked from it. That one is the root, and the others are
- * its workers. Each worker sends it a letter every second, and at once when it calls the roll.
+/* A process that listens or has PMCSDK_TREE on, and all that are forked from it. That one is the
+ * root, and the others are its workers. Each worker sends it a letter every second, and at once
+ * when it calls the roll.
  *
  * A thread does that on either side. It starts once there is a worker that has lived a round. */
 #pragma once
 
-#include "src/sinks/history.h"
+#include "src/sinks/guests.h"
 
 /* ---- For the holder of the life cycle's lock ---- */
 
-/* At each start. `take_over` is called by a daemon, on our thread, when its root has gone. It
- * returns whether this process now has the port. */
-void pmcsdk_tree_start(bool listens, bool (*take_over)(void));
+struct tree_settings {
+    bool listens, shares_outputs;
+    /* Under `pmcsdk record`: the mailbox, or NULL; its key; and the root. */
+    const char *mailbox;
+    uint64_t key;
+    pid_t command;
+    /* Called by a daemon, on our thread, when its root has gone. Unless the tree has an endpoint,
+     * `claim` says whether another has come first. Returns whether this process is now the root. */
+    bool (*take_over)(bool (*claim)(void));
+};
 
-/* Once the service thread has ended. A worker sends its last letter. */
+/* At each start. */
+void pmcsdk_tree_start(const struct tree_settings *settings);
+
+/* Then, and in a forked child: once the collector has started. */
+void pmcsdk_tree_begin(void);
+
+/* Once the service thread has ended. A worker sends its last letter, and a root keeps what it has.
+ */
 void pmcsdk_tree_stop(void);
 
 /* Likewise. The next pmcsdk_tree_tend() undoes it. */
@@ -41,4 +56,4 @@ unsigned pmcsdk_tree_call_roll(bool wants_now);
 uint64_t pmcsdk_tree_ended_count(void);
 
 /* As pmcsdk_guests_add_present(). */
-bool pmcsdk_tree_add_present(struct epoch *epoch, enum detail detail, uint64_t ended_before);
+bool pmcsdk_tree_add_present(struct epoch *epoch, struct presence presence);

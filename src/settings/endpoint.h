@@ -1,4 +1,5 @@
-/* All that passes between the library and libpmcsdk_http. A change needs a new ENDPOINT_SERVE. */
+/* All that passes between the library and libpmcsdk_http. A change that an older
+ * library would not survive needs a new ENDPOINT_SERVE. */
 #pragma once
 
 #include <pmcsdk/render.h>
@@ -20,7 +21,8 @@ struct endpoint {
     /* The public calls. A process may have two copies of the library, and these are of the one that
      * runs. */
     int (*render)(const char *format, pmcsdk_sink *sink, void *argument);
-    int (*window_open)(struct pmcsdk_window **window);
+    /* It also takes the texts of ?events= and ?hz=, or NULL. */
+    int (*window_open)(struct pmcsdk_window **window, const char *events, const char *hz);
     int (*window_render)(struct pmcsdk_window *window, const char *format, pmcsdk_sink *sink,
                          void *argument);
     void (*window_close)(struct pmcsdk_window *window);

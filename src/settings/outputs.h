@@ -20,6 +20,7 @@ struct outputs {
     char directory[PATH_MAX]; /* what relative paths start from; "" if that is unknown */
     char list[PATH_MAX];      /* "" if there are none */
     bool add_pid;             /* to the paths that have no %p, as a child does */
+    bool is_for_tree;         /* only the root of the tree writes them, for all */
 };
 
 /* Sets the directory to the current one. */
@@ -40,6 +41,11 @@ bool pmcsdk_outputs_can_clash(const struct outputs *outputs);
 
 /* Such as 'p' for %p. */
 bool pmcsdk_output_has_field(struct list_item item, char letter);
+
+static inline bool is_for_each_process(const struct outputs *outputs, struct list_item item)
+{
+    return !outputs->is_for_tree && pmcsdk_output_has_field(item, 'p');
+}
 
 /* The first that has the format; its length is 0 if none has. */
 struct list_item pmcsdk_outputs_find(const struct outputs *outputs, renderer *render);

@@ -1,6 +1,8 @@
 /* The variables by which `pmcsdk record` tells the library to start. They are not settings. */
 #pragma once
 
+#include "src/base/util.h"
+
 #define RECORD_PID_VARIABLE "PMCSDK_RECORD_PID"
 #define RECORD_DIRECTORY_VARIABLE "PMCSDK_RECORD_DIRECTORY"
 
@@ -20,8 +22,26 @@
  * if that later catches up. It has a reader for as long as the tool lives. */
 #define RECORD_FAILURES "failures"
 
+/* A file. A child that ends before anything was sampled adds a struct brief_life to it, which costs
+ * far less than a log. */
+#define RECORD_BRIEF_LIVES "brief"
+
+struct brief_life {
+    char name[24]; /* so that no record lies across two blocks, of which a full disk takes one */
+    uint64_t pid, start_unix_ns, end_unix_ns, cpu_ns, period_ns;
+};
+
 /* In place of an errno: it has not started, because its allocations do not reach the library. */
 enum { RECORD_HEAP_UNSEEN = 255 };
+
+/* With an endpoint or PMCSDK_TREE: the path of a mailbox that the tool holds open, so that the
+ * programs which the command executes are in its tree too. */
+#define RECORD_MAILBOX_VARIABLE "PMCSDK_RECORD_MAILBOX"
+
+static inline uint64_t key_of_spool(const char *folder)
+{
+    return hash_bytes(folder, __builtin_strlen(folder));
+}
 
 /* What a process writes at its exit if it has outlived the tool, and no outputs were given. */
 #define RECORD_SURVIVOR_OUTPUT "pmcsdk.%p.txt"

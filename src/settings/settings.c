@@ -84,7 +84,11 @@ static int parse_signal(const char *text, const char *keyword, int *signo, struc
 static int parse_events(const char *text, struct settings *settings, struct error *why)
 {
     struct list_item first = {text, 0};
-    return pmcsdk_events_parse(pmcsdk_list_next(&first) ? text : "cpu", &settings->events, why);
+
+    if (snprintf(settings->events_text, MAX_SETTING_BYTES, "%s",
+                 pmcsdk_list_next(&first) ? text : "cpu") >= MAX_SETTING_BYTES)
+        return pmcsdk_fail(why, EINVAL, "expected less than %d bytes", MAX_SETTING_BYTES);
+    return pmcsdk_events_parse(settings->events_text, &settings->events, why);
 }
 
 static int parse_scope_counters(const char *text, struct settings *settings, struct error *why)
@@ -105,12 +109,21 @@ static int parse_every(const char *text, struct settings *settings, struct error
     return 0;
 }
 
-static int parse_hz(const char *text, struct settings *settings, struct error *why)
+bool pmcsdk_parse_hz(const char *text, uint32_t most, uint32_t *hz)
 {
     static const struct unit units[] = {{"", 1}, {"Hz", 1}, {"k", 1000}, {"kHz", 1000}};
-    uint64_t hz = 0;
+    uint64_t amount = 0;
+    const bool is_amount = pmcsdk_parse_amount(text, units, COUNT_OF(units), &amount);
 
-    if (!pmcsdk_parse_amount(text, units, COUNT_OF(units), &hz) || hz < 1 || hz > 10000)
+    *hz = (uint32_t)amount;
+    return is_amount && amount >= 1 && amount <= most;
+}
+
+static int parse_hz(const char *text, struct settings *settings, struct error *why)
+{
+    uint32_t hz = 0;
+
+    if (!pmcsdk_parse_hz(text, 10000, &hz))
         return pmcsdk_fail(why, EINVAL,
                            "expected a whole number of samples per second, from 1 to 10000");
     settings->hz = (int)hz;
@@ -123,7 +136,9 @@ static int parse_output(const char *text, struct settings *settings, struct erro
 
     if (result == 0)
         result = pmcsdk_outputs_check_logs(&settings->outputs, why);
-    return result != 0 ? result : pmcsdk_outputs_check_folders(&settings->outputs, why);
+    return result != 0 || settings->was_checked
+               ? result
+               : pmcsdk_outputs_check_folders(&settings->outputs, why);
 }
 
 static int parse_dump_signal(const char *text, struct settings *settings, struct error *why)
@@ -231,9 +246,21 @@ static int parse_trigger_output(const char *text, struct settings *settings, str
     const int result = pmcsdk_outputs_set(
         outputs, settings->names_trigger_outputs ? text : DEFAULT_TRIGGER_OUTPUTS, why);
 
-    return result == 0 && settings->names_trigger_outputs
+    return result == 0 && settings->names_trigger_outputs && !settings->was_checked
                ? pmcsdk_outputs_check_folders(outputs, why)
                : result;
+}
+
+static int parse_tree(const char *text, struct settings *settings, struct error *why)
+{
+    static const char *const words[] = {"off", "on", "0", "1", "no", "yes", "false", "true"};
+
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        settings->outputs.is_for_tree = i % 2 != 0;
+        if (strcasecmp(text, words[i]) == 0)
+            return 0;
+    }
+    return pmcsdk_fail(why, EINVAL, "expected 'on' or 'off'");
 }
 
 #define FIELD(name, type) #name, offsetof(struct pmcsdk_options, name), type
@@ -273,6 +300,8 @@ const struct setting pmcsdk_settings[SETTING_COUNT] = {
      "when to write an incident: request>2s,cpu>350%,rss>90%,deadlock,crash", parse_triggers},
     {"PMCSDK_TRIGGER_OUTPUT", FIELD(trigger_output, FIELD_TEXT), 0, "PATHS", "",
      "where, in place of pmcsdk.%p.incident.%n.html and .pmclog", parse_trigger_output},
+    {"PMCSDK_TREE", FIELD(tree, FIELD_WORD), 0, NULL, "off",
+     "the first process writes one set of outputs for all, on its dump signal too", parse_tree},
 };
 
 /* ---- Reading ---- */
@@ -302,9 +331,8 @@ int pmcsdk_setting_parse(const struct setting *setting, const char *origin, cons
                        : pmcsdk_fail(error, -result, "%s is '%.200s': %s", origin, start, why.text);
 }
 
-/* A field as one would type it, so that it meets the same checks; NULL if it is zero. */
-static const char *field_text(const struct setting *setting, const struct pmcsdk_options *options,
-                              char digits[24])
+const char *pmcsdk_option_text(const struct setting *setting, const struct pmcsdk_options *options,
+                               char digits[24])
 {
     const void *field = (const char *)options + setting->offset;
 
@@ -317,7 +345,7 @@ static const char *field_text(const struct setting *setting, const struct pmcsdk
 
         if (setting->type == FIELD_SIGNAL && number == PMCSDK_SIGNAL_NONE)
             return "none";
-        if (setting->type == FIELD_BACKEND && (unsigned)number < COUNT_OF(backends))
+        if (setting->type == FIELD_BACKEND && number > 0 && number < (int)COUNT_OF(backends))
             return backends[number];
         (void)snprintf(digits, 24, "%d", number);
     }
@@ -326,13 +354,12 @@ static const char *field_text(const struct setting *setting, const struct pmcsdk
 
 /* An older program's struct is shorter, and a newer one's may be longer if it leaves the rest
  * zero. */
-static int copy_options(const struct pmcsdk_options *given, struct pmcsdk_options *options,
+int pmcsdk_options_copy(const struct pmcsdk_options *given, struct pmcsdk_options *options,
                         struct error *error)
 {
     const size_t known = sizeof *given;
 
-    _Static_assert(offsetof(struct pmcsdk_options, trigger_output) + sizeof(char *) ==
-                       sizeof *given,
+    _Static_assert(offsetof(struct pmcsdk_options, tree) + sizeof(char *) == sizeof *given,
                    "padding at the end may hold anything, and would pass for a newer field");
     if (given->size < sizeof given->size || given->size > 4096)
         return pmcsdk_fail(error, EINVAL, "options.size is %zu; begin with PMCSDK_OPTIONS_INIT",
@@ -388,7 +415,7 @@ static int settle_windows(struct settings *settings, struct error *error)
     return 0;
 }
 
-static int check_trigger_folder(const struct settings *settings, struct error *error)
+int pmcsdk_settings_check_trigger_folder(const struct settings *settings, struct error *error)
 {
     struct error why;
     const int result = settings->triggers.count != 0
@@ -404,7 +431,7 @@ int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *
                          struct error *error)
 {
     struct pmcsdk_options fields = PMCSDK_OPTIONS_INIT;
-    int result = options != NULL ? copy_options(options, &fields, error) : 0;
+    int result = options != NULL ? pmcsdk_options_copy(options, &fields, error) : 0;
     /* Or whoever runs a set-uid program could have it write any file. */
     const bool use_environment = !fields.ignore_environment && getauxval(AT_SECURE) == 0;
 
@@ -414,10 +441,11 @@ int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *
         char digits[24], origin[48];
 
         (void)snprintf(origin, sizeof origin, "options.%s", setting->field);
-        result = is_blank(text)
-                     ? pmcsdk_setting_parse(setting, origin, field_text(setting, &fields, digits),
-                                            settings, error)
-                     : pmcsdk_setting_parse(setting, setting->variable, text, settings, error);
+        const char *source = is_blank(text) ? origin : setting->variable;
+
+        text = is_blank(text) ? pmcsdk_option_text(setting, &fields, digits) : text;
+        settings->in_force[i] = hash_of_setting(is_blank(text) ? setting->fallback : text);
+        result = pmcsdk_setting_parse(setting, source, text, settings, error);
     }
     if (result == 0 && settings->dump_signal != 0 &&
         settings->dump_signal == settings->sample_signal)
@@ -432,11 +460,24 @@ int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *
                            pmcsdk_signal_name(settings->sample_signal).text);
     if (result == 0)
         result = settle_windows(settings, error);
-    if (result == 0)
-        result = check_trigger_folder(settings, error);
+    if (result == 0 && !settings->was_checked)
+        result = pmcsdk_settings_check_trigger_folder(settings, error);
     if (result == 0 && use_environment)
         warn_of_unknown_variables();
     return result;
+}
+
+void pmcsdk_settings_note_given(const struct pmcsdk_options *options, struct settings *settings)
+{
+    struct pmcsdk_options fields = PMCSDK_OPTIONS_INIT;
+    struct error ignored;
+    char digits[24];
+
+    if (options != NULL)
+        pmcsdk_options_copy(options, &fields, &ignored);
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        settings->given[i] =
+            hash_of_setting(pmcsdk_option_text(&pmcsdk_settings[i], &fields, digits));
 }
 
 static bool has_perf_event(const struct event_list *list)
@@ -447,7 +488,7 @@ static bool has_perf_event(const struct event_list *list)
     return false;
 }
 
-int pmcsdk_settings_check_events(struct settings *settings, struct error *error)
+int pmcsdk_settings_check_sampling(struct settings *settings, struct error *error)
 {
     const int result =
         pmcsdk_events_check_sampling(&settings->events, (unsigned)settings->hz, error);
@@ -457,6 +498,13 @@ int pmcsdk_settings_check_events(struct settings *settings, struct error *error)
                            "perf's events cannot safely use the real-time signal %s; choose "
                            "another, such as STKFLT",
                            pmcsdk_signal_name(settings->sample_signal).text);
+    return result;
+}
+
+int pmcsdk_settings_check_events(struct settings *settings, struct error *error)
+{
+    const int result = pmcsdk_settings_check_sampling(settings, error);
+
     return result != 0 || settings->scope_counters.count == 0
                ? result
                : pmcsdk_events_check_as_group(&settings->scope_counters, error);

@@ -8,7 +8,12 @@
 
 #include <pmcsdk/pmcsdk.h>
 
+enum { SETTING_COUNT = 17, MAX_SETTING_BYTES = 4096 };
+
 struct settings {
+    bool was_checked; /* for an ancestor, so its folders are not tried again; set before reading */
+    /* Of each setting's text: as the options of the start had it, and as it was taken. */
+    uint64_t given[SETTING_COUNT], in_force[SETTING_COUNT];
     int hz;
     int dump_signal;   /* 0: none */
     int sample_signal; /* 0: the first that is free */
@@ -17,6 +22,7 @@ struct settings {
     uint64_t log_limit_bytes;
     struct outputs outputs;
     struct event_list events, scope_counters;
+    char events_text[MAX_SETTING_BYTES];
     int scope_counters_every;
     struct slow_rules slow;
     uint64_t interval_ns; /* 0: no windows */
@@ -36,14 +42,12 @@ struct setting {
     size_t offset;
     enum field_type type;
     char flag;            /* the tool's short flag, or 0 */
-    const char *argument; /* what the help calls the value */
+    const char *argument; /* what the help calls the value; NULL if the flag alone means "on" */
     const char *fallback; /* the default, as one would type it */
     const char *help;
     /* `text` has no space around it. On failure, `why` says what is expected. */
     int (*parse)(const char *text, struct settings *settings, struct error *why);
 };
-
-enum { SETTING_COUNT = 16 };
 
 extern const struct setting pmcsdk_settings[SETTING_COUNT];
 
@@ -56,11 +60,33 @@ int pmcsdk_setting_parse(const struct setting *setting, const char *origin, cons
 int pmcsdk_settings_read(const struct pmcsdk_options *options, struct settings *settings,
                          struct error *error);
 
-/* Tries the events of settings that were read, on this machine. Returns 0 or -errno. */
+/* Sets `given`. */
+void pmcsdk_settings_note_given(const struct pmcsdk_options *options, struct settings *settings);
+
+/* Tries the events of settings that were read, on this machine; or only those to sample. These
+ * return 0 or -errno. */
 int pmcsdk_settings_check_events(struct settings *settings, struct error *error);
+int pmcsdk_settings_check_sampling(struct settings *settings, struct error *error);
+int pmcsdk_settings_check_trigger_folder(const struct settings *settings, struct error *error);
 
 /* Afterwards: whether any is perf's, and works. */
 bool pmcsdk_settings_use_perf(const struct settings *settings);
+
+/* Into `options`, which begin as PMCSDK_OPTIONS_INIT. Returns 0 or -errno. */
+int pmcsdk_options_copy(const struct pmcsdk_options *given, struct pmcsdk_options *options,
+                        struct error *error);
+
+/* A field as one would type it, so that it meets the same checks; NULL if it is zero. */
+const char *pmcsdk_option_text(const struct setting *setting, const struct pmcsdk_options *options,
+                               char digits[24]);
+
+static inline uint64_t hash_of_setting(const char *text)
+{
+    return text != NULL ? hash_bytes(text, __builtin_strlen(text)) : 0;
+}
+
+/* False unless it is from 1 to `most`. */
+bool pmcsdk_parse_hz(const char *text, uint32_t most, uint32_t *hz);
 
 /* Such as "SIGUSR2". */
 struct signal_name {

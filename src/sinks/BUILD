@@ -38,6 +38,7 @@ c_library(
         "letter_reading.h",
         "letters.h",
     ] + glob(["log_*.h"]),
+    cold = True,
     deps = [
         ":deliver",
         ":history",

@@ -38,6 +38,7 @@ static struct {
     bool is_command;     /* of `pmcsdk record`, which has a report even without data */
     bool is_mid_stream;  /* log_file_is_mid_stream(), as of the last write */
     bool (*seal)(void);
+    bool (*add_workers)(struct epoch *epoch, bool wants_now);
     struct log_limit limit;
 
     struct log_records records;
@@ -52,6 +53,7 @@ static struct {
 
     struct own_thread thread;
     bool has_thread, has_settled, must_leave;
+    bool puts_off_thread;    /* until the service thread's first round */
     bool shares_descriptors; /* the file's is in the host's table */
     struct log_file file;
     char spool[PATH_MAX / 2]; /* or "" */
@@ -85,7 +87,11 @@ static bool has_data(const struct epoch *epoch)
 /* False if there is no memory. */
 static bool add_sealed_epochs(const struct epoch *now)
 {
-    if (!pmcsdk_log_records_take(&logging.records))
+    if (logging.add_workers != NULL && logging.records.window.generation == 0)
+        logging.records.window.whose = OF_TREE;
+    if (!pmcsdk_log_records_take(&logging.records) ||
+        (logging.add_workers != NULL &&
+         !logging.add_workers(logging.records.window.taken, now != NULL)))
         return false;
     if (now != NULL)
         pmcsdk_epoch_merge_nows(logging.records.window.taken, now);
@@ -106,12 +112,19 @@ static void make_round(void)
         now + min_u64(max_u64((now - logging.start_ns) / 8, SHORTEST_ROUND_NS), LONGEST_ROUND_NS);
 }
 
+/* The tool looks them up once for all short processes. Those name only what may be gone by then. */
+static bool leaves_names_to_tool(void)
+{
+    return logging.file.is_spooled && now_ns() - logging.start_ns < FIRST_LINES_NS;
+}
+
 /* Lets go of the lock meanwhile. Returns the CPU time that it took. */
 static uint64_t add_names(bool with_lines)
 {
     const uint64_t before_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     const uint64_t helpers_ns = pmcsdk_symbols_helper_cpu_ns();
-    struct log_names names = pmcsdk_log_records_unnamed(&logging.records, with_lines);
+    struct log_names names =
+        pmcsdk_log_records_unnamed(&logging.records, with_lines, !leaves_names_to_tool());
     struct error shortfall; /* which `pmcsdk report` can mend, so the log need not have it */
 
     if (names.epoch == NULL)
@@ -294,7 +307,7 @@ static int start_thread(struct error *error)
     const int fd = logging.file.fd;
 
     logging.thread = (struct own_thread){.name = "pmcsdk-log", .body = keep_logging};
-    logging.must_leave = logging.has_settled = false;
+    logging.must_leave = logging.has_settled = logging.puts_off_thread = false;
     logging.shares_descriptors = true;
     const int result = pmcsdk_own_thread_start(&logging.thread);
     if (result != 0) {
@@ -369,6 +382,7 @@ int pmcsdk_logging_start(const struct log_settings *settings, struct error *erro
     if (result == 0 && logging.file.path[0] != '\0') {
         set_limits(settings);
         logging.seal = settings->seal;
+        logging.add_workers = settings->add_workers;
         logging.waits_for_data = !goes_on && (settings->outputs->add_pid || spool != NULL);
         logging.is_command = !settings->outputs->add_pid;
         logging.start_ns = now_ns();
@@ -377,7 +391,8 @@ int pmcsdk_logging_start(const struct log_settings *settings, struct error *erro
         if (!logging.waits_for_data && (result = pmcsdk_log_file_open(&logging.file)) != 0)
             pmcsdk_log_describe_failure(logging.file.path, result, error);
         logging.state = result == 0 ? LOG_RUNNING : LOG_OFF;
-        result = result == 0 ? start_thread(error) : result;
+        logging.puts_off_thread = logging.waits_for_data && !logging.is_command;
+        result = result == 0 && !logging.puts_off_thread ? start_thread(error) : result;
     }
     pthread_mutex_unlock(&lock);
     return result;
@@ -412,15 +427,21 @@ void pmcsdk_logging_pause(void)
     pthread_mutex_unlock(&lock);
 }
 
-void pmcsdk_logging_resume(void)
+static void start_thread_or_warn(void)
 {
     struct error error;
 
+    if (start_thread(&error) != 0)
+        pmcsdk_warn(WARN_LOG, "%s", error.text);
+}
+
+void pmcsdk_logging_resume(void)
+{
     pthread_mutex_lock(&lock);
     if (logging.state != LOG_RUNNING)
         pmcsdk_log_file_close(&logging.file);
-    else if (start_thread(&error) != 0)
-        pmcsdk_warn(WARN_LOG, "%s", error.text);
+    else
+        start_thread_or_warn();
     pthread_mutex_unlock(&lock);
 }
 
@@ -448,6 +469,8 @@ bool pmcsdk_logging_tend(bool is_behind, bool may_name)
     if (pthread_mutex_trylock(&lock) != 0)
         return false;
     pmcsdk_log_say_failure(&logging.failures);
+    if (logging.state == LOG_RUNNING && logging.puts_off_thread)
+        start_thread_or_warn();
     if (logging.state == LOG_RUNNING && logging.failure == 0) {
         if (must_hurry) {
             logging.round_due_ns = 0;
@@ -487,7 +510,7 @@ void pmcsdk_logging_catch_up(bool is_last, const struct epoch *now)
 {
     pthread_mutex_lock(&lock);
     if (logging.state == LOG_RUNNING && (logging.failure == 0 || is_last)) {
-        logging.waits_for_data &= !(is_last && logging.is_command);
+        logging.waits_for_data &= !(is_last && (logging.is_command || logging.file.is_spooled));
         logging.lacks_memory = !add_sealed_epochs(now) && is_last;
         logging.closed_generation = logging.records.window.generation;
         logging.state = is_last ? LOG_CLOSING : LOG_RUNNING;
@@ -499,7 +522,7 @@ void pmcsdk_logging_catch_up(bool is_last, const struct epoch *now)
 void pmcsdk_logging_add_lines(void)
 {
     pthread_mutex_lock(&lock);
-    const uint64_t cost_ns = add_names(true);
+    const uint64_t cost_ns = add_names(logging.is_command || !leaves_names_to_tool());
 
     logging.lines_due_ns = now_ns() + max_u64(NAMING_PAUSE * cost_ns, FIRST_LINES_NS);
     pthread_cond_broadcast(&changed);

@@ -13,7 +13,9 @@ struct log_settings {
     uint64_t limit_bytes;
     size_t memory_bytes; /* PMCSDK_MEMORY, of which the log takes a part */
     bool (*seal)(void);  /* hands the open epoch to the history; false if there is no memory */
-    bool goes_on;        /* the profile is the last one, and so is the file */
+    /* NULL unless the log is of the tree: adds what the workers have now. */
+    bool (*add_workers)(struct epoch *epoch, bool wants_now);
+    bool goes_on; /* the profile is the last one, and so is the file */
 };
 
 /* ---- For the holder of the life cycle's lock ---- */

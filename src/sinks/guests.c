@@ -18,7 +18,7 @@ enum { MAX_GUESTS = 4096, MAX_GUEST_WARNINGS = 32 };
 struct live_thread {
     uint64_t serial;
     uint32_t tid;
-    char name[20];
+    char name[20], process[20];
 };
 
 struct guest {
@@ -62,8 +62,8 @@ static struct guest *guest_for(struct guests *guests, const struct process *proc
 /* ---- Threads ---- */
 
 /* False if it cannot be followed to its end. */
-static bool follow_thread(struct guest *guest, const struct thread_sums *thread, const char *name,
-                          bool has_room)
+static bool follow_thread(struct guest *guest, const struct epoch *letter,
+                          const struct thread_sums *thread, bool has_room)
 {
     struct live_thread *known = NULL;
 
@@ -78,8 +78,10 @@ static bool follow_thread(struct guest *guest, const struct thread_sums *thread,
         known = pmcsdk_buffer_extend(&guest->threads, sizeof *known);
     guest->threads.failed = false;
     if (known != NULL) {
-        *known = (struct live_thread){thread->serial, thread->tid, ""};
-        (void)snprintf(known->name, sizeof known->name, "%s", name);
+        *known = (struct live_thread){thread->serial, thread->tid, "", ""};
+        (void)snprintf(known->name, sizeof known->name, "%s", text_at(letter, thread->name));
+        (void)snprintf(known->process, sizeof known->process, "%s",
+                       process_name_at(letter, thread->name));
     }
     return known != NULL;
 }
@@ -97,7 +99,7 @@ static void rename_threads(struct guest *guest, struct epoch *letter, bool has_r
 
         pmcsdk_epoch_drop_thread(letter, i);
         thread.serial = hash_bytes(key, sizeof key) | MADE_UP;
-        if (guest == NULL || !follow_thread(guest, &thread, text_at(letter, thread.name), has_room))
+        if (guest == NULL || !follow_thread(guest, letter, &thread, has_room))
             thread.serial = 0;
         pmcsdk_epoch_add_thread(letter, &thread);
     }
@@ -113,12 +115,12 @@ static void end_threads(const struct guest *guest)
     const uint32_t process = pmcsdk_epoch_process(ends, &all);
 
     for (EACH_THREAD(guest, each))
-        pmcsdk_epoch_add_thread(ends,
-                                &(struct thread_sums){.process = process,
-                                                      .serial = each->serial,
-                                                      .tid = each->tid,
-                                                      .name = pmcsdk_epoch_text(ends, each->name),
-                                                      .has_ended = true});
+        pmcsdk_epoch_add_thread(ends, &(struct thread_sums){.process = process,
+                                                            .serial = each->serial,
+                                                            .tid = each->tid,
+                                                            .name = pmcsdk_epoch_thread_name(
+                                                                ends, each->name, each->process),
+                                                            .has_ended = true});
     if (!ends->arena.failed)
         pmcsdk_history_add_guest(ends);
     pmcsdk_epoch_free(ends);
@@ -138,22 +140,26 @@ static void retire(struct guests *guests, struct guest *guest)
 
 /* ---- Letters ---- */
 
-/* The history never folds warnings. */
+/* The history never folds warnings. The letter keeps those that hold only for the present. */
 static void take_warnings(struct guests *guests, struct epoch *letter)
 {
-    if (guests->warnings == NULL && letter->warnings.count != 0)
-        guests->warnings = pmcsdk_epoch_new();
-    for (uint32_t i = 0; i < letter->warnings.count && guests->warnings != NULL &&
-                         guests->warnings->warnings.count < MAX_GUEST_WARNINGS;
-         i++)
-        pmcsdk_epoch_warn(guests->warnings, "%s", KEY_AT(letter->warnings, char, i));
+    const struct table all = letter->warnings;
+
     letter->warnings = table_in(&letter->arena, 0);
+    if (guests->warnings == NULL && all.count != 0)
+        guests->warnings = pmcsdk_epoch_new();
+    for (uint32_t i = 0; i < all.count; i++) {
+        struct epoch *to = is_borrowed_warning(KEY_AT(all, char, i)) ? letter : guests->warnings;
+
+        if (to != NULL && to->warnings.count < MAX_GUEST_WARNINGS)
+            pmcsdk_epoch_warn(to, "%s", KEY_AT(all, char, i));
+    }
 }
 
 static bool has_present(const struct epoch *letter)
 {
     struct now_cursor at = {0, NULL, NULL};
-    return letter->levels.count != 0 || next_activity(letter, &at) != NULL;
+    return letter->levels.count + letter->warnings.count != 0 || next_activity(letter, &at) != NULL;
 }
 
 /* NULL if it has none, or there is no memory. */
@@ -185,6 +191,7 @@ static bool add_sums_to_history(struct epoch *letter)
 
     copier.identity = ALL_GUESTS;
     copier.skips_levels = true;
+    letter->warnings = table_in(&letter->arena, 0);
     letter->nows = table_in(&letter->arena, sizeof(struct now));
     memset(&ROW_AT(letter->processes, struct process, 0)->resident, 0, sizeof(struct resident));
     const bool is_added = pmcsdk_merge_add(&copier) && pmcsdk_history_add_guest(sums);
@@ -212,10 +219,10 @@ void pmcsdk_guests_admit(struct guests *guests, struct epoch *letter, struct env
     }
     if (!has_room && !envelope.is_last && has_present(letter))
         pmcsdk_warn(WARN_GUESTS,
-                    "the endpoint lacks the live heaps and open calls of some workers, "
-                    "which are too many to keep; raise PMCSDK_MEMORY");
+                    "the live heaps and open calls of some workers are left out, because "
+                    "they are too many to keep; raise PMCSDK_MEMORY");
     if (letter->arena.failed || !add_sums_to_history(letter))
-        pmcsdk_warn(WARN_LETTERS, "the endpoint lacks some of its workers' data: out of memory");
+        pmcsdk_warn(WARN_LETTERS, "the data of some workers is missing: out of memory");
     if (guest != NULL && envelope.is_last)
         retire(guests, guest);
 }
@@ -240,25 +247,28 @@ unsigned pmcsdk_guests_awaited(const struct guests *guests, uint32_t roll_call)
     return count;
 }
 
-static bool add_present(const struct epoch *present, struct epoch *epoch, enum detail detail)
+static bool add_present(const struct epoch *present, struct epoch *epoch, struct presence presence)
 {
-    if (detail != WITHOUT_STACKS)
-        return pmcsdk_epoch_merge(epoch, present);
-    struct epoch *bare = present->levels.count != 0 ? pmcsdk_epoch_without_stacks(present) : NULL;
+    struct epoch *levels = present->levels.count == 0 ? NULL
+                           : presence.detail == WITHOUT_STACKS
+                               ? pmcsdk_epoch_without_stacks(present)
+                               : pmcsdk_epoch_copy_levels(present);
     const bool has_levels =
-        present->levels.count == 0 || (bare != NULL && pmcsdk_epoch_merge(epoch, bare));
+        present->levels.count == 0 || (levels != NULL && pmcsdk_epoch_merge(epoch, levels));
 
-    pmcsdk_epoch_free(bare);
-    return has_levels && pmcsdk_epoch_merge_nows(epoch, present);
+    pmcsdk_epoch_free(levels);
+    pmcsdk_merge_warnings(epoch, present);
+    return has_levels && (!presence.wants_now || pmcsdk_epoch_merge_nows(epoch, present));
 }
 
-bool pmcsdk_guests_add_present(const struct guests *guests, struct epoch *epoch, enum detail detail,
-                               uint64_t ended_before)
+bool pmcsdk_guests_add_present(const struct guests *guests, struct epoch *epoch,
+                               struct presence presence)
 {
     const uint64_t identity = ALL_GUESTS;
     struct table_entry *entry = pmcsdk_table_find(&epoch->processes, &identity, sizeof identity);
-    struct process all = {.count = (uint32_t)min_u64(excess(guests->ended_count, ended_before),
-                                                     INT32_MAX - MAX_GUESTS)};
+    struct process all = {.count =
+                              (uint32_t)min_u64(excess(guests->ended_count, presence.ended_before),
+                                                INT32_MAX - MAX_GUESTS)};
     bool is_whole = guests->warnings == NULL || pmcsdk_epoch_merge(epoch, guests->warnings);
 
     for (EACH_GUEST(guests, guest)) {
@@ -266,8 +276,10 @@ bool pmcsdk_guests_add_present(const struct guests *guests, struct epoch *epoch,
         all.pid = guest->pid;
         if (guest->present == NULL)
             continue;
-        ADD_SUMS(&all.resident, &ROW_AT(guest->present->processes, struct process, 0)->resident);
-        is_whole &= add_present(guest->present, epoch, detail);
+        is_whole &= add_present(guest->present, epoch, presence);
+        if (epoch->levels.count != 0)
+            ADD_SUMS(&all.resident,
+                     &ROW_AT(guest->present->processes, struct process, 0)->resident);
     }
     struct process *row = entry != NULL ? entry_value(entry) : NULL;
 

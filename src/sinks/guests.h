@@ -1,4 +1,4 @@
-/* The other processes of the tree, in the one that has the endpoint. Not thread-safe.
+/* The other processes of the tree, in its root. Not thread-safe.
  *
  * Their sums go to the history as those of a single process, so ten thousand short ones leave no
  * more behind than one. What is not added up, their live heaps and what their threads are doing, is
@@ -26,9 +26,14 @@ void pmcsdk_guests_age(struct guests *guests, uint64_t elapsed_ns);
 /* How many were heard from of late, and have not answered that roll call. */
 unsigned pmcsdk_guests_awaited(const struct guests *guests, uint32_t roll_call);
 
-/* Completes an epoch that has their sums, of a time that began when so many had ended. False if
- * there is no memory. */
-bool pmcsdk_guests_add_present(const struct guests *guests, struct epoch *epoch, enum detail detail,
-                               uint64_t ended_before);
+struct presence {
+    enum detail detail;
+    bool wants_now;
+    uint64_t ended_before; /* how many had ended when the epoch's time began */
+};
+
+/* Completes an epoch that has their sums. False if there is no memory. */
+bool pmcsdk_guests_add_present(const struct guests *guests, struct epoch *epoch,
+                               struct presence presence);
 
 void pmcsdk_guests_free(struct guests *guests);

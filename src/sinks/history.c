@@ -51,6 +51,17 @@ uint64_t pmcsdk_history_generation(void)
     return LOAD(history.generation, RELAXED);
 }
 
+static struct epoch *new_epoch_for(const struct window *window)
+{
+    if (window->pattern != NULL)
+        return pmcsdk_epoch_copy(window->pattern);
+    struct epoch *epoch = pmcsdk_epoch_new();
+
+    if (epoch != NULL)
+        epoch->admission = ADMITS_OWN;
+    return epoch;
+}
+
 /* ---- The recent epochs ---- */
 
 static void move_past(struct timeline_position *position, const struct epoch *epoch, size_t first)
@@ -73,10 +84,12 @@ static void drop_older(void)
     history.recent[NEWER] = NULL;
 }
 
+/* The recent epochs may have events that are no longer sampled. */
 static bool copy_timeline(struct epoch *to, const struct epoch *from, size_t first)
 {
     struct arena scratch = {0};
-    struct copier copier = pmcsdk_copier(to, from, &scratch);
+    struct copier copier = to == history.recent[NEWER] ? pmcsdk_copier(to, from, &scratch)
+                                                       : pmcsdk_narrow_copier(to, from, &scratch);
 
     pmcsdk_copy_timeline(&copier, first);
     pmcsdk_arena_clear(&scratch);
@@ -89,7 +102,9 @@ static void add_recent(const struct epoch *sealed, struct history_room room)
 
     if (timeline_length(sealed) == 0)
         return;
-    if (timeline_length(*newer) >= room.recent_samples || epoch_bytes(*newer) >= room.recent_bytes)
+    if (timeline_length(*newer) >= room.recent_samples ||
+        epoch_bytes(*newer) >= room.recent_bytes ||
+        (*newer != NULL && (*newer)->event_count + sealed->event_count > MAX_PROFILE_EVENTS))
         drop_older();
     if (*newer == NULL)
         *newer = pmcsdk_epoch_new();
@@ -185,7 +200,7 @@ static bool add_to_windows(const struct epoch *sealed, enum whose not_for)
     for (EACH_WINDOW(window)) {
         if (window->whose == not_for)
             continue;
-        if (window->epoch == NULL && (window->epoch = pmcsdk_epoch_new()) == NULL) {
+        if (window->epoch == NULL && (window->epoch = new_epoch_for(window)) == NULL) {
             has_room = false;
             break;
         }
@@ -260,7 +275,7 @@ void pmcsdk_history_forget(bool was_held)
 static struct epoch *copy_of(const struct epoch *total, enum detail detail)
 {
     if (total == NULL)
-        return pmcsdk_epoch_new();
+        return new_epoch_for(&history.total);
     return detail == WITHOUT_STACKS ? pmcsdk_epoch_without_stacks(total) : pmcsdk_epoch_copy(total);
 }
 
@@ -317,6 +332,9 @@ struct epoch *pmcsdk_history_last_seconds(void)
 {
     pthread_mutex_lock(&lock);
     struct epoch *last = pmcsdk_last_seconds_merge(&history.last_seconds);
+
+    if (last != NULL)
+        last->admission = ADMITS_OWN;
     const bool is_whole = last != NULL && add_levels(last) &&
                           add_timeline(last, history.last_seconds.slices[0].first_sample);
 
@@ -352,6 +370,14 @@ static bool take_total(struct window *window)
 {
     struct epoch *total = copy_of_total(window->whose, WITH_STACKS);
 
+    if (total != NULL && window->pattern != NULL) {
+        struct epoch *whole = total;
+
+        total = new_epoch_for(window);
+        if (total != NULL)
+            total->lacks_data |= !pmcsdk_epoch_merge(total, whole);
+        pmcsdk_epoch_free(whole);
+    }
     if (total == NULL)
         return false;
     pmcsdk_epoch_free(window->taken);
@@ -363,10 +389,10 @@ static bool take_total(struct window *window)
 }
 
 /* A window that no epoch has reached, as after a stop, still says what was measured. */
-static struct epoch *empty_epoch(void)
+static struct epoch *empty_epoch(const struct window *window)
 {
     const struct epoch *total = history.total.epoch;
-    struct epoch *empty = pmcsdk_epoch_new();
+    struct epoch *empty = new_epoch_for(window);
 
     if (empty == NULL || total == NULL)
         return empty;
@@ -385,7 +411,7 @@ static struct epoch *empty_epoch(void)
 static bool take_new_epochs(struct window *window)
 {
     if (window->taken == NULL) {
-        window->taken = window->epoch != NULL ? window->epoch : empty_epoch();
+        window->taken = window->epoch != NULL ? window->epoch : empty_epoch(window);
     } else if (window->epoch != NULL) {
         if (!pmcsdk_epoch_merge(window->taken, window->epoch))
             return false;

@@ -19,6 +19,8 @@ enum whose { OF_PROCESS, OF_TREE, OF_GUESTS };
  * afterwards, and only one thread at a time may use it. */
 struct window {
     enum whose whose;
+    /* Its epochs begin as a copy of this, and so admit the same events; if NULL, the own ones. */
+    const struct epoch *pattern;
 
     /* Its user's, and NULL until a take. It stays until it is released, so that a window that could
      * not be written becomes part of the next. */

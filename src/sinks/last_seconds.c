@@ -41,6 +41,7 @@ static struct slice *slice_for(struct last_seconds *last, const struct process *
 
     if (epoch == NULL)
         return newest;
+    epoch->admission = ADMITS_OWN;
     if (last->count == COUNT_OF(last->slices))
         drop_oldest(last);
     last->slices[last->count] = (struct slice){epoch, first_sample, sealed->start_unix_ns, 0};

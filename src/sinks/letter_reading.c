@@ -77,6 +77,8 @@ struct epoch *pmcsdk_letter_read(const struct buffer *letter, uint64_t since_uni
                     epoch->processes.count == 1;
 
     memcpy(envelope, bytes, sizeof *envelope);
+    for (uint32_t i = 0; i < epoch->event_count; i++)
+        epoch->events[i].is_borrowed = (envelope->borrowed_events >> i & 1) != 0;
     if (is_sound) {
         vet_modules(epoch, &scratch);
         vet_times(ROW_AT(epoch->processes, struct process, 0), since_unix_ns);

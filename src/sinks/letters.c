@@ -52,6 +52,8 @@ static void encode(const struct epoch *epoch, struct envelope envelope, struct b
 {
     struct epoch_writer writer = {0};
 
+    for (uint32_t i = 0; i < epoch->event_count; i++)
+        envelope.borrowed_events |= (uint32_t)epoch->events[i].is_borrowed << i;
     letter->size = 0;
     pmcsdk_buffer_add(letter, &envelope, sizeof envelope);
     pmcsdk_epoch_write(&writer, epoch, letter);
@@ -70,6 +72,14 @@ static bool fold(struct epoch **epoch)
     pmcsdk_epoch_free(*epoch);
     *epoch = smaller;
     return epoch_bytes(smaller) < bytes;
+}
+
+void pmcsdk_letters_begin(struct letters *letters)
+{
+    static struct epoch any; /* all zeros admits all */
+
+    letters->window.pattern = &any;
+    pmcsdk_window_begin(&letters->window);
 }
 
 bool pmcsdk_letter_send(struct letters *letters, struct mailbox *box, struct envelope envelope,

@@ -2,6 +2,8 @@
 
 #include "src/model/timeline.h"
 
+#include <string.h>
+
 /* A location that is carried into the next log takes about so much of its memory. */
 enum { LOCATION_BYTES = 128 };
 
@@ -10,8 +12,20 @@ static uint32_t location_count(const struct log_records *records)
     return records->writer.defined != NULL ? records->writer.defined->locations.count : 0;
 }
 
+/* In a file of the system's, which unlike a build's will not be gone in a moment. */
+static bool is_installed(const struct epoch *epoch, uint32_t location)
+{
+    const uint32_t module = KEY_AT(epoch->locations, struct place, location)->module;
+    const char *path =
+        module != NO_INDEX ? ROW_AT(epoch->modules, struct module_info, module)->path : "";
+
+    return (strncmp(path, "/usr/", 5) == 0 && strncmp(path, "/usr/src/", 9) != 0) ||
+           strncmp(path, "/lib", 4) == 0;
+}
+
 /* NULL if there are none, or if there is no memory. */
-static struct epoch *locations_from(const struct log_records *records, uint32_t first)
+static struct epoch *locations_from(const struct log_records *records, uint32_t first,
+                                    bool with_installed)
 {
     struct epoch *locations = first < location_count(records) ? pmcsdk_epoch_new() : NULL;
 
@@ -20,7 +34,8 @@ static struct epoch *locations_from(const struct log_records *records, uint32_t 
     struct copier copier = {.from = records->writer.defined, .to = locations};
 
     for (uint32_t i = first; i < location_count(records); i++)
-        pmcsdk_copy_location(&copier, i);
+        if (with_installed || !is_installed(copier.from, i))
+            pmcsdk_copy_location(&copier, i);
     return locations;
 }
 
@@ -102,9 +117,10 @@ static struct epoch *end_full_log(struct log_records *records)
 {
     const uint64_t first_that_fits =
         excess(location_count(records), records->most_defined_bytes / 2 / LOCATION_BYTES);
-    struct epoch *waiting =
-        locations_from(records, (uint32_t)max_u64(records->lined_count,
-                                                  min_u64(records->named_count, first_that_fits)));
+    struct epoch *waiting = locations_from(
+        records,
+        (uint32_t)max_u64(records->lined_count, min_u64(records->named_count, first_that_fits)),
+        true);
 
     pmcsdk_log_records_close(records);
     return waiting;
@@ -159,11 +175,13 @@ bool pmcsdk_log_records_lack_lines(const struct log_records *records)
     return records->lined_count < location_count(records);
 }
 
-struct log_names pmcsdk_log_records_unnamed(const struct log_records *records, bool with_lines)
+struct log_names pmcsdk_log_records_unnamed(const struct log_records *records, bool with_lines,
+                                            bool with_installed)
 {
     return (struct log_names){
-        locations_from(records, with_lines ? records->lined_count : records->named_count),
-        with_lines, records->log_count, location_count(records)};
+        locations_from(records, with_lines ? records->lined_count : records->named_count,
+                       with_installed),
+        with_lines && with_installed, records->log_count, location_count(records)};
 }
 
 void pmcsdk_log_records_add_names(struct log_records *records, struct log_names *names)

@@ -54,8 +54,10 @@ struct log_names {
 
 bool pmcsdk_log_records_lack_lines(const struct log_records *records);
 
-/* The locations that were not looked up yet, or not with their lines. */
-struct log_names pmcsdk_log_records_unnamed(const struct log_records *records, bool with_lines);
+/* The locations that were not looked up yet, or not with their lines. Those that are left out
+ * for being in the system's files come again when lines are asked for. */
+struct log_names pmcsdk_log_records_unnamed(const struct log_records *records, bool with_lines,
+                                            bool with_installed);
 
 /* Adds the names that the epoch has been given meanwhile, unless it has failed, and frees it. */
 void pmcsdk_log_records_add_names(struct log_records *records, struct log_names *names);

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static void name_in_spool(char path[PATH_MAX], const char *spool, uint64_t unique)
@@ -38,7 +39,7 @@ int pmcsdk_log_choose_file(struct log_file *file, const struct outputs *outputs,
     int result = 0;
 
     if (spool != NULL &&
-        (item.length == 0 || (outputs->add_pid && !pmcsdk_output_has_field(item, 'p')))) {
+        (item.length == 0 || (outputs->add_pid && !is_for_each_process(outputs, item)))) {
         spool_instead(file, spool);
     } else if (item.length != 0) {
         const struct output_fields fields = {1, sys_clock_ns(CLOCK_REALTIME), sys_getpid()};
@@ -64,27 +65,47 @@ bool pmcsdk_log_move_to_spare_spool(struct log_file *file, const char *spool)
            pmcsdk_log_file_move(file, path);
 }
 
-static long open_failures(const char *spool)
+/* Signal-safe, and light on the stack. */
+static long open_entry(const char *spool, const char *name)
 {
-    char path[PATH_MAX];
+    const long folder = SYS(openat, AT_FDCWD, spool, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const long fd = folder < 0 ? folder
+                               : SYS(openat, folder, name,
+                                     O_WRONLY | O_APPEND | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
 
-    (void)snprintf(path, sizeof path, "%s/" RECORD_FAILURES, spool);
-    return SYS(openat, AT_FDCWD, path, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (folder >= 0)
+        SYS(close, folder);
+    return fd;
+}
+
+static bool append_to(const char *spool, const char *name, const void *data, size_t bytes)
+{
+    const long fd = open_entry(spool, name);
+    const bool is_written = fd >= 0 && SYS(write, fd, data, bytes) == (long)bytes;
+
+    if (fd >= 0)
+        SYS(close, fd);
+    return is_written;
 }
 
 void pmcsdk_log_tell_the_tool(const char *spool, unsigned char code)
 {
-    const long fd = open_failures(spool);
+    append_to(spool, RECORD_FAILURES, &code, 1);
+}
 
-    if (fd >= 0) {
-        SYS(write, fd, &code, 1);
-        SYS(close, fd);
-    }
+/* Under a limit on the size of files, the write could raise a signal. */
+bool pmcsdk_log_brief_life(const char *spool, const struct brief_life *life)
+{
+    struct rlimit limit;
+
+    return !pmcsdk_tool_has_gone(spool) && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+           limit.rlim_cur == RLIM_INFINITY &&
+           append_to(spool, RECORD_BRIEF_LIVES, life, sizeof *life);
 }
 
 bool pmcsdk_tool_has_gone(const char *spool)
 {
-    const long fd = open_failures(spool);
+    const long fd = open_entry(spool, RECORD_FAILURES);
 
     if (fd >= 0)
         SYS(close, fd);

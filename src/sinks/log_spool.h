@@ -18,3 +18,7 @@ void pmcsdk_log_tell_the_tool(const char *spool, unsigned char code);
 
 /* A tool that was killed leaves its folder behind, and no reader on the FIFO there. */
 bool pmcsdk_tool_has_gone(const char *spool);
+
+/* False if the tool will not get it. Signal-safe. */
+struct brief_life;
+bool pmcsdk_log_brief_life(const char *spool, const struct brief_life *life);

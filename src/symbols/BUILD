@@ -80,6 +80,7 @@ c_library(
     name = "naming",
     srcs = ["naming.c"],
     hdrs = ["naming.h"],
+    cold = True,
     deps = [
         ":protocol",
         "//src/model",
@@ -101,6 +102,7 @@ c_library(
     name = "symbols",
     srcs = [name + ".c" for name in IN_A_HOST] + [":pmcsdk_helper_image"],
     hdrs = [name + ".h" for name in IN_A_HOST],
+    cold = True,
     deps = [
         ":demangle",
         ":naming",

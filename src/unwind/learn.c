@@ -64,8 +64,9 @@ static void draft_described_code(struct loaded_reader *module)
 
     for (uint32_t i = (uint32_t)excess(pmcsdk_eh_index_rank(&index, draft->page), 1);
          (start = pmcsdk_eh_index_start(&index, i)) < end; i++)
-        pmcsdk_libunwind_each_rule(module, max_u64(start, draft->page), draft->page, end,
-                                   draft_range, NULL);
+        pmcsdk_libunwind_each_rule(&(struct loaded_reader){module->placement, i + 1},
+                                   max_u64(start, draft->page), draft->page, end, draft_range,
+                                   NULL);
 }
 
 /* Outside a module, nothing keeps the memory from being unmapped meanwhile. */

@@ -86,7 +86,13 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t
 {
     struct target *target = argument;
     const struct placement *placement = target->module->placement;
-    const struct eh_index index = loaded_eh_index(target->module);
+    struct eh_index index = loaded_eh_index(target->module);
+    const uint32_t only_1 = target->module->only_function_1;
+
+    if (only_1 != 0 && only_1 <= index.count) {
+        index.table += (uintptr_t)(only_1 - 1) * EH_INDEX_ENTRY_BYTES;
+        index.count = 1;
+    }
     union table_description table =
         describe_table(placement->start, placement->end, &index, library.table_place);
 

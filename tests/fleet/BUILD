@@ -42,6 +42,22 @@ gtest(
 )
 
 gtest(
+    name = "live_test",
+    deps = [
+        ":support",
+        "//:pmcsdk_http",
+    ],
+)
+
+gtest(
+    name = "pprof_test",
+    deps = [
+        "//src/export",
+        "//tests/html:sketch",
+    ],
+)
+
+gtest(
     name = "clients_test",
     data = [
         "host.c",
@@ -70,7 +86,10 @@ gtest(
         ":tree_host",
         "//tests/hosts:apple.so",
     ],
-    deps = [":support"],
+    deps = [
+        ":support",
+        "//tests/log:logs",
+    ],
 )
 
 gtest(

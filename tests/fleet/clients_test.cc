@@ -255,7 +255,7 @@ TEST_F(RealClients, PrometheusAnswersAP99AcrossTwoServersAndFindsExemplars)
     EXPECT_TRUE(Eventually([&] {
         return testing::Value(
             AskPrometheus(port, "query_exemplars", "pmcsdk_scope_duration_seconds_bucket").body,
-            HasSubstr(R"("trace_id":"4bf9\"2f35")"));
+            testing::ContainsRegex(R"("trace_id":"4bf9\\+"2f35")")); // 2.42 keeps the escape
     }));
     scrapes = {Get(first.port, "/metrics").body, Get(second.port, "/metrics").body};
     EXPECT_NEAR(Query(port, "histogram_quantile(0.99, sum by (le) "

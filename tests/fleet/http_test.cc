@@ -24,24 +24,9 @@ std::vector<std::filesystem::path> Entries(const std::string &folder)
     return {std::filesystem::directory_iterator(folder), {}};
 }
 
-class Http : public InProcessTest
+class Http : public EndpointTest
 {
 protected:
-    void SetUp() override
-    {
-        InProcessTest::SetUp();
-        const int errors = dup(STDERR_FILENO), file = creat("errors", 0600);
-
-        dup2(file, STDERR_FILENO);
-        options_.listen = "0";
-        Start();
-        port_ = PortIn([] { return ReadFile("errors"); });
-        dup2(errors, STDERR_FILENO);
-        close(errors);
-        close(file);
-        ASSERT_NE(port_, 0);
-    }
-
     // Returns when the server has read all that was sent before.
     void Sync() const
     {
@@ -56,7 +41,6 @@ protected:
         Sync();
     }
 
-    int port_ = 0;
     std::list<Client> clients_;
 };
 

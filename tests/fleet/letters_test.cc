@@ -85,7 +85,7 @@ TEST_F(Mailbox, RecoversFromWhateverASenderWritesInIt)
 
 Epoch Delivered(const epoch *content, size_t bytes_lost = 0)
 {
-    envelope outside = {0, 0};
+    envelope outside = {};
     epoch_writer writer = {};
     buffer letter = {};
 
@@ -122,14 +122,14 @@ TEST(Guests, ThatEndLeaveTheirSumsAndNothingOfTheirOwn)
 
         ROW_AT(content->processes, process, 0)->identity = worker;
         samples += SumsOf(content.get())["cpu #0"];
-        pmcsdk_guests_admit(&all, Delivered(content.get()).get(), {0, worker % 2});
+        pmcsdk_guests_admit(&all, Delivered(content.get()).get(), {0, worker % 2, 0});
         ASSERT_LT(all.bytes, 2 * all.most_bytes);
     }
     EXPECT_EQ(pmcsdk_guests_awaited(&all, 2), 150U);
     pmcsdk_guests_age(&all, 6 * NS_PER_S);
     const Epoch total(pmcsdk_history_total(OF_TREE, WITH_STACKS));
 
-    ASSERT_TRUE(pmcsdk_guests_add_present(&all, total.get(), WITH_STACKS, 0));
+    ASSERT_TRUE(pmcsdk_guests_add_present(&all, total.get(), {WITH_STACKS, true, 0}));
     EXPECT_EQ(SumsOf(total.get())["cpu #0"], samples);
     EXPECT_EQ(pmcsdk_epoch_whole(total.get()).count, 300U);
     EXPECT_EQ(total->processes.count + total->levels.count + total->nows.count, 1U);
@@ -148,7 +148,7 @@ bool TakesOver(uint64_t forked, pid_t session, uint32_t depth, uint64_t last_hea
 {
     const auto at = [](uint64_t ms) { return NS_PER_S + ms * NS_PER_MS; };
     const descent own = {at(0), at(forked), depth};
-    const notice_board board = {at(last_heartbeat), 1, 0, 0};
+    const notice_board board = {at(last_heartbeat), 1, 1, 0, 0};
 
     return succession_of(&own, &board, session, at(now)).may_take_over;
 }

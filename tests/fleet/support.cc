@@ -1,6 +1,7 @@
 #include "tests/fleet/support.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace
@@ -45,6 +46,21 @@ Report InProcessTest::Parse(const std::string &json) const
 {
     WriteFile(folder_ / "parsed", json);
     return Report(folder_ / "parsed");
+}
+
+void EndpointTest::SetUp()
+{
+    InProcessTest::SetUp();
+    const int errors = dup(STDERR_FILENO), file = creat("errors", 0600);
+
+    dup2(file, STDERR_FILENO);
+    options_.listen = "0";
+    Start();
+    port_ = PortIn([] { return ReadFile("errors"); });
+    dup2(errors, STDERR_FILENO);
+    close(errors);
+    close(file);
+    ASSERT_NE(port_, 0);
 }
 
 std::string Render(const char *format, pmcsdk_window *window)

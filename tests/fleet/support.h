@@ -20,6 +20,15 @@ protected:
     pmcsdk_options options_ = PMCSDK_OPTIONS_INIT;
 };
 
+// The same with an endpoint, which is started. It needs //:pmcsdk_http.
+class EndpointTest : public InProcessTest
+{
+protected:
+    void SetUp() override;
+
+    int port_ = 0;
+};
+
 // Everything so far, or with `window` that.
 std::string Render(const char *format, pmcsdk_window *window = nullptr);
 

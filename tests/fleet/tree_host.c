@@ -69,6 +69,7 @@ SCENARIO(has_workers)
 
     fact("worker", second);
     serve(7, 1);
+    REQUIRE(pmcsdk_dump("early.folded") == 0); /* so that the next are forked from a known thread */
     for (int i = 0; i < 40; i++)
         await_success(spawn(be_brief));
     announce("ready");
@@ -114,6 +115,32 @@ SCENARIO(has_a_worker_with_a_heap)
     await_file("done");
 }
 
+static void wait_until_done(void)
+{
+    name_thread("worker");
+    announce("ready");
+    for (int turns = 0; access("done", F_OK) != 0; turns++) {
+        PMC_SCOPE("nap");
+
+        REQUIRE(turns < 10000);
+        usleep(10000);
+    }
+}
+
+SCENARIO(changes_its_settings)
+{
+    struct pmcsdk_options options = PMCSDK_OPTIONS_INIT;
+
+    start_profiler();
+    const pid_t worker = spawn(wait_until_done);
+
+    await_file("go");
+    options.slow = "nap>1ms";
+    options.events = "cpu,wall";
+    REQUIRE(pmcsdk_configure(&options) == 0);
+    await_success(worker);
+}
+
 /* ---- Daemons ---- */
 
 static void be_daemon(void)
@@ -123,6 +150,7 @@ static void be_daemon(void)
     announce("ready");
     await_file("done");
     announce("ended");
+    exit(0);
 }
 
 SCENARIO(calls_daemon)

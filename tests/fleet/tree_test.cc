@@ -1,11 +1,15 @@
 // The endpoint of a server that is a tree of processes.
 #include "tests/fleet/support.h"
+#include "tests/log/logs.h"
 
 #include <csignal>
+#include <nlohmann/json.hpp>
 #include <optional>
 
 using testing::AllOf;
+using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Pair;
 
 namespace
 {
@@ -125,6 +129,61 @@ TEST_F(Tree, HasAWorkersHeapForAsLongAsThatLives)
     EXPECT_EQ(Metric("pmcsdk_heap_allocated_bytes_total"), 100 << 20);
 }
 
+TEST_F(Tree, HasEachProcessByItsName)
+{
+    Start("has_workers");
+    ASSERT_TRUE(Await("ready") && Reaches(kRequests, 147));
+    const auto whole = nlohmann::json::parse(Get(port_, "/?format=json").body);
+    std::map<std::string, int> threads;
+
+    for (const auto &process : whole.at("by_process"))
+        threads[process.at("name")] = process.at("threads");
+    EXPECT_THAT(threads, ElementsAre(Pair("tree_host", 41), Pair("worker", 4)));
+    EXPECT_THAT(Get(port_, "/?format=txt").body, testing::ContainsRegex("PROCESSES.*\nworker "));
+}
+
+TEST_F(Tree, PassesNewSettingsToItsWorkers)
+{
+    Start("changes_its_settings");
+    ASSERT_TRUE(Await("ready"));
+    Say("go");
+    EXPECT_TRUE(Eventually([&] {
+        const auto whole = nlohmann::json::parse(Get(port_, "/?format=json").body);
+        return testing::Value(whole.value("slow_calls", nlohmann::json()).dump(),
+                              HasSubstr("wait_until_done"));
+    }));
+}
+
+TEST_F(Tree, LendsItsWorkersAWindowsEvents)
+{
+    Start("changes_its_settings");
+    ASSERT_TRUE(Await("ready") && Reaches("pmcsdk_scope_open_calls{scope=\"nap\"}", 1));
+    EXPECT_THAT(Get(port_, "/?format=folded&events=wall&seconds=1").body,
+                HasSubstr("wait_until_done;usleep"));
+    EXPECT_EQ(nlohmann::json::parse(Get(port_, "/?format=json").body).at("events").size(), 1U);
+}
+
+TEST_F(Tree, WritesOneSetOfOutputsIfAsked)
+{
+    Start("has_workers", {{"PMCSDK_TREE", "on"}, {"PMCSDK_OUTPUT", "out.json,out.pmclog"}});
+    ASSERT_TRUE(Await("ready") && Reaches(kRequests, 147));
+    ASSERT_EQ(kill(server_->pid(), SIGUSR2), 0);
+    ASSERT_TRUE(Await("out.json"));
+    EXPECT_EQ(report().Calls("request"), 147);
+
+    Say("go");
+    Say("done");
+    EXPECT_EQ(server_->Wait().status, 0);
+    EXPECT_EQ(report().Calls("idle/request"), 20);
+    EXPECT_THAT(folder_.Find("out\\..*"), testing::SizeIs(2));
+
+    const Report logged = ReadLog(ReadFile(folder_ / "out.pmclog")).Json();
+
+    EXPECT_EQ(logged.Calls("request"), 147);
+    EXPECT_EQ(logged.Calls("idle/request"), 20);
+    EXPECT_EQ(logged.top["processes"], 43);
+}
+
 class Daemon : public Tree, public testing::WithParamInterface<const char *>
 {
 protected:
@@ -144,6 +203,22 @@ TEST_P(Daemon, KeepsItsEndpoint)
     ASSERT_TRUE(Await("ready"));
     ASSERT_TRUE(Eventually([&] { return Accepts(port_); }));
     EXPECT_TRUE(Reaches(kRequests, 6)) << Metric(kRequests);
+}
+
+TEST_P(Daemon, WritesTheTreesOutputs)
+{
+    Start(GetParam(), {{"PMCSDK_TREE", "on"}, {"PMCSDK_OUTPUT", "out.%p.json"}});
+    Say("go");
+    EXPECT_EQ(server_->Wait().status, 0);
+    ASSERT_TRUE(Await("ready") && Eventually([&] { return Accepts(port_); }));
+    Say("done");
+    EXPECT_TRUE(Eventually([&] {
+        double calls = 0;
+
+        for (const std::string &path : folder_.Find("out\\..*json"))
+            calls += Report(path).scopes.count("request") != 0 ? Report(path).Calls("request") : 0;
+        return calls == 6;
+    }));
 }
 
 INSTANTIATE_TEST_SUITE_P(That, Daemon, testing::Values("calls_daemon", "forks_twice"),

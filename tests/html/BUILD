@@ -4,7 +4,7 @@ package(default_testonly = True)
 
 test_library(
     name = "sketch",
-    visibility = ["//tests:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//src/analysis:diff",
         "//src/export/html",

@@ -37,7 +37,7 @@ TEST(Html, IsAFunctionOfTheProfileAndCompact)
     second.SampleMany(20000);
     const std::string page = first.Page();
     EXPECT_TRUE(page == second.Page());
-    EXPECT_LT(DataOf(page).size(), 20000U * 100);
+    EXPECT_LT(DataOf(page).size(), 20000U * 102);
 }
 
 } // namespace

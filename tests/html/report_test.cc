@@ -150,17 +150,33 @@ TEST_F(ReportPage, AScopeOpensToItsHistogramAndLeadsToItsSamples)
 TEST_F(ReportPage, AThreadHasItsOwnPartOfAScopeButNoLatencies)
 {
     AddScopes();
-    shop_.Share(0, {{"worker", {60, NS_PER_S, 0, 0}}, {"sender", {40, 139 * NS_PER_MS, 0, 0}}});
+    shop_.Share(0, {{"worker", "shop", {60, NS_PER_S, 0, 0}},
+                    {"sender", "shop", {40, 139 * NS_PER_MS, 0, 0}}});
     Open(shop_.Page());
     Click(Card("Threads") + ".link", "worker");
     EXPECT_THAT(Column("Scopes", "Calls"), ElementsAre("60", "50", "300", "0"));
     EXPECT_THAT(Column("Scopes", "p50"), ElementsAre("–", "1.00 ms", "2.00 µs", "–"));
 }
 
+TEST_F(ReportPage, AProcessIsAColumnAndAFilter)
+{
+    Place cache;
+
+    cache.process = "cache";
+    shop_.Sample({"main", "serve"}, 3);
+    shop_.Sample({"main", "evict"}, 1, cache);
+    Open(shop_.Page());
+    EXPECT_THAT(Column("Processes", "Share"), ElementsAre("75.0%", "25.0%"));
+    EXPECT_THAT(Column("Threads", "Process"), ElementsAre("shop", "cache"));
+    Click(Card("Processes") + ".link", "cache");
+    EXPECT_THAT(Column("Threads", "Process"), ElementsAre("cache"));
+    EXPECT_THAT(Column("Functions", "Function"), ElementsAre("evict", "main"));
+}
+
 TEST_F(ReportPage, AThreadWithoutSamplesShowsNoOthers)
 {
     shop_.Sample({"main"}, 1);
-    shop_.threads.emplace_back().name = "idle";
+    shop_.threads.push_back({"idle", "shop", 0, 1, 0, {}, nullptr});
     Open(shop_.Page());
     Click(Card("Threads") + ".link", "idle");
     EXPECT_EQ(TextOf(".flame .empty"), "No samples match.");

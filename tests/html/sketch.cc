@@ -1,5 +1,6 @@
 #include "tests/html/sketch.h"
 
+#include <algorithm>
 #include <gtest/gtest.h>
 
 extern "C" {
@@ -65,13 +66,14 @@ void Sketch::Define(const std::string &function, Module module, const char *file
     locations_.push_back({index, module, 1, &frames_.back()});
 }
 
-profile_thread &Sketch::Thread(const std::string &name)
+profile_thread &Sketch::Thread(const Place &place)
 {
     for (profile_thread &thread : threads)
-        if (thread.name == name)
+        if (thread.name == place.thread && thread.process == place.process)
             return thread;
     profile_thread &thread = threads.emplace_back();
-    thread.name = Keep(name);
+    thread.name = Keep(place.thread);
+    thread.process = Keep(place.process);
     thread.tid = data.pid + static_cast<uint32_t>(threads.size());
     thread.count = 1;
     return thread;
@@ -90,7 +92,7 @@ label_set Sketch::KeepLabels(const Labels &labels)
 void Sketch::Sample(const std::vector<std::string> &functions, uint64_t samples, const Place &place)
 {
     const uint64_t weight = samples * events.at(place.event).period;
-    profile_thread &thread = Thread(place.thread);
+    profile_thread &thread = Thread(place);
     std::vector<uint32_t> &path = paths_.emplace_back();
 
     for (auto function = functions.rbegin(); function != functions.rend(); ++function) {
@@ -99,6 +101,7 @@ void Sketch::Sample(const std::vector<std::string> &functions, uint64_t samples,
     }
     stacks_.push_back(
         {thread.name,
+         thread.process,
          place.event,
          place.scope,
          place.datum,
@@ -144,8 +147,9 @@ slow_call &Sketch::KeepSlowCall(uint32_t scope, uint64_t start_ms, uint64_t tota
     call.cpu_ns = cpu_ms * NS_PER_MS;
     call.program = data.program;
     call.pid = data.pid;
-    call.thread = Thread("worker").name;
-    call.tid = Thread("worker").tid;
+    call.process = Thread({}).process;
+    call.thread = Thread({}).name;
+    call.tid = Thread({}).tid;
     call.labels = KeepLabels(labels);
     Lend(parts_.emplace_back(parts), call.parts, call.part_count);
     call_stacks_.emplace_back();
@@ -230,7 +234,7 @@ uint32_t Sketch::Scope(const std::string &name, uint32_t parent,
     }
     scope.times.self_ns = scope.times.total_ns;
     scope.times.cpu_ns = scope.times.total_ns / 2;
-    Share(index, {{"worker", scope.times}});
+    Share(index, {{"worker", "shop", scope.times}});
     return index;
 }
 
@@ -256,7 +260,7 @@ void Sketch::NameEverything(const char *name)
     scopes[scope].slow_threshold_ns = 1;
     KeepSlowCall(scope, 0, 1, 1, {{name, name}}, {{scope, 1, 1}}).thread = name;
     threads.clear();
-    SampleSlow({name}, 1, {name, scope, 0, 0, 0, {{name, name}}});
+    SampleSlow({name}, 1, {name, scope, 0, 0, 0, {{name, name}}, name});
     Count(name, {1, 1, 1, 0});
 }
 
@@ -266,6 +270,17 @@ const profile *Sketch::Finish()
         scopes[i].counters = (i == 0 ? counted_ : uncounted_).data();
     for (size_t i = 0; i < threads.size(); i++)
         threads[i].counters = (i == 0 ? counted_ : uncounted_).data();
+    processes_.clear();
+    for (const profile_thread &thread : threads) {
+        auto process = std::find_if(processes_.begin(), processes_.end(), [&](const auto &each) {
+            return std::string(each.name) == thread.process;
+        });
+        if (process == processes_.end())
+            process = processes_.insert(process, {thread.process, 0, 0});
+        process->threads += thread.count;
+        process->cpu_ns += thread.cpu_ns;
+    }
+    Lend(processes_, data.processes, data.process_name_count);
     Lend(warnings, data.warnings, data.warning_count);
     Lend(events, data.events, data.event_count);
     Lend(counters_, data.counters, data.counter_count);

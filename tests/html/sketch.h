@@ -32,6 +32,7 @@ struct Place {
     uint32_t datum = NO_INDEX;
     uint64_t latency = 0; // of each sample
     Labels labels = {};
+    std::string process = "shop";
 };
 
 // Begins with the event "cpu", a sample of which weighs 10 ms, and the modules named here.
@@ -91,7 +92,7 @@ public:
 
 private:
     const char *Keep(const std::string &text) { return texts_.insert(text).first->c_str(); }
-    profile_thread &Thread(const std::string &name);
+    profile_thread &Thread(const Place &place);
     label_set KeepLabels(const Labels &labels);
 
     std::set<std::string> texts_;
@@ -99,6 +100,7 @@ private:
     std::vector<profile_function> functions_;
     std::vector<profile_location> locations_;
     std::vector<profile_stack> stacks_;
+    std::vector<profile_process> processes_;
     std::vector<profile_counter> counters_;
     std::vector<counter_total> counted_, uncounted_;
     std::deque<profile_frame> frames_;

@@ -103,7 +103,7 @@ TEST_F(SlowPage, AsksForWallWhenCallsWaitedUnseen)
 TEST_F(SlowPage, ShowsNothingUnmeasuredAsZero)
 {
     shop_.Sample({"main"}, 5);
-    shop_.threads.push_back({"counted", 0, 1, 0, {}, nullptr});
+    shop_.threads.push_back({"counted", "shop", 0, 1, 0, {}, nullptr});
     shop_.data.filter = "scope parse";
     shop_.events[0].counts.perf_samples = 2;
     Open(shop_.Page());

@@ -116,6 +116,14 @@ TEST(Format, TheKeptIncidentOfVersion1Point4OpensWhole)
                                HasSubstr("which was in flush")));
 }
 
+TEST(Format, TheKeptTreeOfVersion1Point5OpensWhole)
+{
+    const ReadLog log(ReadFile("tests/log/version_1.5.pmclog"));
+
+    ExpectKeptJson(log, "tests/log/version_1.5.json");
+    EXPECT_EQ(log.Json().Thread("worker").Text("process"), "worker");
+}
+
 TEST(Format, TheSpecificationListsEveryField)
 {
     const std::string page = ReadFile("docs/pmclog.md");

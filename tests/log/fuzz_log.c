@@ -101,14 +101,16 @@ static void read_as_letter(const uint8_t *data, size_t size, size_t choice, stru
     struct profile profile;
 
     pmcsdk_history_fit((struct history_room){.merged_bytes = choice * 16 * KIB});
-    pmcsdk_buffer_add(&letter, &(struct envelope){0, choice % 5 == 0}, sizeof(struct envelope));
+    pmcsdk_buffer_add(&letter, &(struct envelope){0, choice % 5 == 0, choice / 5},
+                      sizeof(struct envelope));
     pmcsdk_buffer_add(&letter, data, size);
     deliver(&guests, &letter);
     deliver(&guests, &letter);
     pmcsdk_guests_age(&guests, choice % 7 * NS_PER_S);
     struct epoch *total = pmcsdk_history_total(OF_TREE, detail);
 
-    require(total != NULL && pmcsdk_guests_add_present(&guests, total, detail, 0) &&
+    require(total != NULL &&
+            pmcsdk_guests_add_present(&guests, total, (struct presence){detail, true, 0}) &&
             pmcsdk_make_profile(total, NULL, NULL, arena, &profile));
     letter.size = 0;
     pmcsdk_render_text(&profile, arena, &letter);

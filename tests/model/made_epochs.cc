@@ -166,8 +166,8 @@ Epoch MadeLife::Next(unsigned samples)
         {{1 + Below(1000), Below(1000)}}};
 
     pmcsdk_epoch_process(to, &self);
-    pmcsdk_epoch_event(to, {"cpu", UNIT_NS, MEASURES_CPU_TIME, 500});
-    pmcsdk_epoch_event(to, {"faults", UNIT_COUNT, MEASURES_OCCURRENCES, 1});
+    pmcsdk_epoch_event(to, {"cpu", UNIT_NS, MEASURES_CPU_TIME, 500, false});
+    pmcsdk_epoch_event(to, {"faults", UNIT_COUNT, MEASURES_OCCURRENCES, 1, false});
     pmcsdk_epoch_counter(to, "cycles", UNIT_COUNT);
     pmcsdk_epoch_slow_rule(to, "request", 1, true);
     for (unsigned i = 0; i < samples; i++) {
@@ -191,8 +191,8 @@ Epoch MadeLife::Next(unsigned samples)
     AddThreads(to);
     if (Below(3) == 0)
         AddNow(to);
-    AddLevel(to, {"heap", UNIT_BYTES, MEASURES_LIVE_BYTES, 64}, Below(1 + samples / 4));
-    AddLevel(to, {"heap-peak", UNIT_BYTES, MEASURES_PEAK_BYTES, 64}, Below(1 + samples / 4));
+    AddLevel(to, {"heap", UNIT_BYTES, MEASURES_LIVE_BYTES, 64, false}, Below(1 + samples / 4));
+    AddLevel(to, {"heap-peak", UNIT_BYTES, MEASURES_PEAK_BYTES, 64, false}, Below(1 + samples / 4));
     now_ns_ += NS_PER_S;
     EXPECT_FALSE(to->arena.failed);
     return made;

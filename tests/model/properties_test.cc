@@ -157,7 +157,7 @@ TEST_P(Epochs, AFoldOfEndlessIdsLeavesOtherKeysAndTheFramesAlone)
     std::mt19937 random(GetParam());
     std::map<std::string, uint64_t> expected, found;
 
-    pmcsdk_epoch_event(whole.get(), {"cpu", UNIT_NS, MEASURES_CPU_TIME, 1});
+    pmcsdk_epoch_event(whole.get(), {"cpu", UNIT_NS, MEASURES_CPU_TIME, 1, false});
     for (int request = 0; request < 10000; request++) {
         const std::string id = std::to_string(request), tenant = std::to_string(random() % 8);
         const label_list labels = {2, {{"id", id.c_str()}, {"tenant", tenant.c_str()}}};
@@ -273,17 +273,17 @@ TEST_P(Epochs, ALogOfTooManyEventsIsSoundAndSaysWhatItLacks)
     epoch_writer writer = {};
     buffer out = {};
 
-    for (const char *name : {"a", "b", "c", "d", "e", "f", "g"}) {
+    for (const std::string &name : Split("a b c d e f g h i j k l m n o", ' ')) {
         const Epoch next = life_.Next();
 
-        next->events[1].name = name;
+        next->events[1].name = name.c_str();
         pmcsdk_epoch_write(&writer, next.get(), &out);
     }
     pmcsdk_epoch_writer_close(&writer, &out);
     const Epoch read = ReadBack({out.data, out.size});
 
     pmcsdk_buffer_free(&out);
-    EXPECT_EQ(read->event_count, 8U);
+    EXPECT_EQ(read->event_count, MAX_PROFILE_EVENTS);
     EXPECT_EQ(read->warnings.count, 2U);
 }
 

@@ -243,7 +243,7 @@ def python(stage):
 def main(archive, *names):
     hosts = {host.__name__: host for host in (nginx, redis, postgres, python)}
     names, failed = names or list(hosts), 0
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         os.chmod(scratch, 0o755)
         subprocess.run(["tar", "xf", archive, "-C", scratch], check=True, umask=0o022)
         for name in names:

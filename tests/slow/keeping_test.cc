@@ -18,7 +18,7 @@ protected:
     void SetUp() override
     {
         for (epoch *each : {open_, sealed_})
-            pmcsdk_epoch_event(each, {"cpu", UNIT_NS, MEASURES_CPU_TIME, 1});
+            pmcsdk_epoch_event(each, {"cpu", UNIT_NS, MEASURES_CPU_TIME, 1, false});
     }
 
     void TearDown() override

@@ -316,12 +316,12 @@ void pmcsdk_heap_start(uint64_t period)
 {
     lock_heap();
     if (heap.period == 0) {
-        heap.asked_period = period;
         heap.random = pmcsdk_inline_ticks();
         STORE(pmcsdk_inline_heap_gate_1.filter, heap.table->filter, RELEASE);
     }
     /* The threads then draw anew, or a child would sample in step with its siblings. */
-    set_period(heap.period != 0 ? heap.period : period);
+    set_period(heap.period != 0 && period == heap.asked_period ? heap.period : period);
+    heap.asked_period = period;
     unlock_heap();
 }
 

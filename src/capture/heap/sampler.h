@@ -57,7 +57,7 @@ static inline struct heap_block *end_of_blocks(const struct heap_reading *readin
 /* Makes the table. Returns 0 or -errno. */
 int pmcsdk_heap_prepare(size_t memory_bytes, struct error *error);
 
-/* Does nothing if it runs already, as in a forked child. */
+/* If it runs already, as in a forked child, it keeps its blocks. */
 void pmcsdk_heap_start(uint64_t period);
 
 /* Forgets every block. */

@@ -138,6 +138,7 @@ static void pack_stack(struct packer *packer, const struct profile_stack *stack,
     pack_reversed(packer, stack->locations, stack->depth - shared);
     pack(packer, stack->event);
     pack(packer, index_of(packer, stack->thread));
+    pack(packer, index_of(packer, stack->process));
     pack_optional(packer, stack->scope);
     pack_optional(packer, stack->datum);
     pack_labels(packer, stack->labels);

@@ -182,6 +182,7 @@ static void write_scope(const struct writer *writer, const struct profile_scope 
     for (uint32_t i = 0; i < scope->share_count; i++) {
         pmcsdk_json_begin(json, NULL, "{");
         pmcsdk_json_text(json, "thread", scope->shares[i].thread);
+        pmcsdk_json_text(json, "process", scope->shares[i].process);
         write_times(json, &scope->shares[i].times);
         pmcsdk_json_end(json, "}");
     }
@@ -196,6 +197,7 @@ static void write_thread(const struct writer *writer, const struct profile_threa
 
     pmcsdk_json_begin(json, NULL, "{");
     pmcsdk_json_text(json, "name", thread->name);
+    pmcsdk_json_text(json, "process", thread->process);
     pmcsdk_json_number(json, "tid", thread->tid);
     pmcsdk_json_number(json, "count", thread->count);
     pmcsdk_json_number_if(json, "cpu_ns", pmcsdk_thread_was_timed(writer->profile, thread),
@@ -251,6 +253,8 @@ static void write_origin(struct json *json, const struct profile *profile)
     pmcsdk_json_number(json, "duration_ns", profile->duration_ns);
     pmcsdk_json_number(json, "cpu_ns", profile->cpu_ns);
     pmcsdk_json_number(json, "cost_ns", whole_cost_ns(&profile->cost));
+    pmcsdk_json_flag(json, "is_served", profile->is_served);
+    pmcsdk_json_processes(json, profile);
     pmcsdk_json_text(json, "filter", profile->filter);
     pmcsdk_json_flag(json, "scopes_uncounted", profile->scopes_uncounted);
     pmcsdk_json_flag(json, "threads_unfiltered", pmcsdk_threads_are_unfiltered(profile));

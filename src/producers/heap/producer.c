@@ -3,6 +3,7 @@
 #include "src/modules/address_map.h"
 #include "src/producers/heap/account.h"
 #include "src/producers/heap/live_sites.h"
+#include "src/producers/heap/views.h"
 #include "src/producers/intake.h"
 
 #include <string.h>
@@ -13,11 +14,6 @@ enum { LEAST_CHECKPOINT_MS = 100, MOST_CHECKPOINT_MS = 1000 };
 /* The next account waits so many times as long as the last took; less if a report wants it. */
 enum { ACCOUNT_PAUSE = 500, REPORTED_ACCOUNT_PAUSE = 20 };
 #define CHEAP_ACCOUNT_NS (10 * NS_PER_MS)
-
-static const struct event_type views[HEAP_VIEWS] = {
-    [HEAP_LIVE] = {"heap", UNIT_BYTES, MEASURES_LIVE_BYTES, 0},
-    [HEAP_PEAK] = {"heap-peak", UNIT_BYTES, MEASURES_PEAK_BYTES, 0},
-    [HEAP_ALLOCATED] = {"allocs", UNIT_BYTES, MEASURES_ALLOCATED_BYTES, 0}};
 
 static struct {
     uint32_t events[HEAP_VIEWS]; /* in the open epoch */
@@ -36,9 +32,9 @@ static void add_events(struct intake *intake, unsigned place)
 
     for (unsigned i = 0; i < HEAP_VIEWS && plan->period != 0 && place == plan->place; i++) {
         const unsigned view = (plan->first_view + i) % HEAP_VIEWS;
-        struct event_type type = views[view];
+        struct event_type type = type_of_heap_view((enum heap_view)view, plan->period);
 
-        type.period = plan->period;
+        type.is_borrowed = plan->is_borrowed;
         heap.events[view] = pmcsdk_epoch_event(intake->open, type);
     }
 }
@@ -145,7 +141,7 @@ static void add_level(struct intake *intake, enum heap_view view, uint64_t now_m
     size_t count = 0;
 
     if (site_count != 0) {
-        copier = pmcsdk_copier(intake->open, heap.sites.epoch, &scratch);
+        copier = pmcsdk_narrow_copier(intake->open, heap.sites.epoch, &scratch);
         copier.events[stack_at(heap.sites.epoch, 0)->event] = heap.events[view];
     }
     for (uint32_t site = 0; site <= site_count && rows != NULL; site++) {
@@ -263,6 +259,14 @@ static void restart(struct intake *intake)
     heap.checkpoint_due_ms = heap.account_cost_ns = 0;
 }
 
+static void follow_plan(void)
+{
+    if (pmcsdk_capture.plan.heap.period != 0)
+        pmcsdk_heap_start(pmcsdk_capture.plan.heap.period);
+    else
+        stop();
+}
+
 static void lose_site(struct heap_block *block, void *now_ms)
 {
     block->site = NO_INDEX;
@@ -287,6 +291,7 @@ static size_t kept_bytes(void)
 const struct producer pmcsdk_heap_producer = {.add_events = add_events,
                                               .restart = restart,
                                               .collect = collect,
+                                              .follow_plan = follow_plan,
                                               .stop = stop,
                                               .abandon_in_child = abandon_in_child,
                                               .kept_bytes = kept_bytes};

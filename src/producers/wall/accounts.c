@@ -59,17 +59,22 @@ void pmcsdk_accounts_forget(void)
     spare_count = 0;
 }
 
-void pmcsdk_accounts_discard(void)
+void pmcsdk_accounts_close(void)
+{
+    pthread_mutex_lock(&pmcsdk_observed.lock);
+    if (plan_needs_observer(&pmcsdk_capture.plan)) {
+        let_all_go();
+        pmcsdk_contention_discard();
+    }
+}
+
+void pmcsdk_accounts_open(void)
 {
     uint32_t cursor = 0;
 
-    if (!plan_needs_observer(&pmcsdk_capture.plan))
-        return;
-    pthread_mutex_lock(&pmcsdk_observed.lock);
-    let_all_go();
-    pmcsdk_contention_discard();
     pmcsdk_observed.from_ns = wall_now_ns();
-    for (const struct thread_state *thread; (thread = pmcsdk_threads_next(&cursor)) != NULL;) {
+    for (const struct thread_state *thread; plan_needs_observer(&pmcsdk_capture.plan) &&
+                                            (thread = pmcsdk_threads_next(&cursor)) != NULL;) {
         lifetime_at(thread->index)->from_cpu_ns = pmcsdk_thread_cpu_ns(thread);
         lifetime_at(thread->index)->is_from_birth = false;
     }

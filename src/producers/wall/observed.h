@@ -62,8 +62,9 @@ static inline uint64_t wall_now_ns(void)
  * every slow call and every thread that had ended, and at a seal those of the waits that go on. */
 void pmcsdk_accounts_collect(struct intake *intake);
 
-/* Forgets all time up to now. */
-void pmcsdk_accounts_discard(void);
+/* Together they forget all time up to now. The observer keeps off in between. */
+void pmcsdk_accounts_close(void);
+void pmcsdk_accounts_open(void);
 
 /* In a forked child. */
 void pmcsdk_accounts_forget(void);

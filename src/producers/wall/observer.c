@@ -79,14 +79,28 @@ static void look_around(struct round *round)
     pthread_mutex_unlock(&pmcsdk_observed.lock);
 }
 
+/* Returns the period. */
+static uint64_t follow_plan(bool *has_tried_proof)
+{
+    pthread_mutex_lock(&pmcsdk_observed.lock);
+    const uint64_t period_ns = pmcsdk_capture.plan.period_ns;
+    const bool wants_holders = pmcsdk_capture.plan.mutex_event >= 0;
+
+    pthread_mutex_unlock(&pmcsdk_observed.lock);
+    if (wants_holders && !*has_tried_proof)
+        pmcsdk_prove_locks(observer.inspector);
+    *has_tried_proof = wants_holders;
+    return period_ns;
+}
+
 static void keep_looking(void)
 {
-    const uint64_t period_ns = pmcsdk_capture.plan.period_ns;
     struct round round = {.now_ns = wall_now_ns(), .random = pmcsdk_inline_ticks()};
     uint64_t cpu_ns = 0, cost_ns = 0;
     unsigned slowed = 0;
 
-    for (;;) {
+    for (bool has_tried_proof = false;;) {
+        const uint64_t period_ns = follow_plan(&has_tried_proof);
         /* A fixed gap would lock on to periodic work. */
         const uint64_t mean_ns = max_u64(period_ns, cost_ns * CPU_PARTS);
         if (!rest_until(round.now_ns + mean_ns / 2 + mix_bits(++round.random) % (mean_ns | 1)))
@@ -122,8 +136,6 @@ static void observe(void *unused)
             continue;
         return;
     }
-    if (pmcsdk_capture.plan.mutex_event >= 0)
-        pmcsdk_prove_locks(observer.inspector);
     keep_looking();
     pmcsdk_inspector_free(observer.inspector);
 }
@@ -211,15 +223,23 @@ static void forget_in_child(void)
     pmcsdk_lock_proof_forget();
 }
 
+static void discard_accounts(void)
+{
+    pmcsdk_accounts_close();
+    pmcsdk_accounts_open();
+}
+
 static void restart(struct intake *intake)
 {
     (void)intake;
-    pmcsdk_accounts_discard();
+    discard_accounts();
 }
 
 const struct producer pmcsdk_wall_producer = {.restart = restart,
                                               .collect = pmcsdk_accounts_collect,
-                                              .stop = pmcsdk_accounts_discard,
+                                              .leave_plan = pmcsdk_accounts_close,
+                                              .follow_plan = pmcsdk_accounts_open,
+                                              .stop = discard_accounts,
                                               .resume = resume_observer,
                                               .pause = pause_observer,
                                               .forget_in_child = forget_in_child};

@@ -183,6 +183,7 @@ export function decodeProfile(data) {
         frames: readFrames(),
         event: events[input.number()],
         thread: texts[input.number()],
+        process: texts[input.number()],
         scope: input.optional(scopes),
         datum: input.optional(touched),
         labels: readLabels(),

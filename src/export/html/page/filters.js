@@ -1,4 +1,4 @@
-// The choice of an event, a thread, a scope, a label and, in an incident, a span of time.
+// The choice of an event, a process, a thread, a scope, a label and, in an incident, a span of time.
 
 import { button, html } from "./dom.js";
 import { entryOf, isWithin, sumOf } from "./sums.js";
@@ -68,10 +68,12 @@ class Picker {
 
 export class Filters {
     #event;
+    #process;
     #thread;
     #scope;
     #label;
     #clear = button("Clear", "", () => {
+        this.#process.choose((process) => process === null);
         this.#thread.choose((thread) => thread === null);
         this.#label.choose((label) => label === null);
         this.span = null;
@@ -83,25 +85,32 @@ export class Filters {
     #listeners = [];
     /**
      * Asking the pickers for each of many stacks would be slow.
-     * @type {{thread: string | null, scopes?: (Scope | null)[], label: LabelChoice | null}}
+     * @type {{process: string | null, thread: string | null, scopes?: (Scope | null)[],
+     *     label: LabelChoice | null}}
      */
-    #chosen = { thread: null, label: null };
+    #chosen = { process: null, thread: null, label: null };
 
     /**
      * @param {SampledEvent[]} events
      * @param {Stack[]} stacks
      * @param {ScopeChoice[]} scopes
-     * @param {string[]} moreThreads The names of those that may have no stack.
+     * @param {Owner[]} moreOwners Those that may have no stack.
      * @param {SlowCall[]} slowCalls They may have labels that no stack has.
      */
-    constructor(events, stacks, scopes, moreThreads, slowCalls = []) {
+    constructor(events, stacks, scopes, moreOwners, slowCalls = []) {
         const changed = () => this.#changed();
-        const threads = [
-            ...new Set([...stacks.map(({ thread }) => thread), ...moreThreads]),
-        ].sort();
+        const owners = [...stacks, ...moreOwners];
+        const threads = [...new Set(owners.map(({ thread }) => thread))].sort();
+        const processes = [...new Set(owners.map(({ process }) => process))].sort();
         const places = scopes.length > 0 ? [null, ...scopes, OUTSIDE_SCOPES] : [null];
 
         this.#event = new Picker("Event", events, ({ name }) => name, changed);
+        this.#process = new Picker(
+            "Process",
+            processes.length > 1 ? [null, ...processes] : [null],
+            (name) => name ?? "All",
+            changed,
+        );
         this.#thread = new Picker("Thread", [null, ...threads], (name) => name ?? "All", changed);
         this.#scope = new Picker("Scope", places, (scope) => scope?.path ?? "All", changed);
         this.#label = new Picker(
@@ -111,7 +120,7 @@ export class Filters {
             changed,
         );
         this.#clear.hidden = true;
-        const pickers = [this.#event, this.#thread, this.#scope, this.#label].map(
+        const pickers = [this.#event, this.#process, this.#thread, this.#scope, this.#label].map(
             ({ element }) => element,
         );
         this.element = html("div", "filters", ...pickers, this.#clear);
@@ -122,8 +131,8 @@ export class Filters {
         return this.#event.value;
     }
 
-    get thread() {
-        return this.#thread.value;
+    get choosesThreads() {
+        return this.#chosen.process !== null || this.#chosen.thread !== null;
     }
 
     get label() {
@@ -131,7 +140,7 @@ export class Filters {
     }
 
     get isNarrowed() {
-        return this.thread !== null || this.#scope.value !== null || this.label !== null;
+        return this.choosesThreads || this.#scope.value !== null || this.label !== null;
     }
 
     /** @param {LabelChoice} label */
@@ -143,6 +152,12 @@ export class Filters {
     /** @param {Span | null} span */
     chooseSpan(span) {
         this.span = span;
+        this.#changed();
+    }
+
+    /** @param {string} name */
+    chooseProcess(name) {
+        this.#process.choose((process) => process === name);
         this.#changed();
     }
 
@@ -168,27 +183,37 @@ export class Filters {
     }
 
     #changed() {
-        this.#clear.hidden = !this.isNarrowed && this.span === null;
         this.#chosen = {
-            thread: this.thread,
+            process: this.#process.value,
+            thread: this.#thread.value,
             scopes: this.#scope.value?.scopes,
             label: this.label,
         };
+        this.#clear.hidden = !this.isNarrowed && this.span === null;
         for (const listener of this.#listeners) listener();
     }
 
-    /** @param {{thread: string, labels: Labels}} item */
-    #keepsInAnyScope(item) {
-        const { thread, label } = this.#chosen;
+    /** @param {Owner} owner */
+    keepsOwner(owner) {
+        const { process, thread } = this.#chosen;
         return (
-            (thread === null || thread === item.thread) &&
+            (process === null || process === owner.process) &&
+            (thread === null || thread === owner.thread)
+        );
+    }
+
+    /** @param {Owner & {labels: Labels}} item */
+    #keepsInAnyScope(item) {
+        const { label } = this.#chosen;
+        return (
+            this.keepsOwner(item) &&
             (label === null || (item.labels.get(label.key) ?? null) === label.value)
         );
     }
 
     /**
      * Whatever its event.
-     * @param {{thread: string, labels: Labels, scope: Scope | null}} item
+     * @param {Owner & {labels: Labels, scope: Scope | null}} item
      */
     keeps(item) {
         const isIn = (/** @type {Scope | null} */ outer) =>
@@ -197,7 +222,7 @@ export class Filters {
     }
 
     /**
-     * Those of the chosen event, thread and label.
+     * Those of the chosen event, process, thread and label.
      * @param {Stack[]} stacks
      */
     inAnyScope(stacks) {

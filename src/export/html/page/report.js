@@ -11,11 +11,12 @@ import { placesCard, residentCard } from "./heap.js";
 import { dataCard, functionsCard, hotLines, linesCard, meanLatency } from "./hot_spots.js";
 import { labelsCard } from "./labels.js";
 import { showPage } from "./layout.js";
+import { liveControls } from "./live.js";
 import { deadlockNotices, nowCard } from "./now.js";
 import { ScopesCard } from "./scopes.js";
 import { SlowCards } from "./slow.js";
 import { leafOf, ranked, sumOf, weightOf } from "./sums.js";
-import { threadsCard } from "./threads.js";
+import { processesCard, threadsCard } from "./threads.js";
 import { TimeAxisCard } from "./time_axis.js";
 import { amount, baseName, count, digits, percent, placeOf, quotient } from "./words.js";
 
@@ -119,8 +120,8 @@ export function showReport(profile) {
         stacks,
         stacks.length > 0 ? scopes.map((scope) => ({ path: scope.path, scopes: [scope] })) : [],
         [
-            ...data.threads.map(({ name }) => name),
-            ...scopes.flatMap((scope) => scope.data.shares.map(({ thread }) => thread)),
+            ...data.threads.map(({ name, process }) => ({ thread: name, process })),
+            ...scopes.flatMap((scope) => scope.data.shares),
         ],
         profile.slowCalls,
     );
@@ -158,6 +159,7 @@ export function showReport(profile) {
         filters: filters.element,
         flame,
         content: [
+            data.is_served && liveControls(),
             data.incident &&
                 html("p", "notice alarm", html("b", "", "Incident"), ` ${data.incident.reason}`),
             ...(data.now ? deadlockNotices(data.now) : []),
@@ -173,6 +175,11 @@ export function showReport(profile) {
             ...(samples?.tables ?? []),
             data.counters.length > 0 && countersCard(data),
             !timeAxis && now,
+            data.by_process.length > 1 &&
+                processesCard(data, (name) => {
+                    filters.chooseProcess(name);
+                    flame?.reveal();
+                }),
             data.threads.length > 0 && threads.element,
             data.events.length > 0 && healthCard(profile),
         ],

@@ -6,6 +6,7 @@ import { axisFor, histogram, sparkline } from "./histogram.js";
 import { functionLink } from "./hot_spots.js";
 import { entryOf, leafOf, ranked, sumOf, weightOf } from "./sums.js";
 import { numberColumn, shareColumn, Table } from "./table.js";
+import { processColumn } from "./threads.js";
 import { count, duration, plural, quotient } from "./words.js";
 
 /**
@@ -79,7 +80,7 @@ export class ScopesCard {
         sortBy: 2,
         childrenOf: (scope) => scope.children.filter((child) => this.#isShown(child)),
         detailOf: (scope) => this.#detail(scope),
-        empty: "This thread ran no scope.",
+        empty: "These threads ran no scope.",
     });
     #note = html("span", "note");
     element = card("Scopes", [this.#note], this.#table.element);
@@ -104,21 +105,28 @@ export class ScopesCard {
      * @returns {boolean}
      */
     #isShown(scope) {
-        const { thread } = this.#filters;
         return (
-            thread === null ||
+            !this.#filters.choosesThreads ||
             this.#heats.has(scope) ||
-            scope.data.shares.some((share) => share.thread === thread) ||
+            scope.data.shares.some((share) => this.#filters.keepsOwner(share)) ||
             scope.children.some((child) => this.#isShown(child))
         );
     }
 
     /** @param {Scope} scope */
     #timesOf({ data }) {
-        const { thread } = this.#filters;
         if (this.#profile.data.scopes_uncounted) return null;
-        if (thread === null) return data.times;
-        return data.shares.find((share) => share.thread === thread)?.times ?? null;
+        if (!this.#filters.choosesThreads) return data.times;
+        const kept = data.shares.filter((share) => this.#filters.keepsOwner(share));
+        const sum = (/** @type {keyof Times} */ key) => sumOf(kept, ({ times }) => times[key]);
+        return kept.length === 0
+            ? null
+            : {
+                  calls: sum("calls"),
+                  total_ns: sum("total_ns"),
+                  self_ns: sum("self_ns"),
+                  cpu_ns: sum("cpu_ns"),
+              };
     }
 
     /**
@@ -190,10 +198,14 @@ export class ScopesCard {
             facts.push(...countsPerCall(this.#profile.data, whole.readings, whole.times.calls));
 
         /** @type {Table<ScopeData["shares"][0]>} */
-        const byThread = new Table({ sortBy: 2, limit: 5 });
+        const byThread = new Table({
+            sortBy: this.#profile.data.by_process.length > 1 ? 3 : 2,
+            limit: 5,
+        });
         byThread.show(
             [
                 { title: "Thread", kind: "name", key: (share) => share.thread },
+                ...processColumn(this.#profile.data, (/** @type {Owner} */ share) => share),
                 ...timeColumns((/** @type {{times: Times}} */ share) => share.times),
             ],
             shares,
@@ -215,8 +227,8 @@ export class ScopesCard {
             return "The profile's filter kept their samples, but not their calls.";
         if (this.#filters.label !== null)
             return "A label filters the samples; calls, times and counters are those of all labels.";
-        if (this.#filters.thread !== null)
-            return "Latencies and counters are shown where this thread alone ran the scope.";
+        if (this.#filters.choosesThreads)
+            return "Latencies and counters are shown where these threads alone ran the scope.";
         return (
             abandoned > 0 && `Not counted: ${plural(abandoned, "abandoned call")}, as by longjmp.`
         );

@@ -6,6 +6,7 @@ import { hotSites } from "./hot_spots.js";
 import { callDetail, offCpuOf } from "./slow_call.js";
 import { isElapsedTime, isWithin, sumOf, weightOf } from "./sums.js";
 import { numberColumn, shareColumn, Table } from "./table.js";
+import { processColumn } from "./threads.js";
 import { amount, count, digits, duration, percent, plural, quotient, siteName } from "./words.js";
 
 /** @typedef {import("./hot_spots.js").HotSite} HotSite */
@@ -128,6 +129,7 @@ export class SlowCards {
                 },
             },
             { title: "Thread", kind: "text", key: ({ data }) => data.thread },
+            ...processColumn(this.#profile.data, (/** @type {SlowCall} */ { data }) => data),
             {
                 title: "Labels",
                 kind: "name",
@@ -192,9 +194,11 @@ export class SlowCards {
                 (stack.slow || this.#named.some((named) => isWithin(stack.scope, named))),
         );
         const sides = [true, false].map((slow) => stacks.filter((stack) => stack.slow === slow));
-        const isKept = (/** @type {SlowCall} */ { data: { thread }, scope, labels, parts }) =>
+        const isKept = (
+            /** @type {SlowCall} */ { data: { thread, process }, scope, labels, parts },
+        ) =>
             [scope, ...parts.map((part) => part.scope)].some((within) =>
-                filters.keeps({ thread, scope: within, labels }),
+                filters.keeps({ thread, process, scope: within, labels }),
             );
 
         this.#calls.show(this.#callColumns(), this.#profile.slowCalls.filter(isKept));

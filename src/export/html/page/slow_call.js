@@ -4,16 +4,7 @@ import { factList, html } from "./dom.js";
 import { labelLink } from "./labels.js";
 import { siteOf, weightOf } from "./sums.js";
 import { numberColumn, shareColumn, Table } from "./table.js";
-import {
-    amount,
-    baseName,
-    brief,
-    count,
-    duration,
-    labelValue,
-    quotient,
-    siteName,
-} from "./words.js";
+import { amount, brief, count, duration, labelValue, quotient, siteName } from "./words.js";
 
 /** @param {SlowCall} call */
 export function offCpuOf({ data }) {
@@ -92,7 +83,7 @@ export function callDetail(call, stacks, onLabel) {
         ["On the CPU", duration(data.cpu_ns)],
         ["Off the CPU", duration(offCpuOf(call))],
         [data.suspended ? "Ended on" : "Thread", `${data.thread} (${data.tid})`],
-        ["Process", `${baseName(data.program)} (${data.pid})`],
+        ["Process", `${data.process} (${data.pid})`],
     ];
     for (const wait of data.waits) facts.push(["Lock", wait]);
     if (data.lacks_scopes) facts.push(["Missing", "some of its child scopes"]);

@@ -1,4 +1,4 @@
-// The table of threads.
+// The tables of processes and threads.
 
 import { counterColumns, ratioColumns } from "./counters.js";
 import { button, card, html } from "./dom.js";
@@ -8,6 +8,44 @@ import { numberColumn, shareColumn, Table } from "./table.js";
 import { count, duration, percent, quotient } from "./words.js";
 
 /** @typedef {import("./table.js").Column<Thread>} ThreadColumn */
+
+/**
+ * None, unless there are processes of several names.
+ * @template Row
+ * @param {ProfileData} profile
+ * @param {(row: Row) => {process: string}} ownerOf
+ * @returns {import("./table.js").Column<Row>[]}
+ */
+export function processColumn(profile, ownerOf) {
+    return profile.by_process.length > 1
+        ? [{ title: "Process", kind: "text", key: (row) => ownerOf(row).process }]
+        : [];
+}
+
+/**
+ * @param {ProfileData} profile
+ * @param {(name: string) => void} onPick
+ */
+export function processesCard(profile, onPick) {
+    /** @type {Table<ProcessData>} */
+    const table = new Table({});
+    const title = "Keep only processes of this name";
+    table.show(
+        [
+            {
+                title: "Process",
+                kind: "name",
+                key: ({ name }) => name,
+                cell: ({ name }) => button(name, { class: "link", title }, () => onPick(name)),
+            },
+            numberColumn("Threads", ({ threads }) => threads, count),
+            numberColumn("CPU", ({ cpu_ns }) => cpu_ns, duration),
+            shareColumn("Share", ({ cpu_ns }) => quotient(cpu_ns, profile.cpu_ns)),
+        ],
+        profile.by_process,
+    );
+    return card("Processes", [], table.element);
+}
 
 /**
  * @param {number} event
@@ -70,6 +108,7 @@ export function threadsCard(profile, onPick) {
                     onPick(name),
                 ),
         },
+        ...processColumn(profile, (/** @type {Thread} */ thread) => thread),
         numberColumn(
             "TID",
             ({ tid }) => tid,
@@ -91,10 +130,13 @@ export function threadsCard(profile, onPick) {
     return {
         element: card("Threads", [caveat], table.element),
         /** @param {import("./filters.js").Filters} filters */
-        show({ event, thread }) {
+        show(filters) {
+            const { event } = filters;
             const sampling =
                 event && isOfThreads(event) ? samplingColumns(profile.events.indexOf(event)) : [];
-            const rows = profile.threads.filter(({ name }) => thread === null || name === thread);
+            const rows = profile.threads.filter(({ name, process }) =>
+                filters.keepsOwner({ thread: name, process }),
+            );
             table.show([...columns, ...sampling, ...counters], rows);
         },
     };

@@ -53,11 +53,14 @@
  * @property {Latency | null} latency
  * @property {number | null} slow_threshold_ns
  * @property {number} slow_calls
- * @property {{thread: string, times: Times}[]} shares
+ * @property {{thread: string, process: string, times: Times}[]} shares
  * @property {Readings} readings
+ *
+ * @typedef {{name: string, threads: number, cpu_ns: number}} ProcessData All those of one name.
  *
  * @typedef {object} Thread
  * @property {string} name
+ * @property {string} process
  * @property {number} tid
  * @property {number} count
  * @property {number | null} cpu_ns
@@ -72,6 +75,7 @@
  * @property {string} program
  * @property {number} pid
  * @property {string} thread
+ * @property {string} process
  * @property {number} tid
  * @property {boolean} suspended
  * @property {boolean} lacks_scopes
@@ -114,6 +118,8 @@
  * @property {number} duration_ns
  * @property {number} cpu_ns
  * @property {number} cost_ns
+ * @property {boolean} is_served By the endpoint.
+ * @property {ProcessData[]} by_process
  * @property {string | null} filter
  * @property {boolean} scopes_uncounted
  * @property {boolean} threads_unfiltered
@@ -180,6 +186,7 @@
  * @property {Frame[]} frames Root first; at least one.
  * @property {SampledEvent} event
  * @property {string} thread
+ * @property {string} process
  * @property {Scope | null} scope
  * @property {Datum | null} datum
  * @property {number} samples
@@ -223,6 +230,7 @@
  * @typedef {[light: string, dark: string]} Color
  * @typedef {[first: number, last: number]} Span Of an incident's columns.
  * @typedef {[label: string, value: string]} Fact
+ * @typedef {{thread: string, process: string}} Owner
  * @typedef {{key: string, value: string | null}} LabelChoice Null is for those without the key.
  * @typedef {import("./call_tree.js").CallNode} CallNode
  *
