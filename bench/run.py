@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, footprint, heap, incidents, micro, servers
+from bench import accuracy, footprint, heap, incidents, micro, servers, trees
 from bench.stage import Failure, Stage
 
 PARTS = {
@@ -25,6 +25,8 @@ PARTS = {
     "now": incidents.now,
     "triggers": incidents.triggers,
     "mutex": incidents.mutex,
+    "children": trees.children,
+    "scrapes": trees.scrapes,
 }
 
 

@@ -11,7 +11,7 @@ declare -A package_groups=(
              musl-tools runsc gcc-i686-linux-gnu libc6-dev-i386-cross libc6-i386"
     [lint]="clang-format clang-tidy shellcheck mypy node-typescript libc6-dev-arm64-cross
             libc6-dev-armhf-cross libc6-dev-ppc64el-cross libc6-dev-i386-cross"
-    [bench]="libbenchmark-dev libpapi-dev libgoogle-perftools-dev iproute2 libjemalloc2 heaptrack"
+    [bench]="libbenchmark-dev libpapi-dev libgoogle-perftools-dev iproute2 libjemalloc2 heaptrack make"
     [git]="git"
     [nginx]="nginx-light"
     [redis]="redis-server redis-tools"
