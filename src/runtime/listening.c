@@ -35,6 +35,7 @@ static struct {
     union address inherited; /* that of the process which this was forked from */
     struct own_thread thread;
     bool has_thread;
+    bool owes_port; /* the kernel chose it, and no thread has lived long enough to say which */
     uint32_t order;
     int shared_socket; /* if the table is the host's, or 0 */
 
@@ -129,11 +130,11 @@ static void say_port(void)
     (void)snprintf(text, sizeof text, "listening on http://%s/",
                    pmcsdk_address_name(&listening.address).text);
     pmcsdk_say(text);
+    listening.owes_port = false;
 }
 
 static void keep_listening(void *unused)
 {
-    const bool is_any_port = address_port(&listening.address) == 0;
     struct endpoint endpoint = *listening.calls;
 
     (void)unused;
@@ -150,7 +151,7 @@ static void keep_listening(void *unused)
         return;
     while (LOAD(listening.order, ACQUIRE) == ORDER_WAIT)
         sys_wait(&listening.order, ORDER_WAIT, NS_PER_S);
-    if (is_any_port && !pmcsdk_listening_must_leave())
+    if (listening.owes_port && !pmcsdk_listening_must_leave())
         say_port();
     if (!shares_descriptors())
         replace_standard_descriptors();
@@ -202,6 +203,7 @@ int pmcsdk_listening_open(const union address *address, const struct endpoint *c
         return 0;
     listening.address = *address;
     listening.calls = calls;
+    listening.owes_port = address_port(address) == 0;
 
     int result = find_server(error);
     if (result == 0)
