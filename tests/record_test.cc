@@ -113,8 +113,9 @@ TEST_F(RecordTest, FiltersByTheNameOfAProcess)
               "pmcsdk report all.pmclog --process 'oth*' -o out.folded,out.json\n"
               "pmcsdk report all.pmclog --process plain -o plain.folded");
     EXPECT_GT(stacks().Weight("visible"), 60);
-    EXPECT_EQ(stacks().Weight("visible") + Stacks(folder_ / "plain.folded").Weight("visible"),
-              Stacks(folder_ / "all.folded").Weight("visible"));
+    EXPECT_NEAR(stacks().Weight("visible") + Stacks(folder_ / "plain.folded").Weight("visible"),
+                Stacks(folder_ / "all.folded").Weight("visible"), 4)
+        << "each row is rounded";
     EXPECT_EQ(report().threads.at(0).Text("process"), "other");
 }
 

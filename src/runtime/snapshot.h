@@ -12,24 +12,24 @@
 
 /* The first member of a job. Begin with what is above the gap, and zeros. */
 struct snapshot {
-    struct window *window;              /* NULL for the total; the caller releases it afterwards */
-    const struct epoch *earlier_levels; /* if the window is to show what has changed since those */
+    struct window *window;               /* NULL for the total; the caller releases it afterwards */
+    const struct epoch *earlier_levels;  /* if the window is to show what has changed since those */
+    uint64_t ended_before;               /* how many workers had ended when its window began */
+    const struct now_request *wants_now; /* or NULL */
     enum detail detail;
     bool is_of_tree;
-    uint64_t ended_before;               /* how many workers had ended when its window began */
-    bool is_of_last_seconds;             /* in place of the total */
-    const struct now_request *wants_now; /* or NULL */
+    bool is_of_last_seconds; /* in place of the total */
     bool skips_lines;
+    bool is_on_own_thread; /* the caller is such a thread already */
     /* In place of sealing and then making it; may be NULL. Returns false if there is no profile. */
     bool (*make)(struct snapshot *snapshot);
     void (*use)(struct snapshot *snapshot);
-    bool is_on_own_thread; /* the caller is such a thread already */
     struct error *error;
 
     int result;
+    unsigned silent_workers;
     uint64_t generation; /* of the history */
     struct epoch *now;   /* NULL unless it was wanted, and the profiler runs */
-    unsigned silent_workers;
     struct epoch *total;
     struct arena arena;
     struct profile profile;

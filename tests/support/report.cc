@@ -14,10 +14,12 @@ bool Holds(const Stacks::Row &row, const std::string &pattern)
 
 void AddNested(Record &record, const std::string &outer, const Record &nested)
 {
+    const std::string prefix = outer + ".";
+
     for (const auto &[key, number] : nested.numbers)
-        record.numbers[outer + "." + key] = number;
+        record.numbers[prefix + key] = number;
     for (const auto &[key, text] : nested.texts)
-        record.texts[outer + "." + key] = text;
+        record.texts[prefix + key] = text;
 }
 
 Record RecordOf(const nlohmann::json &object)
