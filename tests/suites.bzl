@@ -47,7 +47,7 @@ SUITES = {
         "tests/old_libunwind:loaded_test",
     ],
     # They replace the allocator, check the library's symbols, link it into programs that have no
-    # sanitizer, or test JavaScript.
+    # sanitizer, or test JavaScript. Under a sanitizer a fork also closes the endpoint for a moment.
     "unsanitized": [
         "tests:adoption_test",
         "tests:fault_test",
@@ -55,6 +55,7 @@ SUITES = {
         "tests:record_test",
         "tests:signal_safety_test",
         "tests/fleet:clients_test",
+        "tests/fleet:tree_test",
         "tests/heap:linking_test",
         "tests/html:browser_test",
     ],
