@@ -3,11 +3,11 @@
 
 declare -A package_groups=(
     [library]="build-essential libunwind-dev libdw-dev libelf-dev zlib1g-dev libpfm4-dev
-               libmicrohttpd-dev"
+               libmicrohttpd-dev libiberty-dev"
     [samples]="libsqlite3-dev"
     [tests]="libgtest-dev libgmock-dev nlohmann-json3-dev pkg-config cmake clang lld
              libclang-rt-dev gdb libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0
-             golang-go groff-base linux-perf chromium
+             dwz xz-utils libdebuginfod1 golang-go groff-base linux-perf chromium
              musl-tools runsc gcc-i686-linux-gnu libc6-dev-i386-cross libc6-i386"
     [lint]="clang-format clang-tidy shellcheck mypy node-typescript libc6-dev-arm64-cross
             libc6-dev-armhf-cross libc6-dev-ppc64el-cross libc6-dev-i386-cross"

@@ -9,7 +9,7 @@ struct code_maker {
     struct arena *arena;
     struct profile *profile;
     uint32_t *modules_1;    /* for each of the epoch's, its index in the profile plus one */
-    struct table functions; /* a module's index, then a name -> struct profile_function */
+    struct table functions; /* a module's index, a name and a home -> struct profile_function */
     struct buffer key;
 };
 
@@ -36,25 +36,31 @@ static uint32_t module_index(const struct code_maker *maker, uint32_t module)
         return NO_INDEX;
     if (maker->modules_1[module] == 0) {
         profile->modules[profile->module_count] = (struct profile_module){
-            *ROW_AT(maker->epoch->modules, struct module_info, module), true, false};
+            *ROW_AT(maker->epoch->modules, struct module_info, module), true, false, false};
         maker->modules_1[module] = ++profile->module_count;
     }
     return maker->modules_1[module] - 1;
 }
 
 /* Without a name, the function is called after its module and `start`. */
-static uint32_t function_index(struct code_maker *maker, uint32_t module, const char *name,
-                               uint64_t start)
+static uint32_t function_index(struct code_maker *maker, uint32_t module,
+                               const struct source_frame *frame, uint64_t start)
 {
+    const char *name = frame->name;
+    const char *home = frame->home != NULL ? frame->home : frame->file != NULL ? "" : NULL;
     struct buffer *key = &maker->key;
 
     key->size = 0;
     pmcsdk_buffer_add(key, &module, sizeof module);
     if (name != NULL)
         pmcsdk_buffer_text(key, name);
+    else if (is_generated(&maker->profile->modules[module].file))
+        pmcsdk_buffer_text(key, "[unknown]");
     else
         pmcsdk_buffer_printf(key, "%s+0x%llx", base_name(maker->profile->modules[module].file.path),
                              (unsigned long long)start);
+    if (home != NULL)
+        pmcsdk_buffer_printf(key, "%c%s", 0, home);
     maker->arena->failed |= key->failed;
 
     struct table_entry *entry =
@@ -63,7 +69,7 @@ static uint32_t function_index(struct code_maker *maker, uint32_t module, const 
         return 0;
     const char *kept = (const char *)entry_key(entry) + sizeof module;
     *(struct profile_function *)entry_value(entry) = (struct profile_function){
-        kept, kept, module, name != NULL && module != NO_INDEX, name == NULL ? start : 0};
+        kept, kept, module, name != NULL && module != NO_INDEX, name == NULL ? start : 0, home};
     return entry->index;
 }
 
@@ -95,10 +101,11 @@ static struct profile_location location_of(struct code_maker *maker, const struc
     for (const struct source_frame *frame = innermost; frame != NULL && location.frames != NULL;
          frame = frame->caller) {
         location.frames[location.frame_count++] = (struct profile_frame){
-            function_index(maker, location.module, frame->name, start), frame->line, frame->file};
+            function_index(maker, location.module, frame, start), frame->line, frame->file};
         if (location.module != NO_INDEX) {
             maker->profile->modules[location.module].all_named &= frame->name != NULL;
             maker->profile->modules[location.module].has_lines |= frame->file != NULL;
+            maker->profile->modules[location.module].was_read |= name->is_final;
         }
     }
     return location;

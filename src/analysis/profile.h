@@ -12,6 +12,7 @@ struct profile_module {
     struct module_info file;
     bool all_named; /* every location in it has a function's name */
     bool has_lines;
+    bool was_read; /* so whatever it lacks, its files lack */
 };
 
 struct profile_function {
@@ -20,6 +21,7 @@ struct profile_function {
     uint32_t module;         /* or NO_INDEX */
     bool is_named;           /* otherwise the name is "module+0xSTART", or a pseudo-frame's */
     uint64_t start;          /* of one without a name */
+    const char *home; /* the file that it is local to; "" if it is not local; NULL if unknown */
 };
 
 struct profile_frame {

@@ -38,6 +38,18 @@ typedef bool readable_test(uintptr_t address);
 #endif
 #define ARCH_HAS_LINK (ARCH_LINK != ARCH_PC)
 
+/* The code before and after the address that the first function of a fiber of Boost's returns to.
+ */
+#ifndef ARCH_BEFORE_FIBER_END
+#define ARCH_BEFORE_FIBER_END ""
+#define ARCH_FIBER_END ""
+#endif
+
+/* Whether a frame pointer points at its caller's, with the return address above that. */
+#ifndef ARCH_HAS_FRAME_RECORDS
+#define ARCH_HAS_FRAME_RECORDS (!ARCH_HAS_LINK)
+#endif
+
 /* Another register that some code uses as its frame pointer. */
 #ifndef ARCH_FP2
 #define ARCH_FP2 ARCH_FP

@@ -28,6 +28,7 @@ void pmcsdk_unfinished_fill(struct unfinished_stack *unfinished, const struct st
     const uintptr_t sp = first_sp(walk);
 
     unfinished->stack.depth = starts_again(walk) ? 0 : walk->stack->depth - 1;
+    unfinished->stack.sure_depth = walk->stack->sure_depth;
     for (uint32_t i = 0; i < unfinished->stack.depth; i++)
         unfinished->stack.frames[i] = walk->stack->frames[i];
     unfinished->registers.known = UINT64_MAX;

@@ -1,5 +1,6 @@
 #include "src/cli/debug_files.h"
 
+#include "src/cli/debuginfod.h"
 #include "src/cli/tool.h"
 #include "src/symbols/helper/dwarf_lines.h"
 #include "src/symbols/helper_answers.h"
@@ -101,6 +102,7 @@ static void open_files(struct namer *namer, const struct module_info *module,
                        struct module_files *files)
 {
     const char *id = module->build_id;
+    char fetched[PATH_MAX];
 
     /* The id comes from a log, and becomes part of a path. */
     if (strlen(id) <= 2 || strlen(id) >= sizeof(struct build_id) || strchr(id, '/') != NULL)
@@ -113,6 +115,9 @@ static void open_files(struct namer *namer, const struct module_info *module,
         pmcsdk_open_if_built_as(&files->debug, found.with_names, id);
     else
         pmcsdk_module_files_open_debug(files, path, id);
+    if (!pmcsdk_elf_has_dwarf(&files->binary) && !pmcsdk_elf_has_dwarf(&files->debug) &&
+        fetch_debug_file(id, fetched) && pmcsdk_open_if_built_as(&files->debug, fetched, id))
+        namer->has_used_folders = true;
 }
 
 /* ---- Naming ---- */
@@ -158,6 +163,9 @@ static bool read_lines(struct lookup *lookup, const struct elf_file *file)
         close(answers.fd);
         TEMP_FAILURE_RETRY(waitpid(answers.pid, &status, 0));
     }
+    if (lookup->lacks_split_units)
+        complain("some inlined calls in '%s' are missing, because " SPLIT_UNITS_TEXT,
+                 lookup->job->module->path);
     if (result == 0)
         return true;
     pmcsdk_explain_helper_failure(result, status, &why);

@@ -6,7 +6,8 @@
 #include "src/symbols/query.h"
 
 /* Looks for each job's files by build id: where the program ran from, in the system's debug folder,
- * and at any depth in `folders`. Where it finds none, `innermost` stays NULL. The answers live in
- * `arena`, which fails if memory is short. Returns whether any file under `folders` was used. */
+ * at any depth in `folders`, and by debuginfod. Where it finds none, `innermost` stays NULL. The
+ * answers live in `arena`, which fails if memory is short. Returns whether any file under `folders`
+ * was used. */
 bool name_from_debug_files(struct symbol_job *jobs, size_t count, struct paths folders,
                            struct arena *arena);

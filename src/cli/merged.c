@@ -3,6 +3,7 @@
 #include "src/analysis/making.h"
 #include "src/analysis/readable.h"
 #include "src/cli/debug_files.h"
+#include "src/cli/debuginfod.h"
 #include "src/cli/tool.h"
 #include "src/export/trace.h"
 #include "src/kern_iface/files.h"
@@ -218,7 +219,7 @@ static void add_names(const struct merged *merged)
     struct naming naming;
 
     pmcsdk_naming_begin(&naming, merged->epoch, FIND_LINES,
-                        folders.count != 0 ? lacks_name_or_line : lacks_name);
+                        folders.count != 0 || has_debuginfod() ? lacks_name_or_line : lacks_name);
     if (!name_from_debug_files(naming.jobs, naming.job_count, folders, &naming.arena) &&
         folders.count != 0 && naming.job_count != 0)
         pmcsdk_epoch_warn(merged->epoch,

@@ -125,6 +125,27 @@ static void empty_brackets(char *name, char open, char close)
     *to = '\0';
 }
 
+/* Drops all up to the last separator that is outside any bracket and before the parameters, and has
+ * `kept` more of them after it. */
+static void drop_front(char *name, const char *separator, unsigned kept)
+{
+    char *found[3] = {NULL, NULL, NULL};
+    unsigned depth = 0;
+
+    for (char *at = name; *at != '\0' && !(depth == 0 && strncmp(at, "operator", 8) == 0); at++) {
+        if (depth == 0 && *at == '(' && strstr(at, ")::") == NULL)
+            break;
+        depth += strchr("(<{[", *at) != NULL;
+        depth -= strchr(")>}]", *at) != NULL && depth > 0;
+        if (depth == 0 && strncmp(at, separator, strlen(separator)) == 0) {
+            memmove(found + 1, found, sizeof found - sizeof *found);
+            found[0] = at + strlen(separator);
+        }
+    }
+    if (found[kept] != NULL)
+        memmove(name, found[kept], strlen(found[kept]) + 1);
+}
+
 size_t pmcsdk_add_function(struct buffer *out, const char *name, size_t columns)
 {
     static const char anonymous[] = "(anonymous namespace)::";
@@ -135,10 +156,17 @@ size_t pmcsdk_add_function(struct buffer *out, const char *name, size_t columns)
     memcpy(shorter, name, strlen(name) + 1);
     for (char *found; (found = strstr(shorter, anonymous)) != NULL;)
         memmove(found, found + strlen(anonymous), strlen(found + strlen(anonymous)) + 1);
+    /* Only a template has its result's type. In Rust, what is in angles comes first, and matters.
+     */
+    if (strlen(shorter) > columns && shorter[0] != '<' && strstr(shorter, ">(") != NULL &&
+        strstr(shorter, " const::") == NULL)
+        drop_front(shorter, " ", 0);
+    if (strlen(shorter) > columns && shorter[0] != '<')
+        empty_brackets(shorter, '<', '>');
+    if (strlen(shorter) > columns)
+        drop_front(shorter, "::", strstr(shorter, "{lambda") != NULL ? 2 : 1);
     if (strlen(shorter) > columns)
         empty_brackets(shorter, '(', ')');
-    if (strlen(shorter) > columns)
-        empty_brackets(shorter, '<', '>');
     return pmcsdk_add_fitted(out, shorter, columns);
 }
 

@@ -18,7 +18,8 @@ size_t pmcsdk_columns_of(const char *text);
  * Returns how many it took. */
 size_t pmcsdk_add_fitted(struct buffer *out, const char *text, size_t columns);
 
-/* The same for a function, which gives up its C++ parameters and template arguments first. */
+/* The same for a function, which first gives up its template arguments, its namespaces and then its
+ * parameters. */
 size_t pmcsdk_add_function(struct buffer *out, const char *name, size_t columns);
 
 /* Appends the spaces that take a cell of `used` columns to `columns`. */

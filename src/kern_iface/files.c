@@ -67,14 +67,13 @@ int pmcsdk_replace_file(const char *path, const void *data, size_t size)
     return pmcsdk_draft_finish(&draft);
 }
 
-int pmcsdk_each_line(const char *path, void (*visit)(char *line, void *argument), void *argument)
+int pmcsdk_each_line_of(int fd, void (*visit)(char *line, void *argument), void *argument)
 {
-    const long fd = SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_LARGEFILE);
     char block[MIN_PAGE_BYTES] = "", line[MIN_PAGE_BYTES];
     size_t length = 0;
-    long bytes = fd;
+    long bytes;
 
-    while (fd >= 0 && (bytes = SYS(read, fd, block, sizeof block)) > 0) {
+    while ((bytes = SYS(read, fd, block, sizeof block)) > 0) {
         for (long i = 0; i < bytes; i++) {
             if (block[i] != '\n') {
                 line[length] = block[i];
@@ -86,9 +85,17 @@ int pmcsdk_each_line(const char *path, void (*visit)(char *line, void *argument)
             visit(line, argument);
         }
     }
+    return (int)bytes;
+}
+
+int pmcsdk_each_line(const char *path, void (*visit)(char *line, void *argument), void *argument)
+{
+    const int fd = (int)SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_LARGEFILE);
+    const int result = fd >= 0 ? pmcsdk_each_line_of(fd, visit, argument) : fd;
+
     if (fd >= 0)
         SYS(close, fd);
-    return (int)bytes;
+    return result;
 }
 
 void pmcsdk_stderr_remember(void)

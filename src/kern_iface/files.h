@@ -24,6 +24,7 @@ int pmcsdk_draft_finish(struct draft *draft);
 /* Gives `visit` each line without its end, or as much of it as a page holds. Returns 0 or -errno.
  */
 int pmcsdk_each_line(const char *path, void (*visit)(char *line, void *argument), void *argument);
+int pmcsdk_each_line_of(int fd, void (*visit)(char *line, void *argument), void *argument);
 
 /* Notes what descriptor 2 is now. Any thread may call this. */
 void pmcsdk_stderr_remember(void);

@@ -152,10 +152,13 @@ static void write_name(struct log_page *page, uint32_t location, const struct pl
         const uint64_t file_1 = frame->file != NULL ? 1 + page_text(page, frame->file) : 0;
 
         ADD_ROW(page->rows[0], struct log_frame, function_1, file_1, frame->line);
+        ADD_ROW(page->rows[1], uint64_t,
+                frame->home != NULL ? 1 + page_text(page, frame->home) : 0);
     }
     PAGE_WRITE(page, LOG_NAME,
                .name = {location, name->function_start, name->is_final,
-                        TAKE_ROWS(page->rows[0], struct log_frame)});
+                        TAKE_ROWS(page->rows[0], struct log_frame),
+                        TAKE_ROWS(page->rows[1], uint64_t)});
 }
 
 /* Of the locations that were copied. */

@@ -103,6 +103,7 @@ struct log_name {
     uint64_t function_start;
     uint64_t is_final;      /* otherwise the debug information was not read yet */
     struct log_list frames; /* struct log_frame, the innermost first */
+    struct log_list homes;  /* uint64_t: for each of those, a text plus one, or 0; or none */
 };
 
 struct log_scope {

@@ -155,6 +155,7 @@ bool pmcsdk_play_name(struct playing *playing, const struct log_record *record)
 {
     const struct log_name *name = &record->name;
     const struct log_frame *rows = name->frames.rows;
+    const uint64_t *homes = name->homes.rows;
     const uint32_t *location = NUMBERED(playing->locations, uint32_t, name->location);
     const size_t count = name->frames.count;
 
@@ -166,7 +167,8 @@ bool pmcsdk_play_name(struct playing *playing, const struct log_record *record)
         frames[i].caller = i + 1 < count ? &frames[i + 1] : NULL;
         frames[i].line = (uint32_t)rows[i].line;
         if (!look_up_text(playing, rows[i].function_1, &frames[i].name) ||
-            !look_up_text(playing, rows[i].file_1, &frames[i].file))
+            !look_up_text(playing, rows[i].file_1, &frames[i].file) ||
+            !look_up_text(playing, i < name->homes.count ? homes[i] : 0, &frames[i].home))
             return false;
     }
     pmcsdk_epoch_name(playing->epoch, *location,

@@ -17,10 +17,19 @@ struct module_info {
     uint64_t code_start, code_end, code_file_offset;
 };
 
+/* The path of the mapping that stands for all code outside any file. */
+#define GENERATED_PATH "[generated]"
+
+static inline bool is_generated(const struct module_info *module)
+{
+    return module->kind == MODULE_MAPPING && __builtin_strcmp(module->path, GENERATED_PATH) == 0;
+}
+
 /* A function that is active at an address. */
 struct source_frame {
     struct source_frame *caller; /* what it was inlined into, or NULL */
     const char *name;            /* as the linker knows it; NULL if it has none */
     const char *file;            /* of `line`, or NULL */
     uint32_t line;               /* or 0 */
+    const char *home;            /* the file's own name, if the function is local to it; or NULL */
 };

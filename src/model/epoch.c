@@ -278,7 +278,8 @@ void pmcsdk_epoch_name(struct epoch *epoch, uint32_t location, const struct plac
          frame != NULL && (*link = ARENA_NEW(&epoch->arena, struct source_frame, 1)) != NULL;
          frame = frame->caller, link = &(*link)->caller)
         **link = (struct source_frame){NULL, pmcsdk_epoch_kept_text(epoch, frame->name),
-                                       pmcsdk_epoch_kept_text(epoch, frame->file), frame->line};
+                                       pmcsdk_epoch_kept_text(epoch, frame->file), frame->line,
+                                       pmcsdk_epoch_kept_text(epoch, frame->home)};
     if (!epoch->arena.failed)
         *kept = (struct place_name){
             innermost, name->function_start != 0 ? name->function_start : kept->function_start,

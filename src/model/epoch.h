@@ -250,6 +250,7 @@ void pmcsdk_epoch_warn(struct epoch *epoch, const char *format, ...) PRINTF_LIKE
 /* Copies the name, if it ranks above the one that the location has. */
 void pmcsdk_epoch_name(struct epoch *epoch, uint32_t location, const struct place_name *name);
 unsigned pmcsdk_name_rank(const struct place_name *name);
+enum { NAMED_RANK = 5 }; /* and above */
 
 bool pmcsdk_epoch_add_to_stack(struct epoch *epoch, uint32_t stack,
                                const struct stack_totals *totals);

@@ -34,7 +34,8 @@ static void read_mapping(char *line, void *argument)
 
     mapping.end = strtoull(rest + (*rest == '-'), &rest, 16);
     mapping.modes = rest + strspn(rest, " ");
-    for (int field = 0; field < 4; field++) {
+    mapping.offset = strtoull(mapping.modes + strcspn(mapping.modes, " "), &rest, 16);
+    for (int field = 0; field < 2; field++) {
         rest += strspn(rest, " ");
         rest += strcspn(rest, " ");
     }

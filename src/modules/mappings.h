@@ -4,7 +4,7 @@
 #include "src/base/util.h"
 
 struct mapping {
-    uint64_t start, end;
+    uint64_t start, end, offset;
     const char *modes; /* begins as "rw-p" does */
     const char *name;  /* "" if it has none */
 };

@@ -4,6 +4,7 @@
 #include "src/kern_iface/clock.h"
 #include "src/model/timeline.h"
 #include "src/modules/address_map.h"
+#include "src/modules/generated.h"
 #include "src/modules/kernel_module.h"
 #include "src/modules/mappings.h"
 #include "src/unwind/learn.h"
@@ -45,6 +46,15 @@ static uint32_t pseudo_location(const struct intake *intake, enum pseudo_frame f
     return pmcsdk_epoch_location(intake->open, (struct place){frame, NO_INDEX, false});
 }
 
+static uint32_t generated_module(const struct intake *intake)
+{
+    const struct module_info module = pmcsdk_generated_module();
+
+    return LOAD(pmcsdk_rules->has_generated_code, RELAXED)
+               ? pmcsdk_epoch_module(intake->open, &module)
+               : NO_INDEX;
+}
+
 void pmcsdk_intake_locations(struct intake *intake, const uintptr_t *addresses, size_t count,
                              uint64_t ticks, uint32_t *locations)
 {
@@ -54,10 +64,13 @@ void pmcsdk_intake_locations(struct intake *intake, const uintptr_t *addresses, 
     pmcsdk_address_map_locate(addresses, count, ticks, found);
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || found[i].module != found[i - 1].module)
-            module = pmcsdk_intake_module(intake, found[i].module);
+            module = found[i].module != 0 ? pmcsdk_intake_module(intake, found[i].module)
+                                          : generated_module(intake);
+        const uint64_t address = found[i].module != 0 ? found[i].address : addresses[i];
+
         locations[i] = pmcsdk_epoch_location(
             intake->open,
-            (struct place){module != NO_INDEX ? found[i].address : FRAME_UNKNOWN, module, false});
+            (struct place){module != NO_INDEX ? address : FRAME_UNKNOWN, module, false});
     }
 }
 

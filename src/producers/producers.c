@@ -7,6 +7,7 @@
 #include "src/modules/address_map.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 
 extern const struct producer pmcsdk_sample_producer, pmcsdk_wall_producer, pmcsdk_mark_producer,
     pmcsdk_thread_producer, pmcsdk_scope_producer, pmcsdk_slow_call_producer, pmcsdk_heap_producer,
@@ -88,14 +89,27 @@ void pmcsdk_producers_follow_plan(void)
 
 /* ---- The open epoch ---- */
 
+/* One file may be several programs, by the names of its links. */
+static const char *name_at_start(const char *path)
+{
+    const char *started = (const char *)getauxval(AT_EXECFN);
+
+    return started == NULL || strncmp(started, "/proc/", 6) == 0 ||
+                   strncmp(started, "/dev/", 5) == 0 ||
+                   strcmp(basename(started), basename(path)) == 0
+               ? path
+               : started;
+}
+
 static void add_process(struct intake *intake)
 {
     const uint32_t executable = pmcsdk_intake_module(intake, pmcsdk_executable_id());
     const struct process process = {
         .identity = producing.identity,
-        .program = executable != NO_INDEX
-                       ? ROW_AT(intake->open->modules, struct module_info, executable)->path
-                       : "[unknown]",
+        .program =
+            executable != NO_INDEX
+                ? name_at_start(ROW_AT(intake->open->modules, struct module_info, executable)->path)
+                : "[unknown]",
         .pid = (uint32_t)sys_getpid(),
         .count = 1,
         .executable = executable,

@@ -23,18 +23,33 @@ static bool is_installed(const struct epoch *epoch, uint32_t location)
            strncmp(path, "/lib", 4) == 0;
 }
 
+/* A runtime may write its map of generated code as late as its exit. */
+static bool awaits_its_map(const struct log_records *records, uint32_t location)
+{
+    const struct epoch *epoch = records->writer.defined;
+    const uint32_t module = KEY_AT(epoch->locations, struct place, location)->module;
+
+    return module != NO_INDEX && records->writer.name_ranks.data[location] < NAMED_RANK &&
+           is_generated(ROW_AT(epoch->modules, struct module_info, module));
+}
+
 /* NULL if there are none, or if there is no memory. */
 static struct epoch *locations_from(const struct log_records *records, uint32_t first,
-                                    bool with_installed)
+                                    bool with_installed, bool with_nameless)
 {
-    struct epoch *locations = first < location_count(records) ? pmcsdk_epoch_new() : NULL;
+    uint32_t earliest = 0;
+
+    while (earliest < first && !(with_nameless && awaits_its_map(records, earliest)))
+        earliest++;
+    struct epoch *locations = earliest < location_count(records) ? pmcsdk_epoch_new() : NULL;
 
     if (locations == NULL)
         return NULL;
     struct copier copier = {.from = records->writer.defined, .to = locations};
 
-    for (uint32_t i = first; i < location_count(records); i++)
-        if (with_installed || !is_installed(copier.from, i))
+    for (uint32_t i = earliest; i < location_count(records); i++)
+        if (i < first ? awaits_its_map(records, i)
+                      : with_installed || !is_installed(copier.from, i))
             pmcsdk_copy_location(&copier, i);
     return locations;
 }
@@ -120,7 +135,7 @@ static struct epoch *end_full_log(struct log_records *records)
     struct epoch *waiting = locations_from(
         records,
         (uint32_t)max_u64(records->lined_count, min_u64(records->named_count, first_that_fits)),
-        true);
+        true, true);
 
     pmcsdk_log_records_close(records);
     return waiting;
@@ -180,7 +195,7 @@ struct log_names pmcsdk_log_records_unnamed(const struct log_records *records, b
 {
     return (struct log_names){
         locations_from(records, with_lines ? records->lined_count : records->named_count,
-                       with_installed),
+                       with_installed, with_lines),
         with_lines && with_installed, records->log_count, location_count(records)};
 }
 

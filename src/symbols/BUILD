@@ -10,11 +10,18 @@ private_copy(
     library = "libsupc++.a",
 )
 
+private_copy(
+    name = "pmcsdk_rust_demangle",
+    function = "rust_demangle_callback",
+    library = "libiberty.a",
+)
+
 c_library(
     name = "demangle",
     srcs = [
         "demangle.c",
         ":pmcsdk_runtime_demangle",
+        ":pmcsdk_rust_demangle",
     ],
     hdrs = ["demangle.h"],
     deps = ["//src/base"],
@@ -25,6 +32,7 @@ c_library(
     hdrs = [
         "helper/protocol.h",
         "query.h",
+        "suffixes.h",
     ],
     deps = ["//src/model:code"],
 )
@@ -36,6 +44,7 @@ READERS = [
     "helper_pipe",
     "lookup",
     "module_files",
+    "plt",
     "symbol_table",
 ]
 
@@ -43,6 +52,7 @@ c_library(
     name = "readers",
     srcs = [name + ".c" for name in READERS],
     hdrs = [name + ".h" for name in READERS],
+    cold = True,
     deps = [
         ":protocol",
         "//src/modules",
@@ -52,8 +62,14 @@ c_library(
 # Never in a host. The tool runs it in a forked child.
 c_library(
     name = "dwarf_lines",
-    srcs = ["helper/dwarf_lines.c"],
-    hdrs = ["helper/dwarf_lines.h"],
+    srcs = [
+        "helper/dwarf_lines.c",
+        "helper/spelling.c",
+    ],
+    hdrs = [
+        "helper/dwarf_lines.h",
+        "helper/spelling.h",
+    ],
     linkopts = [
         "-ldw",
         "-lelf",
@@ -67,6 +83,7 @@ carried_program(
     srcs = [
         "helper/dwarf_lines.c",
         "helper/main.c",
+        "helper/spelling.c",
     ],
     copts = C_FLAGS,
     linkopts = [
@@ -94,6 +111,7 @@ IN_A_HOST = [
     "kernel_names",
     "name_cache",
     "name_epoch",
+    "perf_map",
     "sandbox",
     "symbolize",
 ]

@@ -156,6 +156,19 @@ bool pmcsdk_elf_open_vdso(struct elf_file *file)
     return read_header(file);
 }
 
+bool pmcsdk_elf_open_loaded(struct elf_file *file, uintptr_t start, uintptr_t end, uintptr_t bias)
+{
+    pmcsdk_elf_close(file);
+    file->is_open = file->is_as_loaded = true;
+    file->memory = round_down(start, MIN_PAGE_BYTES);
+    file->bytes = round_up(end, MIN_PAGE_BYTES) - file->memory;
+    file->first_address = file->memory - bias;
+    const bool is_read = read_header(file);
+
+    file->header.e_shnum = 0;
+    return is_read;
+}
+
 void pmcsdk_elf_close(struct elf_file *file)
 {
     const int error = file->error;
@@ -312,25 +325,105 @@ static bool holds(const Elf64_Phdr *segment, uintptr_t address, size_t bytes)
            bytes <= excess(segment->p_filesz, address - segment->p_vaddr);
 }
 
-static bool read_at_address(void *object, uintptr_t address, void *out, size_t bytes)
+/* Past the end if it is not there. */
+static uint64_t offset_of(struct elf_file *file, uintptr_t address, size_t bytes)
 {
-    struct elf_file *file = object;
     Elf64_Phdr segment = file->last_segment;
 
+    if (file->is_as_loaded)
+        return address - file->first_address;
     for (uint32_t i = 0; !holds(&segment, address, bytes); i++)
         if (!read_segment(file, i, &segment))
-            return false;
+            return file->bytes;
     file->last_segment = segment;
-    return pmcsdk_elf_read(file, segment.p_offset + (address - segment.p_vaddr), out, bytes);
+    return segment.p_offset + (address - segment.p_vaddr);
 }
 
-struct eh_index pmcsdk_elf_eh_index(struct elf_file *file)
+static bool read_at_address(void *file, uintptr_t address, void *out, size_t bytes)
+{
+    return pmcsdk_elf_read(file, offset_of(file, address, bytes), out, bytes);
+}
+
+static uintptr_t address_of_segment(struct elf_file *file, uint32_t type)
 {
     uintptr_t address = 0;
     Elf64_Phdr segment;
 
     for (uint32_t i = 0; read_segment(file, i, &segment); i++)
-        if (segment.p_type == PT_GNU_EH_FRAME)
+        if (segment.p_type == type)
             address = (uintptr_t)segment.p_vaddr;
-    return pmcsdk_eh_index_open(read_at_address, file, address);
+    return address;
+}
+
+uint64_t pmcsdk_elf_address_at(struct elf_file *file, uint64_t offset)
+{
+    Elf64_Phdr segment;
+
+    for (uint32_t i = 0; read_segment(file, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && offset - segment.p_offset < segment.p_filesz)
+            return segment.p_vaddr + (offset - segment.p_offset);
+    return 0;
+}
+
+struct eh_index pmcsdk_elf_eh_index(struct elf_file *file)
+{
+    return pmcsdk_eh_index_open(read_at_address, file, address_of_segment(file, PT_GNU_EH_FRAME));
+}
+
+/* ---- Without sections ---- */
+
+/* The loader may have added the bias. */
+static uintptr_t dynamic_address(struct elf_file *file, intptr_t tag)
+{
+    const uintptr_t first = address_of_segment(file, PT_DYNAMIC);
+    ElfW(Dyn) entry;
+
+    for (uintptr_t at = first;
+         first != 0 && read_at_address(file, at, &entry, sizeof entry) && entry.d_tag != DT_NULL;
+         at += sizeof entry)
+        if (entry.d_tag == tag)
+            return file->is_as_loaded && entry.d_un.d_ptr - file->memory < file->bytes
+                       ? (uintptr_t)(entry.d_un.d_ptr - file->memory + file->first_address)
+                       : entry.d_un.d_ptr;
+    return 0;
+}
+
+static uint32_t word_at(struct elf_file *file, uintptr_t table, uint64_t index, uint32_t otherwise)
+{
+    uint32_t word;
+    return read_at_address(file, table + (uintptr_t)index * sizeof word, &word, sizeof word)
+               ? word
+               : otherwise;
+}
+
+/* Only the hash table tells. GNU's ends with the chain that begins last. */
+static uint32_t count_exported_symbols(struct elf_file *file)
+{
+    const uintptr_t table = dynamic_address(file, DT_GNU_HASH);
+
+    if (table == 0)
+        return word_at(file, dynamic_address(file, DT_HASH), 1, 0);
+    const uint32_t bucket_count = word_at(file, table, 0, 0), first = word_at(file, table, 1, 0);
+    const uint64_t buckets = 4 + word_at(file, table, 2, 0) * (uint64_t)(sizeof(uintptr_t) / 4);
+    uint32_t last = first;
+
+    for (uint32_t i = 0; i < min_u64(bucket_count, file->bytes / 4); i++)
+        last = (uint32_t)max_u64(last, word_at(file, table, buckets + i, 0));
+    while ((word_at(file, table, buckets + bucket_count + last - first, 1) & 1) == 0)
+        last++;
+    return last + 1;
+}
+
+bool pmcsdk_elf_exported_symbols(struct elf_file *file, Elf64_Shdr *table, Elf64_Shdr *names)
+{
+    if (!file->is_open || is_64_bit(file) != (sizeof(uintptr_t) == 8))
+        return false;
+    const uintptr_t symbols = dynamic_address(file, DT_SYMTAB),
+                    texts = dynamic_address(file, DT_STRTAB);
+
+    *table = (Elf64_Shdr){.sh_offset = offset_of(file, symbols, 1),
+                          .sh_size = count_exported_symbols(file) * (uint64_t)sizeof(ElfW(Sym))};
+    *names = (Elf64_Shdr){.sh_offset = offset_of(file, texts, 1),
+                          .sh_size = dynamic_address(file, DT_STRSZ)};
+    return symbols != 0 && texts != 0;
 }

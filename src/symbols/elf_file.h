@@ -16,7 +16,9 @@ struct elf_file {
      * outlasts a close and another open. */
     int error;
     int fd;
-    uintptr_t memory; /* where it is, if it is the vDSO */
+    uintptr_t memory; /* where it is, if it is the vDSO or is read as it was loaded */
+    bool is_as_loaded;
+    uint64_t first_address; /* of one that is: where its header is, in its own addresses */
     uint64_t bytes;
     uint64_t file_hash; /* when it was opened */
     Elf64_Ehdr header;
@@ -26,9 +28,12 @@ struct elf_file {
     char blocks[ELF_BLOCKS][ELF_BLOCK_BYTES];
 };
 
-/* Both leave the file closed if they fail. */
+/* These leave the file closed if they fail. */
 bool pmcsdk_elf_open(struct elf_file *file, const char *path);
 bool pmcsdk_elf_open_vdso(struct elf_file *file);
+
+/* A module whose file is gone, from memory. It has no sections. */
+bool pmcsdk_elf_open_loaded(struct elf_file *file, uintptr_t start, uintptr_t end, uintptr_t bias);
 
 void pmcsdk_elf_close(struct elf_file *file);
 
@@ -56,11 +61,17 @@ enum { ELF_SYMBOL_BATCH = 1024 };
 size_t pmcsdk_elf_symbols(struct elf_file *file, const Elf64_Shdr *table, uint64_t first,
                           Elf64_Sym out[ELF_SYMBOL_BATCH]);
 
+/* For a file without sections: makes up those of its dynamic symbols and their names. */
+bool pmcsdk_elf_exported_symbols(struct elf_file *file, Elf64_Shdr *table, Elf64_Shdr *names);
+
 bool pmcsdk_elf_has_dwarf(struct elf_file *file);
 struct build_id pmcsdk_elf_build_id(struct elf_file *file);
 
 /* The fingerprint that this file has as a module of this process, if it has no build id. */
 uint64_t pmcsdk_elf_fingerprint(struct elf_file *file);
+
+/* The address that a byte of the file is linked at; 0 if it is not loaded. */
+uint64_t pmcsdk_elf_address_at(struct elf_file *file, uint64_t offset);
 
 /* It reads through `file`, which must stay open. */
 struct eh_index pmcsdk_elf_eh_index(struct elf_file *file);

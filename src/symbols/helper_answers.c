@@ -1,5 +1,7 @@
 #include "src/symbols/helper_answers.h"
 
+#include "src/symbols/suffixes.h"
+
 #include <errno.h>
 #include <sys/wait.h>
 
@@ -30,6 +32,8 @@ static int take_frame(struct lookup *lookup, struct helper_pipe *pipe, struct so
         result = take_text(lookup, pipe, header.name_bytes, &frame->name);
     if (result == 0)
         result = take_text(lookup, pipe, header.file_bytes, &frame->file);
+    if (result == 0)
+        result = take_text(lookup, pipe, header.home_bytes, &frame->home);
     return result;
 }
 
@@ -49,6 +53,11 @@ static int take_answer(struct lookup *lookup, const struct open_queries *asked,
         if (i != 0 && frames[i].name == NULL) /* only the outermost function may lack a name */
             return -EPROTO;
     }
+    const char **symbol = &lookup->job->queries[asked->indices[header.index]].function.name;
+
+    if ((header.flags & ANSWER_BEATS_SYMBOL) != 0 && *symbol != NULL &&
+        strstr(*symbol, FOLDED_NOTE) == NULL)
+        *symbol = NULL;
     pmcsdk_lookup_set_lines(lookup, asked->indices[header.index], frames, header.depth);
     return pmcsdk_lookup_has_memory(lookup) ? 0 : -ENOMEM;
 }
@@ -69,6 +78,7 @@ int pmcsdk_take_helper_answers(struct lookup *lookup, const struct open_queries 
         if (result != 0)
             return result;
     }
+    lookup->lacks_split_units = result == 0 && (header.flags & ANSWERS_LACK_SPLIT_UNITS) != 0;
     for (size_t i = 0; i < asked->count && result == 0; i++)
         if (lookup->progress[asked->indices[i]] != LINES_READ)
             pmcsdk_lookup_set_lines(lookup, asked->indices[i], NULL, 0);
@@ -85,6 +95,9 @@ static const char *cause_of_early_end(int wait_status)
         return "ran out of memory";
     case HELPER_CANNOT_READ_DWARF:
         return "found it damaged, or in a form that this libdw does not know";
+    case HELPER_LACKS_ZSTD:
+        return "needs libdw 0.189 for sections that zstd has compressed; upgrade it, or link with "
+               "--compress-debug-sections=zlib";
     case HELPER_NOT_LOADED:
         return "could not load libdw, from the package libdw1";
     default:

@@ -6,6 +6,9 @@
 #include "src/symbols/helper_pipe.h"
 #include "src/symbols/lookup.h"
 
+#define SPLIT_UNITS_TEXT                                                                           \
+    "its .dwo files are not where they were built, and a .dwp beside it needs libdw 0.191"
+
 /* Puts the answers to the question `asked` into the lookup. Returns 0 if the helper got to its end,
  * or else -errno; the answers that came before then stay. */
 int pmcsdk_take_helper_answers(struct lookup *lookup, const struct open_queries *asked,

@@ -61,7 +61,8 @@ void pmcsdk_lookup_set_lines(struct lookup *lookup, size_t index, const struct s
         query->function = (struct source_frame){
             .name = query->function.name != NULL ? query->function.name : frames[0].name,
             .file = frames[0].file,
-            .line = frames[0].line};
+            .line = frames[0].line,
+            .home = frames[0].home};
     query->innermost = &query->function;
     for (size_t i = 1; i < depth; i++) {
         inlined[i - 1] = frames[i];

@@ -14,6 +14,7 @@ struct lookup {
     enum query_progress *progress; /* for each query */
     struct table *texts;           /* holds each text once; its arena is where the answers live */
     struct arena scratch;
+    bool lacks_split_units; /* so the answers have lines, but not their inlined calls */
 };
 
 /* Some of a job's queries, in the order of their addresses. */

@@ -140,9 +140,16 @@ void pmcsdk_module_files_open(struct module_files *files, const struct module_in
 /* The helper needs a descriptor, which the vDSO does not have. */
 struct elf_file *pmcsdk_module_files_with_dwarf(struct module_files *files)
 {
+    Elf64_Shdr packed;
+
     if (files->binary.memory == 0 && pmcsdk_elf_has_dwarf(&files->binary))
         return &files->binary;
-    return pmcsdk_elf_has_dwarf(&files->debug) ? &files->debug : NULL;
+    if (pmcsdk_elf_has_dwarf(&files->debug))
+        return &files->debug;
+    return files->binary.memory == 0 &&
+                   pmcsdk_elf_find_section(&files->binary, ".gnu_debugdata", &packed)
+               ? &files->binary
+               : NULL;
 }
 
 void pmcsdk_module_files_close(struct module_files *files)

@@ -19,7 +19,7 @@ void pmcsdk_module_files_open_debug(struct module_files *files, const char *bina
 
 bool pmcsdk_open_if_built_as(struct elf_file *file, const char *path, const char *build_id);
 
-/* The one to read lines from, or NULL. */
+/* The one for the helper, which has lines or MiniDebugInfo; or NULL. */
 struct elf_file *pmcsdk_module_files_with_dwarf(struct module_files *files);
 
 void pmcsdk_module_files_close(struct module_files *files);

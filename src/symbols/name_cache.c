@@ -16,7 +16,7 @@ struct answer {
 
 /* Texts and frames are given by their indices plus 1, with 0 for none. Has no padding. */
 struct cached_frame {
-    uint32_t caller_1, name_1, file_1, line;
+    uint32_t caller_1, name_1, file_1, line, home_1;
 };
 
 struct generation {
@@ -134,7 +134,8 @@ static void recall_lines(struct lookup *lookup, size_t index, const struct gener
         frames[--first] = (struct source_frame){
             .name = pmcsdk_intern_text(lookup->texts, text_of(from, frame->name_1)),
             .file = pmcsdk_intern_text(lookup->texts, text_of(from, frame->file_1)),
-            .line = frame->line};
+            .line = frame->line,
+            .home = pmcsdk_intern_text(lookup->texts, text_of(from, frame->home_1))};
     pmcsdk_lookup_set_lines(lookup, index, &frames[first], COUNT_OF(frames) - first);
 }
 
@@ -182,7 +183,8 @@ static uint32_t keep_frame(const struct source_frame *frame)
     if (frame == NULL)
         return 0;
     const struct cached_frame cached = {keep_frame(frame->caller), keep_text(frame->name),
-                                        keep_text(frame->file), frame->line};
+                                        keep_text(frame->file), frame->line,
+                                        keep_text(frame->home)};
     return index_1(pmcsdk_table_intern(&young->frames, &cached, sizeof cached));
 }
 

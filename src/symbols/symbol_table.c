@@ -1,5 +1,8 @@
 #include "src/symbols/symbol_table.h"
 
+#include "src/symbols/plt.h"
+#include "src/symbols/suffixes.h"
+
 #include <string.h>
 
 /* One symbol table, by the place of its names. */
@@ -14,6 +17,7 @@ struct candidate {
     uint32_t name_offset;
     unsigned demerits;
     uint64_t start;
+    bool may_be_folded, is_folded;
 };
 
 struct search {
@@ -21,6 +25,7 @@ struct search {
     struct open_queries open;
     struct candidate *candidates; /* for each of those */
     char name[MAX_NAME_BYTES];    /* the one in hand */
+    char rival[MAX_NAME_BYTES];
 };
 
 /* ---- Names ---- */
@@ -48,19 +53,26 @@ static bool is_mapping_symbol(const Elf64_Sym *symbol, const char *name)
     return name[0] == '$' && ELF64_ST_TYPE(symbol->st_info) == STT_NOTYPE;
 }
 
-/* Drops the version, and what compilers add to the pieces and copies of a function, so that they
- * are added up as one. */
-static const char *drop_suffixes(char *name)
+/* Libraries give a function several names on purpose: weak ones, versions, and their own. */
+static bool may_be_folded(const Elf64_Sym *symbol, const char *name)
 {
-    static const char *const suffixes[] = {"@",           ".cold",      ".part.", ".isra.",
-                                           ".constprop.", ".lto_priv.", ".llvm.", ".localalias"};
+    return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_size != 0 &&
+           strchr(name, '@') == NULL &&
+           (name[0] == '_' ? name[1] == 'Z' || name[1] == 'R'
+                           : ELF64_ST_BIND(symbol->st_info) != STB_WEAK);
+}
 
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        char *found = strstr(name + 1, suffixes[i]);
-        if (found != NULL)
-            *found = '\0';
-    }
-    return name;
+/* As open and open64 are, or the forms of a constructor, which differ in one digit. */
+static bool are_aliases(char *a, char *b)
+{
+    size_t same = 0;
+
+    a[length_without_suffixes(a)] = b[length_without_suffixes(b)] = '\0';
+    while (a[same] == b[same] && a[same] != '\0')
+        same++;
+    return strstr(a, b) != NULL || strstr(b, a) != NULL ||
+           (same > 2 && a[0] == '_' && (a[same - 1] == 'C' || a[same - 1] == 'D') &&
+            strcmp(a + same + 1, b + same + 1) == 0);
 }
 
 /* ---- Choosing ---- */
@@ -91,11 +103,27 @@ static void offer_symbol(struct search *search, const Elf64_Sym *symbol,
     if (!covers(search, symbol, i) || !read_name(search, strings, symbol->st_name) ||
         is_mapping_symbol(symbol, search->name))
         return;
-    const struct candidate offer = {strings, symbol->st_name, demerits_of(symbol, search->name),
-                                    symbol->st_value};
-    for (; covers(search, symbol, i); i++)
-        if (is_better(&offer, &search->candidates[i]))
-            search->candidates[i] = offer;
+    struct candidate offer = {strings,
+                              symbol->st_name,
+                              demerits_of(symbol, search->name),
+                              symbol->st_value,
+                              may_be_folded(symbol, search->name),
+                              false};
+    const struct candidate rival = search->candidates[i];
+
+    offer.is_folded = rival.strings != NULL && rival.start == offer.start &&
+                      (rival.is_folded ||
+                       (rival.may_be_folded && offer.may_be_folded &&
+                        pmcsdk_elf_string(rival.strings->file, &rival.strings->section,
+                                          rival.name_offset, search->rival, sizeof search->rival) &&
+                        !are_aliases(search->name, search->rival)));
+    for (; covers(search, symbol, i); i++) {
+        struct candidate *best = &search->candidates[i];
+
+        if (is_better(&offer, best))
+            *best = offer;
+        best->is_folded |= offer.is_folded && best->start == offer.start;
+    }
 }
 
 static void offer_if_wanted(struct search *search, Elf64_Sym symbol,
@@ -113,15 +141,16 @@ static void offer_if_wanted(struct search *search, Elf64_Sym symbol,
         offer_symbol(search, &symbol, strings);
 }
 
-static void offer_table(struct search *search, struct elf_file *file, const Elf64_Shdr *table)
+static void offer_table(struct search *search, struct elf_file *file, const Elf64_Shdr *table,
+                        const Elf64_Shdr *names)
 {
     struct string_table *strings = ARENA_NEW(&search->lookup->scratch, struct string_table, 1);
     Elf64_Sym symbols[ELF_SYMBOL_BATCH];
     size_t count = 0;
 
-    if (strings == NULL || !pmcsdk_elf_section(file, table->sh_link, &strings->section))
+    if (strings == NULL)
         return;
-    strings->file = file;
+    *strings = (struct string_table){file, *names};
     for (uint64_t at = 0; (count = pmcsdk_elf_symbols(file, table, at, symbols)) != 0; at += count)
         for (size_t i = 0; i < count; i++)
             offer_if_wanted(search, symbols[i], strings);
@@ -130,49 +159,63 @@ static void offer_table(struct search *search, struct elf_file *file, const Elf6
 /* A sound file has at most one table of each type. */
 static void offer_file(struct search *search, struct elf_file *file)
 {
-    Elf64_Shdr section;
+    Elf64_Shdr section, names;
 
+    if (file->header.e_shnum == 0 && pmcsdk_elf_exported_symbols(file, &section, &names))
+        offer_table(search, file, &section, &names);
     for (uint32_t i = 0, tables = 0; tables < 2 && pmcsdk_elf_section(file, i, &section); i++) {
-        if (section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM) {
-            offer_table(search, file, &section);
+        if ((section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM) &&
+            pmcsdk_elf_section(file, section.sh_link, &names)) {
+            offer_table(search, file, &section, &names);
             tables++;
         }
     }
 }
 
-void pmcsdk_find_function_starts(struct lookup *lookup, const struct eh_index *index,
-                                 uintptr_t bias)
+static void find_function_starts(const struct search *search, struct elf_file *file)
 {
-    for (size_t i = 0; i < lookup->job->count; i++) {
-        struct symbol_query *query = &lookup->job->queries[i];
+    const struct eh_index index = pmcsdk_elf_eh_index(file);
+
+    for (size_t i = 0; i < search->open.count; i++) {
         const uintptr_t start =
-            lookup->progress[i] == NOTHING_READ
-                ? pmcsdk_eh_index_enclosing(index, (uintptr_t)query->address + bias)
-                : 0;
+            pmcsdk_eh_index_enclosing(&index, (uintptr_t)search->open.addresses[i]);
 
         if (start != 0)
-            query->function_start = start - bias;
+            search->lookup->job->queries[search->open.indices[i]].function_start = start;
     }
+}
+
+/* NULL if it has none. */
+static const char *name_of(struct search *search, size_t position, struct elf_file *binary)
+{
+    const struct candidate *best = &search->candidates[position];
+    struct symbol_query *query = &search->lookup->job->queries[search->open.indices[position]];
+    char *name = search->name;
+
+    if (best->strings == NULL || !read_name(search, best->strings, best->name_offset))
+        return pmcsdk_name_stub(binary, query->address, name, MAX_NAME_BYTES,
+                                &query->function_start)
+                   ? name
+                   : NULL;
+    name += min_u64(length_without_suffixes(name), MAX_NAME_BYTES - sizeof FOLDED_NOTE);
+    stpcpy(name, best->is_folded ? FOLDED_NOTE : "");
+    return search->name;
 }
 
 void pmcsdk_read_symbol_tables(struct lookup *lookup, struct module_files *files)
 {
-    struct search search = {lookup, pmcsdk_lookup_open_queries(lookup, SYMBOLS_READ), NULL, ""};
+    const struct open_queries open = pmcsdk_lookup_open_queries(lookup, SYMBOLS_READ);
+    struct search *search = open.count != 0 ? ARENA_NEW(&lookup->scratch, struct search, 1) : NULL;
+    struct candidate *candidates = ARENA_NEW(&lookup->scratch, struct candidate, open.count);
 
-    search.candidates = ARENA_NEW(&lookup->scratch, struct candidate, search.open.count);
-    if (search.open.count == 0 || search.candidates == NULL)
+    if (search == NULL || candidates == NULL)
         return;
-
-    const struct eh_index index = pmcsdk_elf_eh_index(&files->binary);
-    pmcsdk_find_function_starts(lookup, &index, 0);
-    offer_file(&search, &files->binary);
-    offer_file(&search, &files->debug);
-    for (size_t i = 0; i < search.open.count; i++) {
-        const struct candidate *best = &search.candidates[i];
-        const bool is_named =
-            best->strings != NULL && read_name(&search, best->strings, best->name_offset);
-
-        pmcsdk_lookup_set_function(lookup, search.open.indices[i],
-                                   is_named ? drop_suffixes(search.name) : NULL);
-    }
+    search->lookup = lookup;
+    search->open = open;
+    search->candidates = candidates;
+    find_function_starts(search, &files->binary);
+    offer_file(search, &files->binary);
+    offer_file(search, &files->debug);
+    for (size_t i = 0; i < open.count; i++)
+        pmcsdk_lookup_set_function(lookup, open.indices[i], name_of(search, i, &files->binary));
 }

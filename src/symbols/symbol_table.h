@@ -7,7 +7,3 @@
 /* Answers the queries for which nothing has been read. The tables are read in one pass, so the
  * memory that it takes depends only on the number of queries. */
 void pmcsdk_read_symbol_tables(struct lookup *lookup, struct module_files *files);
-
-/* Sets `function_start` in those queries, from the index of a module that is loaded at `bias`. */
-void pmcsdk_find_function_starts(struct lookup *lookup, const struct eh_index *index,
-                                 uintptr_t bias);

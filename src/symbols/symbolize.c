@@ -1,16 +1,20 @@
 #include "src/symbols/symbolize.h"
 
 #include "src/kern_iface/zlib_calls.h"
-#include "src/modules/loaded_reader.h"
+#include "src/modules/address_map.h"
+#include "src/modules/generated.h"
 #include "src/symbols/carried_helper.h"
+#include "src/symbols/helper_answers.h"
 #include "src/symbols/helper_history.h"
 #include "src/symbols/kernel_names.h"
 #include "src/symbols/name_cache.h"
+#include "src/symbols/perf_map.h"
 #include "src/symbols/symbol_table.h"
 
 #include <errno.h>
+#include <string.h>
 
-enum loss { LOST_NOTHING, LOST_LINES, LOST_NAMES };
+enum loss { LOST_NOTHING, LOST_INLINED_CALLS, LOST_LINES, LOST_NAMES };
 
 /* What the jobs of one call share. */
 struct batch {
@@ -39,16 +43,23 @@ static enum query_progress goal_of(const struct symbol_job *job)
                                                                            : SYMBOLS_READ;
 }
 
-/* Without its file, a module that is still loaded gives at least the bounds of its functions. */
-static void find_starts_in_memory(void *argument)
-{
-    struct lookup *lookup = argument;
-    struct loaded_reader reader = {.placement = pmcsdk_address_map_of(lookup->job->module)};
+struct reading {
+    struct lookup *lookup;
+    struct module_files *files;
+};
 
-    if (reader.placement != NULL) {
-        const struct eh_index index = loaded_eh_index(&reader);
-        pmcsdk_find_function_starts(lookup, &index, reader.placement->bias);
-    }
+/* Without its file, a module that is still loaded gives at least what it exports, and the bounds of
+ * its other functions. */
+static void read_from_memory(void *argument)
+{
+    const struct reading *reading = argument;
+    const struct placement *placement = pmcsdk_address_map_of(reading->lookup->job->module);
+    struct elf_file *binary = &reading->files->binary;
+
+    if (placement != NULL &&
+        pmcsdk_elf_open_loaded(binary, placement->start, placement->end, placement->bias))
+        pmcsdk_read_symbol_tables(reading->lookup, reading->files);
+    pmcsdk_elf_close(binary);
 }
 
 static enum loss read_lines(const struct batch *batch, struct lookup *lookup,
@@ -62,7 +73,11 @@ static enum loss read_lines(const struct batch *batch, struct lookup *lookup,
         pmcsdk_fail(cause, 0, "reading them now would take over half a percent of a core");
         return LOST_LINES;
     }
-    return pmcsdk_helper_ask(lookup, file, cause) == 0 ? LOST_NOTHING : LOST_LINES;
+    if (pmcsdk_helper_ask(lookup, file, cause) != 0)
+        return LOST_LINES;
+    if (lookup->lacks_split_units)
+        pmcsdk_fail(cause, 0, SPLIT_UNITS_TEXT);
+    return lookup->lacks_split_units ? LOST_INLINED_CALLS : LOST_NOTHING;
 }
 
 /* What was read from a file that changed meanwhile may belong to another build. */
@@ -101,7 +116,7 @@ static enum loss read_files(const struct batch *batch, struct lookup *lookup, st
 
     pmcsdk_module_files_open(&files, job->module);
     if (!files.binary.is_open && !has_reached(lookup, SYMBOLS_READ))
-        pmcsdk_address_map_pinned(find_starts_in_memory, lookup);
+        pmcsdk_address_map_pinned(read_from_memory, &(struct reading){lookup, &files});
     pmcsdk_read_symbol_tables(lookup, &files);
     if (job->search == FIND_LINES && pmcsdk_lookup_has_memory(lookup))
         loss = read_lines(batch, lookup, &files, cause);
@@ -128,12 +143,16 @@ static enum loss look_up(const struct batch *batch, struct lookup *lookup, struc
     struct symbol_job *job = lookup->job;
     enum loss loss = LOST_NOTHING;
 
+    if (is_generated(job->module)) { /* its names may change, so none is kept */
+        pmcsdk_read_perf_map(lookup);
+        return LOST_NOTHING;
+    }
     job->is_final = true;
     pmcsdk_name_cache_recall(lookup);
     if (!has_reached(lookup, goal_of(job)))
         loss = job->module->kind == MODULE_KERNEL ? read_kernel(lookup, cause)
                                                   : read_files(batch, lookup, cause);
-    if (loss != LOST_NAMES && pmcsdk_lookup_has_memory(lookup))
+    if (loss != LOST_NAMES && loss != LOST_INLINED_CALLS && pmcsdk_lookup_has_memory(lookup))
         pmcsdk_name_cache_keep(lookup);
     return loss;
 }
@@ -165,14 +184,18 @@ static void run_job(struct batch *batch, struct symbol_job *job)
 
 static void describe_shortfall(const struct batch *batch, struct error *shortfall)
 {
+    static const char *const losses[] = {[LOST_INLINED_CALLS] = "inlined calls",
+                                         [LOST_LINES] = "lines and inlined calls",
+                                         [LOST_NAMES] = "names and lines"};
+    /* The tool has the same libdw. */
+    const bool is_for_good = strstr(batch->worst_cause.text, "needs libdw") != NULL;
+
     shortfall->text[0] = '\0';
     if (batch->worst_loss != LOST_NOTHING)
-        pmcsdk_fail(shortfall, 0,
-                    "some %s in '%.200s'%s are missing, because %s; 'pmcsdk report' on a .pmclog "
-                    "of this run adds them",
-                    batch->worst_loss == LOST_NAMES ? "names and lines" : "lines and inlined calls",
-                    batch->worst_path, batch->short_jobs > 1 ? " and elsewhere" : "",
-                    batch->worst_cause.text);
+        pmcsdk_fail(shortfall, 0, "some %s in '%.200s'%s are missing, because %s%s",
+                    losses[batch->worst_loss], batch->worst_path,
+                    batch->short_jobs > 1 ? " and elsewhere" : "", batch->worst_cause.text,
+                    is_for_good ? "" : "; 'pmcsdk report' on a .pmclog of this run adds them");
 }
 
 static void run_jobs(struct symbol_job *jobs, size_t count, struct arena *arena,
@@ -181,7 +204,9 @@ static void run_jobs(struct symbol_job *jobs, size_t count, struct arena *arena,
     struct batch batch = {.texts = table_in(arena, 0), .is_over_budget = is_over_budget};
 
     for (size_t i = 0; i < count; i++)
-        if (jobs[i].module->kind != MODULE_MAPPING)
+        if (jobs[i].module->kind != MODULE_MAPPING ||
+            (is_generated(jobs[i].module) &&
+             jobs[i].module->fingerprint == pmcsdk_generated_module().fingerprint))
             run_job(&batch, &jobs[i]);
     describe_shortfall(&batch, shortfall);
 }
@@ -205,6 +230,7 @@ int pmcsdk_symbols_start(struct error *error)
     if (pmcsdk_zlib() == NULL) /* for the checksums of debug files */
         return pmcsdk_fail(error, ELIBACC, "cannot load libz.so.1; install zlib1g");
     pmcsdk_helper_prepare();
+    pmcsdk_generated_begin();
     pmcsdk_name_cache_open();
     return 0;
 }
@@ -217,6 +243,7 @@ void pmcsdk_symbols_stop(void)
 
 void pmcsdk_symbols_forget_in_child(void)
 {
+    pmcsdk_generated_begin();
     pmcsdk_name_cache_after_fork();
     pmcsdk_helper_history_after_fork();
 }

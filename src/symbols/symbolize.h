@@ -8,9 +8,9 @@
 #include "src/base/error.h"
 #include "src/symbols/query.h"
 
-/* Answers the jobs, but leaves those of a MODULE_MAPPING alone. The answers live in `arena`. If
- * names or lines are missing for a cause of ours, `shortfall` gets a sentence for the report's
- * warnings; otherwise it is made empty.
+/* Answers the jobs, but leaves those of a MODULE_MAPPING alone, apart from this process's generated
+ * code. The answers live in `arena`. If names or lines are missing for a cause of ours, `shortfall`
+ * gets a sentence for the report's warnings; otherwise it is made empty.
  *
  * Call it on a thread of our own: it needs 256 KiB of stack, and opens descriptors. Several may
  * call it at once, and none waits while another reads a file. */

@@ -105,6 +105,19 @@ static void draft_trampolines(void)
     }
 }
 
+/* Boost.Context has no table for it. Folly and brpc use the same code. */
+static void draft_fiber_end(void)
+{
+    static const char code[] = ARCH_BEFORE_FIBER_END ARCH_FIBER_END;
+    const uint8_t *found =
+        sizeof code > 1 ? memmem(page_copy, sizeof page_copy, code, sizeof code - 1) : NULL;
+    const uintptr_t end = draft->page - MARGIN_BYTES + sizeof ARCH_BEFORE_FIBER_END - 1 +
+                          ((uintptr_t)found - (uintptr_t)page_copy);
+
+    if (found != NULL)
+        draft_range(NULL, end - ARCH_CALL_BYTES, end, plain_rule(RULE_FIBER));
+}
+
 /* The dynamic loader's entry code, which runs every library's constructors, describes itself with
  * nothing, and on ARM neither does a program's. It reaches to the next function. Where there is no
  * list of those, it makes two calls: the loader's last runs the constructors, and a program's is of
@@ -138,6 +151,7 @@ static void draft_module(struct loaded_reader *module)
         draft_described_code(module);
     pmcsdk_read_ahead(&code, draft);
     draft_entry(module, &code);
+    draft_fiber_end();
     draft_range(NULL, round_down(fiber_root, ARCH_MODES) - ARCH_CALL_BYTES,
                 round_down(fiber_root, ARCH_MODES), plain_rule(RULE_FIBER));
 }
@@ -205,9 +219,16 @@ static bool step_fully(struct rule_cache *rules, struct stack_view *view,
     return true;
 }
 
-enum unwind_stop pmcsdk_unwind_slowly(struct rule_cache *rules, struct stack_view *view,
-                                      const struct registers *registers, uint64_t ticks,
-                                      struct stack *stack)
+/* For an address in no module. That of an unloaded one is gone. */
+static bool is_generated_code(struct rule_cache *rules, uintptr_t pc)
+{
+    return rule_kind_of(rule_cache_find(rules, pc, rule_cache_generation(rules))) == RULE_NONE &&
+           pmcsdk_page_is_readable(pc);
+}
+
+static enum unwind_stop walk_slowly(struct rule_cache *rules, struct stack_view *view,
+                                    const struct registers *registers, uint64_t ticks,
+                                    struct stack *stack)
 {
     struct registers full = *registers; /* of the frame at index `full_index` */
     uint32_t full_index = stack->depth;
@@ -221,6 +242,8 @@ enum unwind_stop pmcsdk_unwind_slowly(struct rule_cache *rules, struct stack_vie
             return stop;
         if (stop == UNWIND_UNLEARNT)
             pmcsdk_learn_page(rules, cursor.pc);
+        if (placement == NULL && is_generated_code(rules, cursor.pc))
+            STORE(rules->has_generated_code, true, RELAXED);
         if (placement != NULL && placement->from_ticks > ticks)
             return UNWIND_NO_RULE;
         if (stop == UNWIND_UNLEARNT) {
@@ -241,4 +264,11 @@ enum unwind_stop pmcsdk_unwind_slowly(struct rule_cache *rules, struct stack_vie
         cursor = cursor_of(&caller);
     }
     return UNWIND_NO_RULE;
+}
+
+enum unwind_stop pmcsdk_unwind_slowly(struct rule_cache *rules, struct stack_view *view,
+                                      const struct registers *registers, uint64_t ticks,
+                                      struct stack *stack)
+{
+    return stack_settle(stack, walk_slowly(rules, view, registers, ticks, stack));
 }

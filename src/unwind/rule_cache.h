@@ -19,6 +19,7 @@ struct rule_cache {
     shared_u64 generation; /* rises when anything is forgotten */
     uint32_t pool_used, directory_used;
     uint32_t pool_forgotten; /* words of `pool_used` */
+    bool has_generated_code; /* so code without a rule is taken to keep a frame pointer */
     /* The two words are written apart; `check` holds the address XOR the rule, so that a mixed pair
      * matches no address. */
     struct __attribute__((aligned(16))) {

@@ -163,8 +163,21 @@ READS_HOST_MEMORY __attribute__((noinline)) static unwind_rule run(struct rule_c
     return rule;
 }
 
-enum unwind_stop pmcsdk_unwind(struct rule_cache *rules, struct stack_view *view,
-                               struct unwind_cursor *cursor, struct stack *stack)
+/* Generated code has no tables, nor have some of its runtime's own routines. */
+static bool step_by_frame_pointer(const struct rule_cache *rules, struct stack_view *view,
+                                  struct unwind_cursor *cursor, struct stack *stack)
+{
+    const struct frame_layout record = {RULE_FROM_FP, 2 * sizeof(uintptr_t), 1, 2, 0};
+
+    if (!ARCH_HAS_FRAME_RECORDS || !LOAD(rules->has_generated_code, RELAXED))
+        return false;
+    stack->sure_depth = stack->sure_depth != 0 ? stack->sure_depth : stack->depth;
+    return cursor->fp >= cursor->sp && pmcsdk_unwind_step(make_rule(record), view, cursor) &&
+           cursor->pc >= MIN_PAGE_BYTES && cursor->pc != (uintptr_t)-ARCH_CALL_BYTES;
+}
+
+static inline enum unwind_stop walk(struct rule_cache *rules, struct stack_view *view,
+                                    struct unwind_cursor *cursor, struct stack *stack)
 {
     while (stack->depth < MAX_FRAMES) {
         const unwind_rule rule = run(rules, view, cursor, stack);
@@ -195,8 +208,17 @@ enum unwind_stop pmcsdk_unwind(struct rule_cache *rules, struct stack_view *view
                 return UNWIND_LEFT_STACK;
             break;
         default:
-            return UNWIND_NO_RULE;
+            if (stack->depth < MAX_FRAMES && !step_by_frame_pointer(rules, view, cursor, stack))
+                return UNWIND_NO_RULE;
         }
     }
     return UNWIND_TOO_DEEP;
+}
+
+enum unwind_stop pmcsdk_unwind(struct rule_cache *rules, struct stack_view *view,
+                               struct unwind_cursor *cursor, struct stack *stack)
+{
+    if (stack->sure_depth > stack->depth)
+        stack->sure_depth = 0;
+    return stack_settle(stack, walk(rules, view, cursor, stack));
 }

@@ -70,8 +70,22 @@ struct stack_view {
 
 struct stack {
     uint32_t depth;
+    uint32_t sure_depth;          /* the frames after these rest on a guessed frame pointer; or 0 */
     uintptr_t frames[MAX_FRAMES]; /* the pc of each, leaf first */
 };
+
+/* A guess stands only if it has led on to the root. */
+static inline enum unwind_stop stack_settle(struct stack *stack, enum unwind_stop stop)
+{
+    if (stop == UNWIND_UNLEARNT || stop == UNWIND_COMPLEX || stack->sure_depth == 0)
+        return stop;
+    if (stop != UNWIND_ROOT && stop != UNWIND_TOO_DEEP) {
+        stack->depth = stack->sure_depth;
+        stop = UNWIND_NO_RULE;
+    }
+    stack->sure_depth = 0;
+    return stop;
+}
 
 /* Appends the frame at `cursor` and its callers to `stack`, and leaves `cursor` at the last if
  * the walk can go on from there. */

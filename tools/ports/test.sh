@@ -19,7 +19,7 @@ cd "$(dirname "$0")/../.." || exit 1
 . tools/ports/fetch.sh
 
 libraries=(libc6-dev libstdc++6 libunwind-dev libdw-dev libelf-dev zlib1g-dev libpfm4-dev
-    libmicrohttpd-dev libsqlite3-dev libgtest-dev libgmock-dev dash)
+    libmicrohttpd-dev libiberty-dev libsqlite3-dev libgtest-dev libgmock-dev dash)
 
 # What depends on both the CPU and a real kernel. All of the hazards would take a quarter of an hour.
 kernel_tests=(unwind_test scope_test hazards_test)

@@ -5,6 +5,7 @@ enum { ARCH_FP = 29, ARCH_SP = 31, ARCH_PC = 32, ARCH_REGISTERS = 33, ARCH_RED_Z
 
 #define ARCH_LIBUNWIND "libunwind-aarch64.so.8"
 #define ARCH_LINK 30
+#define ARCH_HAS_FRAME_RECORDS true
 #define ARCH_INSTRUCTION_BYTES 4
 #define ARCH_WATCH_REPEATS 1
 #define ARCH_SEES_FAULTS 0

@@ -3,6 +3,9 @@
 
 enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_PC = 16, ARCH_REGISTERS = 17, ARCH_RED_ZONE_BYTES = 128 };
 
+#define ARCH_BEFORE_FIBER_END "\x55\xff\xe3" /* push %rbp; jmp *%rbx */
+#define ARCH_FIBER_END "\x48\x31\xff\xe8"    /* xor %rdi, %rdi; call _exit */
+
 #define ARCH_LIBUNWIND "libunwind-x86_64.so.8"
 #define ARCH_WATCH_IS_LATE 1
 #define ARCH_TIMER_TASK_WORK_SINCE 510

@@ -3,10 +3,12 @@
  */
 #include "src/symbols/helper/dwarf_lines.h"
 
+#include "src/symbols/helper/spelling.h"
 #include "src/symbols/query.h"
+#include "src/symbols/suffixes.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
+#include <elfutils/libdwfl.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -24,7 +26,7 @@ enum stage { WAITING, IN_THIS_UNIT, ANSWERED };
 
 struct place {
     enum stage stage;
-    uint32_t depth;
+    uint32_t depth, flags;
     struct source_frame *innermost;
 };
 
@@ -35,6 +37,7 @@ struct walk {
     FILE *out;
     Dwarf_Files *files; /* of the unit in hand */
     bool is_thorough;   /* it looks for functions inside types and other functions too */
+    bool lacks_split_units;
 };
 
 __attribute__((noreturn)) static void run_out_of_memory(void)
@@ -91,11 +94,12 @@ static struct place *next_place(const struct walk *walk, struct range_cursor *cu
     return NULL;
 }
 
-static void push_frame(struct place *place, const char *name)
+static void push_frame(struct place *place, struct source_frame function)
 {
     struct source_frame *frame = allocate(1, sizeof *frame);
 
-    *frame = (struct source_frame){.caller = place->innermost, .name = name};
+    *frame = function;
+    frame->caller = place->innermost;
     place->innermost = frame;
     place->depth++;
 }
@@ -104,10 +108,15 @@ static void drop_frames(struct place *place)
 {
     for (struct source_frame *frame; (frame = place->innermost) != NULL; free(frame))
         place->innermost = frame->caller;
-    place->depth = 0;
+    place->depth = place->flags = 0;
 }
 
 /* ---- Functions ---- */
+
+static bool is_mangled(const char *name)
+{
+    return name != NULL && (strncmp(name, "_Z", 2) == 0 || strncmp(name, "_R", 2) == 0);
+}
 
 static const char *name_of(Dwarf_Die *entry)
 {
@@ -121,10 +130,35 @@ static const char *name_of(Dwarf_Die *entry)
         if (found != NULL)
             name = found;
         /* In C a linkage name is an assembler alias, and the name in the source is the better. */
-        if (found != NULL && strncmp(found, "_Z", 2) == 0)
-            break;
+        if (is_mangled(found))
+            return found;
     }
-    return name;
+    const char *whole = pmcsdk_spell_function(entry);
+
+    return whole != NULL ? whole : name;
+}
+
+/* dwarf_decl_file() takes the number 0, which DWARF 5 allows, for none. */
+static const char *home_of(Dwarf_Die *entry)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Files *files;
+    Dwarf_Word number;
+    Dwarf_Die unit;
+
+    if (dwarf_hasattr_integrate(entry, DW_AT_external) ||
+        dwarf_formudata(dwarf_attr_integrate(entry, DW_AT_decl_file, &attribute), &number) != 0 ||
+        dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) == NULL ||
+        dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return NULL;
+    const char *path = dwarf_filesrc(files, number, NULL, NULL);
+
+    return path != NULL && strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
+}
+
+static struct source_frame function_of(Dwarf_Die *entry)
+{
+    return (struct source_frame){.name = name_of(entry), .home = home_of(entry)};
 }
 
 static bool number_of(Dwarf_Die *entry, unsigned name, Dwarf_Word *value)
@@ -141,10 +175,16 @@ static bool enter_function(const struct walk *walk, Dwarf_Die *entry)
 
     if (place == NULL)
         return false;
-    for (const char *name = name_of(entry); place != NULL; place = next_place(walk, &cursor)) {
+    const struct source_frame function = function_of(entry);
+    const bool beats_symbol = function.name != NULL && !is_mangled(function.name) &&
+                              dwarf_hasattr_integrate(entry, DW_AT_inline) &&
+                              function.name == pmcsdk_spell_function(entry);
+
+    for (; place != NULL; place = next_place(walk, &cursor)) {
         /* Folded duplicates describe one address more than once; the last description wins. */
         drop_frames(place);
-        push_frame(place, name);
+        push_frame(place, function);
+        place->flags = beats_symbol ? ANSWER_BEATS_SYMBOL : 0;
     }
     return true;
 }
@@ -158,18 +198,18 @@ static bool enter_inlined(const struct walk *walk, Dwarf_Die *entry)
 
     if (place == NULL)
         return false;
-    const char *name = name_of(entry);
+    const struct source_frame function = function_of(entry);
     const char *call_file = walk->files != NULL && number_of(entry, DW_AT_call_file, &file)
                                 ? dwarf_filesrc(walk->files, file, NULL, NULL)
                                 : NULL;
     number_of(entry, DW_AT_call_line, &line);
 
-    for (; place != NULL && name != NULL; place = next_place(walk, &cursor)) {
+    for (; place != NULL && function.name != NULL; place = next_place(walk, &cursor)) {
         if (place->depth == 0 || place->depth == MAX_INLINE_DEPTH)
             continue;
         place->innermost->file = call_file;
         place->innermost->line = (uint32_t)line;
-        push_frame(place, name);
+        push_frame(place, function);
     }
     return true;
 }
@@ -227,14 +267,18 @@ static uint32_t length_of(const char *text)
 
 static void send_frames(const struct walk *walk, const struct source_frame *frame)
 {
-    const struct frame_header header = {length_of(frame->name), length_of(frame->file),
-                                        frame->line};
+    const struct frame_header header = {
+        (uint32_t)min_u64(length_of(frame->name), is_mangled(frame->name)
+                                                      ? length_without_suffixes(frame->name)
+                                                      : SIZE_MAX),
+        length_of(frame->file), length_of(frame->home), frame->line};
 
     if (frame->caller != NULL)
         send_frames(walk, frame->caller);
     send_bytes(walk, &header, sizeof header);
     send_bytes(walk, frame->name, header.name_bytes);
     send_bytes(walk, frame->file, header.file_bytes);
+    send_bytes(walk, frame->home, header.home_bytes);
 }
 
 static void add_line(struct place *place, Dwarf_Line *row)
@@ -244,26 +288,31 @@ static void add_line(struct place *place, Dwarf_Line *row)
     if (row == NULL || dwarf_lineno(row, &line) != 0)
         return;
     if (place->depth == 0)
-        push_frame(place, NULL);
+        push_frame(place, (struct source_frame){0});
     place->innermost->file = dwarf_linesrc(row, NULL, NULL);
     place->innermost->line = (uint32_t)line;
+}
+
+static void send_answer(struct walk *walk, struct place *place)
+{
+    const struct answer_header header = {(uint32_t)(place - walk->places), place->depth,
+                                         place->flags};
+
+    send_bytes(walk, &header, sizeof header);
+    send_frames(walk, place->innermost);
+    drop_frames(place);
+    place->stage = ANSWERED;
+    walk->unanswered--;
 }
 
 /* A place of which this unit knows nothing is left for the next. */
 static void answer(struct walk *walk, struct place *place, Dwarf_Die *unit)
 {
-    const size_t index = (size_t)(place - walk->places);
-
-    add_line(place, dwarf_getsrc_die(unit, walk->addresses[index]));
+    add_line(place, dwarf_getsrc_die(unit, walk->addresses[place - walk->places]));
     check_memory();
-    place->stage = place->depth != 0 ? ANSWERED : WAITING;
-    if (place->stage == WAITING)
-        return;
-    send_bytes(walk, &(struct answer_header){(uint32_t)index, place->depth},
-               sizeof(struct answer_header));
-    send_frames(walk, place->innermost);
-    drop_frames(place);
-    walk->unanswered--;
+    place->stage = WAITING;
+    if (place->depth != 0)
+        send_answer(walk, place);
 }
 
 /* ---- Units ---- */
@@ -309,6 +358,7 @@ static void read_unit(struct walk *walk, Dwarf_Die *unit, uint8_t type)
     struct range_cursor cursor = {.entry = unit, .stage = IN_THIS_UNIT};
     Dwarf_Die functions = functions_of(unit, type);
 
+    walk->lacks_split_units |= type == DW_UT_skeleton && functions.addr == unit->addr;
     if (dwarf_getsrcfiles(unit, &walk->files, NULL) != 0)
         walk->files = NULL;
     walk->is_thorough = false;
@@ -342,17 +392,97 @@ static Dwarf_Off read_some_units(struct walk *walk, Dwarf *dwarf, Dwarf_Off last
     return dwarf_dieoffset(&unit);
 }
 
-static Dwarf *open_dwarf(Elf *elf)
+/* False if there is none. */
+static bool find_units(Elf *elf, bool *is_zstd)
+{
+    enum { ZSTD = 2 };
+    size_t names = 0;
+    GElf_Shdr header;
+    GElf_Chdr compression;
+
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) != NULL;) {
+        const char *name = gelf_getshdr(section, &header) != NULL && header.sh_type != SHT_NOBITS
+                               ? elf_strptr(elf, names, header.sh_name)
+                               : NULL;
+
+        if (name != NULL &&
+            (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0)) {
+            *is_zstd = gelf_getchdr(section, &compression) != NULL && compression.ch_type == ZSTD;
+            return true;
+        }
+    }
+    return false;
+}
+
+static Dwarf *open_dwarf(Elf *elf, bool is_zstd)
 {
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 
     check_memory();
     if (dwarf == NULL)
-        _exit(HELPER_CANNOT_READ_DWARF);
+        _exit(is_zstd ? HELPER_LACKS_ZSTD : HELPER_CANNOT_READ_DWARF);
     dwarf_new_oom_handler(dwarf, run_out_of_memory);
     if (dwarf_getalt(dwarf) != NULL)
         dwarf_new_oom_handler(dwarf_getalt(dwarf), run_out_of_memory);
     return dwarf;
+}
+
+static void read_units(struct walk *walk, Elf *elf, bool is_zstd)
+{
+    Dwarf_Off last = 0;
+
+    do {
+        Dwarf *dwarf = open_dwarf(elf, is_zstd);
+
+        last = read_some_units(walk, dwarf, last);
+        check_memory();
+        pmcsdk_spelling_forget();
+        dwarf_end(dwarf);
+    } while (last != 0);
+}
+
+/* ---- MiniDebugInfo: a table of symbols, compressed into a section ---- */
+
+static int find_no_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                        const char *file, const char *link, GElf_Word checksum, char **found)
+{
+    (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)checksum;
+    *found = NULL;
+    return -1;
+}
+
+static void read_packed_symbols(struct walk *walk, int elf_fd)
+{
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_no_file};
+    Dwfl *session = dwfl_begin(&callbacks);
+    Dwfl_Module *module =
+        session != NULL ? dwfl_report_elf(session, "", "", elf_fd, 0, true) : NULL;
+    const int count = module != NULL ? dwfl_module_getsymtab(module) : -1;
+
+    check_memory();
+    if (count < 0)
+        _exit(HELPER_CANNOT_READ_DWARF);
+    for (int i = 0; i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr start = 0;
+        const char *name = dwfl_module_getsym_info(module, i, &symbol, &start, NULL, NULL, NULL);
+
+        if (name == NULL || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
+            continue;
+        for (size_t at = first_address_from(walk->addresses, walk->count, start);
+             at < walk->count && walk->addresses[at] - start < symbol.st_size; at++) {
+            char *stem = walk->places[at].stage == WAITING
+                             ? strndup(name, length_without_suffixes(name))
+                             : NULL;
+
+            if (stem != NULL) {
+                push_frame(&walk->places[at], (struct source_frame){.name = stem});
+                send_answer(walk, &walk->places[at]);
+            }
+            free(stem);
+        }
+    }
 }
 
 /* ---- The process ---- */
@@ -384,20 +514,20 @@ void pmcsdk_answer_from_dwarf(int elf_fd, const uint64_t *addresses, size_t coun
                         .unanswered = count,
                         .out = fdopen(answers_fd, "w")};
     Elf *elf = elf_begin(elf_fd, ELF_C_READ_MMAP, NULL);
-    Dwarf_Off last = 0;
+    bool is_zstd = false;
 
     if (walk.out == NULL)
         run_out_of_memory();
     if (elf != NULL)
         errno = 0; /* if the file could not be mapped, libelf reads the parts that are needed */
-    do {
-        Dwarf *dwarf = open_dwarf(elf);
+    if (find_units(elf, &is_zstd))
+        read_units(&walk, elf, is_zstd);
+    else
+        read_packed_symbols(&walk, elf_fd);
+    const struct answer_header end = {END_OF_ANSWERS, 0,
+                                      walk.lacks_split_units ? ANSWERS_LACK_SPLIT_UNITS : 0};
 
-        last = read_some_units(&walk, dwarf, last);
-        check_memory();
-        dwarf_end(dwarf);
-    } while (last != 0);
-    send_bytes(&walk, &(struct answer_header){END_OF_ANSWERS, 0}, sizeof(struct answer_header));
+    send_bytes(&walk, &end, sizeof end);
     flush(&walk);
     _exit(HELPER_FINISHED);
 }

@@ -15,6 +15,7 @@ enum helper_status {
     HELPER_OUT_OF_MEMORY = 10,
     HELPER_CANNOT_READ_DWARF,
     HELPER_LOST_ITS_HOST,
+    HELPER_LACKS_ZSTD,
     HELPER_NOT_LOADED = 127, /* the dynamic loader's, when a library is missing */
 };
 
@@ -29,10 +30,18 @@ enum {
 struct answer_header {
     uint32_t index; /* of the address */
     uint32_t depth;
+    uint32_t flags;
 };
 
-/* The two texts follow, without terminators. An empty one is unknown. */
+enum {
+    /* The outermost function is also inlined elsewhere, so the name that it has there must beat its
+     * symbol. */
+    ANSWER_BEATS_SYMBOL = 1,
+    ANSWERS_LACK_SPLIT_UNITS = 2, /* at the end */
+};
+
+/* The three texts follow, without terminators. An empty one is unknown. */
 struct frame_header {
-    uint32_t name_bytes, file_bytes;
+    uint32_t name_bytes, file_bytes, home_bytes;
     uint32_t line;
 };
