@@ -170,7 +170,7 @@ TEST(Words, ShortenACxxNameWhereItMattersLeast)
 
     EXPECT_EQ(FittedFunction(name, 80), name);
     EXPECT_EQ(FittedFunction(name, 60), "Map<int, Box<char> >::operator<<(std::ostream&) const");
-    EXPECT_EQ(FittedFunction(name, 45), "Map<int, Box<char> >::operator<<() const");
+    EXPECT_EQ(FittedFunction(name, 45), "Map<>::operator<<(std::ostream&) const");
     EXPECT_EQ(FittedFunction(name, 30), "Map<>::operator<<() const");
     EXPECT_THAT(FittedFunction("漢字漢字漢字漢字漢字", 12),
                 testing::MatchesRegex("漢字\\.\\.\\..*字"));

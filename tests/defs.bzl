@@ -7,6 +7,7 @@ load(":suites.bzl", "suites_of")
 CXX_FLAGS = WARNINGS + [
     "-std=c++17",
     "-g1",
+    "-Wno-missing-field-initializers",  # a test gives only the members that it is about
 ]
 
 # Tests mostly wait for the programs that they run, and take several times as long to optimize.

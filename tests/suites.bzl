@@ -13,6 +13,7 @@ SUITES = {
         "tests/fleet:clients_test",
         "tests/heap:linking_test",
         "tests/html:browser_test",
+        "tests/symbols:reading_test",
     ],
     # They need no more of a kernel than qemu-user has. On the ports that it runs, what needs more
     # is tested in a guest: see tools/ports/test.sh.
@@ -58,6 +59,7 @@ SUITES = {
         "tests/fleet:tree_test",
         "tests/heap:linking_test",
         "tests/html:browser_test",
+        "tests/symbols:reading_test",
     ],
 }
 

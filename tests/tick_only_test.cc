@@ -47,7 +47,8 @@ TEST_F(TickOnly, WithPerfGrantedTheBoundStands)
     Profile("auto");
     EXPECT_THAT(ReadFile(folder_ / "auto.txt"), HasSubstr("by chance a share is within"));
     EXPECT_TRUE(report().cpu.IsNull("caveat"));
-    EXPECT_THAT(Tool({"diff", "auto.pmclog", "auto.pmclog"}), HasSubstr("chance explains up to"));
+    EXPECT_THAT(Tool({"diff", "auto.pmclog", "auto.pmclog"}),
+                testing::ContainsRegex("\\+0.0% +[0-9.]+%  noise "));
 }
 
 } // namespace

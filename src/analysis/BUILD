@@ -5,15 +5,15 @@ package(default_visibility = ["//src:above_analysis"])
 c_library(
     name = "analysis",
     srcs = [
+        "lacks.c",
         "making_parts.h",
         "ratios.c",
-        "regression.c",
     ] + glob([
         "making*.c",
         "*summary.c",
     ]),
     hdrs = [
-        "diff.h",
+        "lacks.h",
         "making.h",
         "profile.h",
     ] + glob(["*summary.h"]),
@@ -23,7 +23,14 @@ c_library(
 
 c_library(
     name = "diff",
-    srcs = ["diff.c"],
+    srcs = [
+        "diff.c",
+        "diff_scopes.c",
+        "judging.c",
+        "judging.h",
+        "regression.c",
+    ],
+    hdrs = ["diff.h"],
     linkopts = ["-lm"],
     deps = [":analysis"],
 )

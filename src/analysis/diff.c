@@ -1,28 +1,36 @@
-/* Two runs rarely do the same amount of work, so the old one is scaled first. A function has
- * changed only if its weight and its share of the whole have both moved, the same way, by more than
- * chance would: the weight alone follows the speed of the machine, and the share alone rises
- * whenever something else gets faster. */
-#include "src/analysis/diff.h"
-
-#include "src/analysis/summary.h"
+/* The functions of a diff. Two runs rarely do the same amount of work, so the old ones are scaled
+ * first. */
+#include "src/analysis/judging.h"
+#include "src/base/buffer.h"
 #include "src/base/table.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { LEAST_CALLS = 5, LEAST_CALLS_TO_SCALE_BY = 30, LEAST_BUSY_SAMPLES = 20 };
+enum { LEAST_BUSY_SAMPLES = 10 };
 
 /* The chance that a comparison of equal programs shows any change at all. */
-#define FALSE_ALARMS 0.002
+#define FALSE_ALARMS 0.01
 
-struct comparison {
-    struct diff *diff;
-    struct arena *arena;
-    struct table functions; /* their names */
-    double totals[2];
+enum extent { SELF, TOTAL };
+
+/* Of each function in one profile, by its row. */
+struct weights {
+    uint64_t *of[2]; /* SELF and TOTAL */
+    uint64_t whole;
+    double quantum;
 };
 
-/* ---- Functions ---- */
+struct weighing {
+    struct diff *diff;
+    struct arena *arena;
+    struct table names;
+    struct weights sides[2], runs[2][MAX_RUNS];
+    struct run_values wholes; /* for each unit of work */
+    bool has_peers;
+};
+
+/* ---- Weighing ---- */
 
 static bool has_module(const struct profile *profile, const struct profile_module *module)
 {
@@ -34,14 +42,14 @@ static bool has_module(const struct profile *profile, const struct profile_modul
 }
 
 /* A function without a name is known by its address, which means nothing in another build. */
-static void spell_function(const struct diff *diff, int side, uint32_t index, struct buffer *name)
+static void spell_function(const struct profile *profile, const struct profile *other,
+                           uint32_t index, struct buffer *name)
 {
-    const struct profile *profile = diff->profiles[side];
     const struct profile_function *function = &profile->functions[index];
 
     name->size = 0;
     if (function->is_named || function->module == NO_INDEX ||
-        has_module(diff->profiles[!side], &profile->modules[function->module]))
+        has_module(other, &profile->modules[function->module]))
         pmcsdk_buffer_text(name, function->name);
     else
         pmcsdk_buffer_printf(name, "[unnamed in %s]",
@@ -50,317 +58,316 @@ static void spell_function(const struct diff *diff, int side, uint32_t index, st
                                  : base_name(profile->modules[function->module].file.path));
 }
 
-static void match_functions(struct comparison *comparison, int side)
+/* The row of each of its functions. */
+static uint32_t *match_functions(struct weighing *weighing, const struct profile *profile, int side)
 {
-    const struct profile *profile = comparison->diff->profiles[side];
-    uint32_t *rows = ARENA_NEW(comparison->arena, uint32_t, profile->function_count);
+    uint32_t *rows = ARENA_NEW(weighing->arena, uint32_t, profile->function_count);
     struct buffer name = {0};
 
-    for (uint32_t i = 0; i < profile->function_count && !comparison->arena->failed; i++) {
-        spell_function(comparison->diff, side, i, &name);
-        struct table_entry *entry =
-            pmcsdk_table_intern(&comparison->functions, pmcsdk_buffer_string(&name), name.size);
-        if (entry != NULL)
-            rows[i] = entry->index;
+    for (uint32_t i = 0; i < profile->function_count && !weighing->arena->failed; i++) {
+        spell_function(profile, weighing->diff->profiles[!side], i, &name);
+        const struct table_entry *entry =
+            pmcsdk_table_intern(&weighing->names, pmcsdk_buffer_string(&name), name.size);
+
+        rows[i] = entry != NULL ? entry->index : 0;
     }
-    comparison->arena->failed |= name.failed;
-    comparison->diff->rows[side] = rows;
+    weighing->arena->failed |= name.failed;
     pmcsdk_buffer_free(&name);
+    return rows;
 }
 
-static void add_stack(struct diff *diff, int side, uint32_t index, uint32_t *last_seen_in)
+static uint32_t event_named(const struct profile *profile, const char *name)
 {
-    const struct profile *profile = diff->profiles[side];
-    const struct profile_stack *stack = &profile->stacks[index];
-    const uint32_t *rows = diff->rows[side];
+    for (uint32_t i = 0; i < profile->event_count && name != NULL; i++)
+        if (strcmp(profile->events[i].name, name) == 0)
+            return i;
+    return NO_INDEX;
+}
 
-    diff->whole.values[side] += stack->totals.weight;
-    diff->functions[rows[leaf_of(profile, stack)->function]].self.values[side] +=
-        stack->totals.weight;
-    for (uint32_t l = 0; l < stack->depth; l++) {
-        const struct profile_location *location = &profile->locations[stack->locations[l]];
+static struct weights weigh(struct weighing *weighing, const struct profile *profile,
+                            const uint32_t *rows)
+{
+    const uint32_t event = event_named(profile, weighing->diff->event),
+                   count = weighing->names.count;
+    struct weights weights = {
+        {ARENA_NEW(weighing->arena, uint64_t, count), ARENA_NEW(weighing->arena, uint64_t, count)},
+        0,
+        0};
+    uint32_t *last_seen_in = ARENA_NEW(weighing->arena, uint32_t, count);
 
-        for (uint32_t f = 0; f < location->frame_count; f++) {
-            const uint32_t row = rows[location->frames[f].function];
+    for (uint32_t i = 0; i < profile->stack_count && !weighing->arena->failed; i++) {
+        const struct profile_stack *stack = &profile->stacks[i];
+        const uint64_t weight = stack->totals.weight;
 
-            if (last_seen_in[row] != index + 1)
-                diff->functions[row].total.values[side] += stack->totals.weight;
-            last_seen_in[row] = index + 1;
+        if (stack->event != event)
+            continue;
+        weights.whole += weight;
+        weights.quantum +=
+            (double)weight * (double)weight / (double)max_u64(stack->totals.samples, 1);
+        weights.of[SELF][rows[leaf_of(profile, stack)->function]] += weight;
+        for (uint32_t l = 0; l < stack->depth; l++) {
+            const struct profile_location *location = &profile->locations[stack->locations[l]];
+
+            for (uint32_t f = 0; f < location->frame_count; f++) {
+                const uint32_t row = rows[location->frames[f].function];
+
+                weights.of[TOTAL][row] += last_seen_in[row] != i + 1 ? weight : 0;
+                last_seen_in[row] = i + 1;
+            }
         }
     }
+    weights.quantum /= fmax((double)weights.whole, 1);
+    return weights;
 }
 
-static void weigh_functions(struct comparison *comparison, int side)
+/* Every name has its row before anything is weighed. */
+static void weigh_all(struct weighing *weighing)
 {
-    struct diff *diff = comparison->diff;
-    const struct profile *profile = diff->profiles[side];
-    uint32_t *last_seen_in = ARENA_NEW(comparison->arena, uint32_t, diff->function_count);
-    double squares = 0;
+    struct diff *diff = weighing->diff;
+    uint32_t *rows[2][MAX_RUNS] = {{NULL}};
 
-    for (uint32_t i = 0; i < profile->stack_count && last_seen_in != NULL; i++) {
-        const struct stack_totals *totals = &profile->stacks[i].totals;
-
-        if (profile->stacks[i].event != diff->events[side])
-            continue;
-        add_stack(diff, side, i, last_seen_in);
-        squares +=
-            (double)totals->weight * (double)totals->weight / (double)max_u64(totals->samples, 1);
+    for (int side = OLD; side <= NEW; side++)
+        diff->rows[side] = match_functions(weighing, diff->profiles[side], side);
+    for (int side = OLD; side <= NEW; side++)
+        for (uint32_t i = 0; i < diff->sides[side].run_count; i++)
+            rows[side][i] = match_functions(weighing, diff->sides[side].runs[i], side);
+    for (int side = OLD; side <= NEW; side++) {
+        weighing->sides[side] = weigh(weighing, diff->profiles[side], diff->rows[side]);
+        diff->quanta[side] = weighing->sides[side].quantum;
+        for (uint32_t i = 0; i < diff->sides[side].run_count; i++)
+            weighing->runs[side][i] = weigh(weighing, diff->sides[side].runs[i], rows[side][i]);
     }
-    comparison->totals[side] = (double)diff->whole.values[side];
-    comparison->diff->quanta[side] = squares / fmax(comparison->totals[side], 1);
 }
 
 /* ---- The scale ---- */
 
-static bool scale_by_calls(struct diff *diff)
+static const struct profile_event *event_of(const struct diff *diff, int side)
 {
-    uint64_t most_ns = 0;
-
-    for (const struct scope_difference *change = diff->scopes;
-         change < diff->scopes + diff->scope_count; change++) {
-        if (change->scopes[OLD] == NO_INDEX || change->scopes[NEW] == NO_INDEX)
-            continue;
-        const struct scope_times *before = &diff->profiles[OLD]->scopes[change->scopes[OLD]].times;
-        const struct scope_times *after = &diff->profiles[NEW]->scopes[change->scopes[NEW]].times;
-
-        /* A scope that has little of the CPU time says little about the work. */
-        if (min_u64(before->calls, after->calls) >= LEAST_CALLS_TO_SCALE_BY &&
-            before->cpu_ns > max_u64(most_ns, diff->profiles[OLD]->cpu_ns / 2)) {
-            most_ns = before->cpu_ns;
-            diff->scale = (double)after->calls / (double)before->calls;
-            diff->scale_scope = change->path;
-        }
-    }
-    return most_ns != 0;
+    return diff->events[side] != NO_INDEX ? &diff->profiles[side]->events[diff->events[side]]
+                                          : NULL;
 }
 
-/* The logarithm of a busy function's growth, and its variance; false if it is not busy in both. */
-static bool growth_of(const struct comparison *comparison, const uint64_t weights[2],
-                      double *growth, double *variance)
+/* What is live does not grow with the work that was done, unless it leaks. */
+static bool grows_with_work(const struct diff *diff)
 {
-    *variance = 0;
-    for (int side = OLD; side <= NEW; side++) {
-        if ((double)weights[side] <= fmax(LEAST_BUSY_SAMPLES * comparison->diff->quanta[side],
-                                          comparison->totals[side] / 50))
-            return false;
-        *variance += comparison->diff->quanta[side] / (double)weights[side];
-    }
-    *growth = log((double)weights[NEW] / (double)weights[OLD]);
-    return true;
+    return event_of(diff, NEW) == NULL || combine_of(event_of(diff, NEW)->measure) == COMBINE_SUM;
 }
 
-/* The busy function that has changed least is taken to have done the same work, and so are all that
- * agree with it. */
-static void scale_by_functions(struct comparison *comparison)
+static void find_work(struct diff *diff)
 {
-    struct diff *diff = comparison->diff;
-    const struct function_change *row, *end = diff->functions + diff->function_count;
-    double anchor = INFINITY, anchor_variance = 0, growth, variance;
-    uint64_t steady[2] = {0, 0};
+    double sums[2] = {0, 0};
 
-    for (row = diff->functions; row < end; row++) {
-        if (growth_of(comparison, row->self.values, &growth, &variance) &&
-            fabs(growth) < fabs(anchor)) {
-            anchor = growth;
-            anchor_variance = variance;
-        }
+    for (int side = OLD; side <= NEW; side++)
+        for (uint32_t i = 0; i < diff->sides[side].run_count; i++)
+            diff->works[side][i] = 1;
+    if (diff->unfiltered != NULL) {
+        memcpy(diff->works, diff->unfiltered->works, sizeof diff->works);
+        diff->basis = diff->unfiltered->basis;
+        diff->scale_scope = diff->unfiltered->scale_scope;
+        diff->scale = diff->unfiltered->scale;
+        return;
     }
-    for (row = diff->functions; row < end; row++) {
-        if (growth_of(comparison, row->self.values, &growth, &variance) &&
-            fabs(growth - anchor) <= 2.5 * sqrt(variance + anchor_variance)) {
-            steady[OLD] += row->self.values[OLD];
-            steady[NEW] += row->self.values[NEW];
-        }
+    if (!diff->same_work && grows_with_work(diff))
+        diff->basis = pmcsdk_scale_by_calls(diff) ? SCALE_BY_CALLS : SCALE_BY_FUNCTIONS;
+    for (int side = OLD; side <= NEW; side++)
+        for (uint32_t i = 0; i < diff->sides[side].run_count; i++)
+            sums[side] += diff->works[side][i];
+    diff->scale = sums[NEW] / sums[OLD];
+}
+
+/* Where nothing counts the work, the steadiest functions are taken to have done the same. */
+static void find_drift(struct weighing *weighing)
+{
+    struct diff *diff = weighing->diff;
+    const struct weights *sides = weighing->sides;
+    struct peer *peers = ARENA_NEW(weighing->arena, struct peer, diff->function_count);
+    size_t count = 0;
+
+    for (uint32_t i = 0; i < diff->function_count && peers != NULL; i++) {
+        const double before = (double)sides[OLD].of[SELF][i],
+                     after = (double)sides[NEW].of[SELF][i];
+
+        if (before > LEAST_BUSY_SAMPLES * diff->quanta[OLD] &&
+            after > LEAST_BUSY_SAMPLES * diff->quanta[NEW])
+            peers[count++] = (struct peer){before * diff->scale, after,
+                                           diff->quanta[OLD] / before + diff->quanta[NEW] / after};
     }
-    if (steady[OLD] != 0 && growth_of(comparison, steady, &growth, &variance) &&
-        fabs(growth) > 2 * sqrt(variance))
-        diff->scale = exp(growth);
+    if (count == 0 && peers != NULL && diff->function_count != 0 && sides[OLD].whole != 0 &&
+        sides[NEW].whole != 0)
+        peers[count++] =
+            (struct peer){(double)sides[OLD].whole * diff->scale, (double)sides[NEW].whole,
+                          diff->quanta[OLD] / (double)sides[OLD].whole +
+                              diff->quanta[NEW] / (double)sides[NEW].whole};
+    weighing->has_peers = pmcsdk_find_drift(peers, count, &diff->drift, &diff->drift_variance);
+    if (diff->unfiltered != NULL) {
+        diff->drift = diff->unfiltered->drift;
+        diff->drift_variance = diff->unfiltered->drift_variance;
+    } else if (diff->basis == SCALE_BY_FUNCTIONS &&
+               fabs(diff->drift) > 2 * sqrt(diff->drift_variance)) {
+        diff->scale *= exp(diff->drift);
+        diff->drift = 0;
+    }
 }
 
 /* ---- Verdicts ---- */
 
-static enum verdict verdict_on(double difference, double noise)
-{
-    return difference > noise ? GREW : difference < -noise ? SHRANK : WITHIN_NOISE;
-}
-
-static enum verdict verdict_on_share(const struct comparison *comparison, const double weights[2])
-{
-    const double *totals = comparison->totals;
-    const double samples[] = {totals[OLD] / comparison->diff->quanta[OLD],
-                              totals[NEW] / comparison->diff->quanta[NEW]};
-    const double shares[] = {weights[OLD] / totals[OLD], weights[NEW] / totals[NEW]};
-    const double pooled =
-        (shares[OLD] * samples[OLD] + shares[NEW] * samples[NEW]) / (samples[OLD] + samples[NEW]);
-    const double spread = 1 / samples[OLD] + 1 / samples[NEW];
-
-    /* Half a sample on each side makes up for taking small counts as if they were normal. */
-    return verdict_on(shares[NEW] - shares[OLD],
-                      comparison->diff->errors * sqrt(fmax(pooled * (1 - pooled), 0) * spread) +
-                          spread / 2);
-}
-
 static bool rests_on_the_tick(const struct diff *diff, int side)
 {
-    const struct profile *profile = diff->profiles[side];
-
-    return diff->events[side] != NO_INDEX &&
-           may_follow_the_tick(profile, &profile->events[diff->events[side]]);
+    return event_of(diff, side) != NULL &&
+           may_follow_the_tick(diff->profiles[side], event_of(diff, side));
 }
 
-static void judge_weights(const struct comparison *comparison, struct change *change, bool by_share)
+/* Bytes do not depend on how fast the machine is. */
+static bool follows_speed(const struct diff *diff)
 {
-    const double scale = comparison->diff->scale, *quanta = comparison->diff->quanta;
-    const double weights[] = {(double)change->values[OLD], (double)change->values[NEW]};
-    const double before = scale * weights[OLD], difference = weights[NEW] - before;
-    const double common = (weights[OLD] + weights[NEW]) / (1 + scale) * scale;
-    const double noise =
-        comparison->diff->errors * sqrt(common * (scale * quanta[OLD] + quanta[NEW]));
-    const double base = before > 0 ? before : scale * comparison->totals[OLD];
-
-    change->values[OLD] = u64_of(before);
-    change->is_unbounded =
-        rests_on_the_tick(comparison->diff, OLD) || rests_on_the_tick(comparison->diff, NEW);
-    change->verdict = TOO_FEW;
-    if (comparison->totals[OLD] == 0 || comparison->totals[NEW] == 0)
-        return;
-    change->percent = 100 * difference / base;
-    change->noise = 100 * noise / base;
-    change->verdict = verdict_on(difference, noise);
-    if (by_share && verdict_on_share(comparison, weights) != change->verdict)
-        change->verdict = WITHIN_NOISE;
+    return diff->basis == SCALE_BY_FUNCTIONS || event_of(diff, NEW) == NULL ||
+           event_of(diff, NEW)->unit != UNIT_BYTES;
 }
 
-/* Of the mean of the calls in its histogram. Returns how many those are. */
-static double mean_of(const struct profile_scope *scope, uint64_t *mean_ns, double *variance)
+/* NO_INDEX stands for the whole. */
+static double weight_in(const struct weights *weights, uint32_t row, enum extent extent)
 {
-    double calls = 0, squares = 0;
-
-    for (uint32_t i = 0; i < scope->bucket_count; i++)
-        calls += (double)scope->buckets[i].calls;
-    const double mean =
-        (double)scope->times.total_ns / fmax(calls != 0 ? calls : (double)scope->times.calls, 1);
-    for (uint32_t i = 0; i < scope->bucket_count; i++)
-        squares += (double)scope->buckets[i].calls * pow((double)scope->buckets[i].ns - mean, 2);
-    *mean_ns = u64_of(mean);
-    *variance = squares / fmax(calls * (calls - 1), 1);
-    return calls;
+    return (double)(row != NO_INDEX ? weights->of[extent][row] : weights->whole);
 }
 
-/* Calls that follow one another share the state of the machine, so however many there are, the mean
- * of one run is taken to be no surer than this. */
-#define LEAST_NOISE_OF_A_MEAN 0.05
-
-static void judge_scope(const struct comparison *comparison, struct scope_difference *change)
+/* Half a sample keeps a run without any from vanishing. */
+static void weigh_runs(const struct weighing *weighing, uint32_t row, enum extent extent,
+                       struct run_values *runs)
 {
-    double calls[2] = {0, 0}, variances[2] = {0, 0};
-    struct change *mean = &change->mean;
+    const struct diff *diff = weighing->diff;
 
-    for (int side = OLD; side <= NEW; side++)
-        if (change->scopes[side] != NO_INDEX)
-            calls[side] = mean_of(&comparison->diff->profiles[side]->scopes[change->scopes[side]],
-                                  &mean->values[side], &variances[side]);
-    const double fewest = fmin(calls[OLD], calls[NEW]), before = (double)mean->values[OLD];
-
-    mean->verdict = TOO_FEW;
-    if (before == 0 || mean->values[NEW] == 0)
-        return;
-    mean->percent = 100 * ((double)mean->values[NEW] - before) / before;
-    if (fewest < LEAST_CALLS)
-        return;
-    /* The factor stands in for the wider tails of Student's distribution. */
-    mean->noise = 100 * fmax(comparison->diff->errors * (1 + 4 / (fewest - 1)) *
-                                 sqrt(variances[OLD] + variances[NEW]) / before,
-                             LEAST_NOISE_OF_A_MEAN);
-    mean->verdict = verdict_on(mean->percent, mean->noise);
-}
-
-/* ---- The whole ---- */
-
-static void match_scopes(struct diff *diff, struct arena *arena)
-{
-    struct table paths = table_in(arena, 0); /* the row of a parent, then a name */
-    struct buffer key = {0};
-
-    diff->scopes =
-        ARENA_NEW(arena, struct scope_difference,
-                  (size_t)diff->profiles[OLD]->scope_count + diff->profiles[NEW]->scope_count);
     for (int side = OLD; side <= NEW; side++) {
-        const struct profile *profile = diff->profiles[side];
-        uint32_t *rows = ARENA_NEW(arena, uint32_t, profile->scope_count);
+        runs->counts[side] = diff->sides[side].run_count;
+        for (uint32_t i = 0; i < runs->counts[side]; i++)
+            runs->values[side][i] =
+                (weight_in(&weighing->runs[side][i], row, extent) + diff->quanta[side] / 2) /
+                fmax(diff->works[side][i], 1);
+    }
+}
 
-        for (uint32_t i = 0; i < profile->scope_count && !arena->failed; i++, key.size = 0) {
-            const uint32_t parent = profile->scopes[i].parent;
+static struct change judge_weights(const struct weighing *weighing, uint32_t row,
+                                   enum extent extent)
+{
+    const struct diff *diff = weighing->diff;
+    const double before = diff->scale * weight_in(&weighing->sides[OLD], row, extent);
+    const double after = weight_in(&weighing->sides[NEW], row, extent);
+    const double new_runs = diff->sides[NEW].run_count;
+    const double quantum = (diff->scale * diff->quanta[OLD] + diff->quanta[NEW]) / 2;
+    struct change change = {{u64_of(before / new_runs), u64_of(after / new_runs)},
+                            .is_unbounded =
+                                rests_on_the_tick(diff, OLD) || rests_on_the_tick(diff, NEW),
+                            .verdict = TOO_FEW};
 
-            pmcsdk_buffer_printf(&key, "%u %s", parent != NO_INDEX ? rows[parent] : NO_INDEX,
-                                 profile->scopes[i].name);
-            const struct table_entry *entry =
-                pmcsdk_table_intern(&paths, pmcsdk_buffer_string(&key), key.size);
-            if (entry == NULL)
-                break;
-            rows[i] = entry->index;
-            if (entry->index == diff->scope_count) {
-                key.size = 0;
-                pmcsdk_scope_path(&key, profile, i);
-                diff->scopes[diff->scope_count++] = (struct scope_difference){
-                    .path = pmcsdk_arena_text(arena, pmcsdk_buffer_string(&key), key.size),
-                    .scopes = {NO_INDEX, NO_INDEX}};
-            }
-            diff->scopes[entry->index].scopes[side] = i;
+    if (weighing->sides[OLD].whole == 0 || weighing->sides[NEW].whole == 0)
+        return change;
+    const double growth = log((after + quantum / 2) / (before + quantum / 2));
+    /* As if nothing had changed; and for a count near zero, as its difference would have it. */
+    const double variance = 4 * quantum / fmax(before + after, quantum);
+    const double relative = 2 * (after - before) / fmax(before + after, quantum);
+    struct run_values runs;
+
+    weigh_runs(weighing, row, extent, &runs);
+    pmcsdk_judge(
+        &(struct evidence){growth,
+                           relative != 0 ? variance * fmax(pow(growth / relative, 2), 1) : variance,
+                           OWN_SPREAD, &runs, follows_speed(diff) ? &weighing->wholes : NULL,
+                           diff->basis != SCALE_BY_FUNCTIONS,
+                           follows_speed(diff) && weighing->has_peers && row != NO_INDEX,
+                           diff->drift, diff->drift_variance},
+        diff->errors, &change);
+    change.percent = 100 * (after - before) /
+                     (before > 0 ? before : diff->scale * (double)weighing->sides[OLD].whole);
+    return change;
+}
+
+static double growth_in(const struct change *change)
+{
+    return (double)change->values[NEW] - (double)change->values[OLD];
+}
+
+/* A function that is renamed, or split off, or merged into its caller, grows by what others lose.
+ * One that was there before is excused only by those that are gone. */
+static void find_moves(struct diff *diff)
+{
+    struct function_change *row, *end = diff->functions + diff->function_count;
+    const double quantum = diff->quanta[NEW] / diff->sides[NEW].run_count;
+    double gone = 0, lost = 0, moved = 0;
+
+    for (row = diff->functions; row < end; row++) {
+        gone -= row->total.values[NEW] == 0 ? growth_in(&row->self) : 0;
+        lost -= row->self.verdict != WITHIN_NOISE && row->total.values[NEW] != 0
+                    ? fmin(growth_in(&row->self), 0)
+                    : 0;
+    }
+    for (row = diff->functions; row < end; row++) {
+        const bool is_new = row->total.values[OLD] == 0;
+        const double growth = growth_in(&row->self), excuse = gone + (is_new ? lost : 0) - moved;
+        const double noise =
+            diff->errors * sqrt((growth + excuse) * quantum + excuse * excuse * diff->run_variance);
+
+        if (row->self.verdict == GREW && excuse > growth / 2 && growth < excuse + noise &&
+            (is_new || row->total.verdict != GREW)) {
+            row->self.verdict = MOVED;
+            moved += fmin(growth, excuse);
         }
+        if (is_new && row->total.verdict == GREW && row->self.verdict != GREW)
+            row->total.verdict = MOVED;
     }
-    arena->failed |= key.failed;
-    pmcsdk_buffer_free(&key);
+    for (row = diff->functions; row < end; row++) {
+        if (row->total.values[NEW] == 0 && row->self.verdict == SHRANK && moved > gone / 2)
+            row->self.verdict = MOVED;
+        if (row->total.values[NEW] == 0 && row->total.verdict == SHRANK &&
+            row->self.verdict != SHRANK)
+            row->total.verdict = MOVED;
+    }
 }
 
-static void judge(struct comparison *comparison)
+/* A function with a handful of samples could never be found to have changed, so it is no test. */
+static double errors_for(const struct weighing *weighing)
 {
-    struct diff *diff = comparison->diff;
-    double tests = 1 + diff->scope_count;
+    const struct diff *diff = weighing->diff;
+    double tests = 1 + 2.0 * diff->scope_count;
 
-    /* A function with a handful of samples could never be found to have changed. */
-    for (uint32_t i = 0; i < diff->function_count; i++) {
-        const uint64_t *weights = diff->functions[i].total.values;
-        tests += 2 * ((double)weights[OLD] + (double)weights[NEW] >=
-                      5 * (comparison->diff->quanta[OLD] + comparison->diff->quanta[NEW]));
-    }
+    for (uint32_t i = 0; i < diff->function_count; i++)
+        tests += weight_in(&weighing->sides[OLD], i, TOTAL) +
+                     weight_in(&weighing->sides[NEW], i, TOTAL) >=
+                 5 * (diff->quanta[OLD] + diff->quanta[NEW]);
     const double odds = 2 * log(tests / FALSE_ALARMS);
-    comparison->diff->errors = sqrt(odds - log(odds * M_PI / 2));
 
-    judge_weights(comparison, &diff->whole, false);
-    for (uint32_t i = 0; i < diff->function_count; i++) {
-        judge_weights(comparison, &diff->functions[i].self, diff->basis != SCALE_SAME_WORK);
-        judge_weights(comparison, &diff->functions[i].total, diff->basis != SCALE_SAME_WORK);
-    }
-    for (uint32_t i = 0; i < diff->scope_count; i++)
-        judge_scope(comparison, &diff->scopes[i]);
+    return sqrt(odds - log(odds * M_PI / 2));
 }
 
-bool pmcsdk_diff(const struct profile *old_profile, const struct profile *new_profile,
-                 const uint32_t events[2], bool same_work, struct arena *arena, struct diff *diff)
+bool pmcsdk_diff(struct diff *diff, struct arena *arena)
 {
-    struct comparison comparison = {.diff = diff, .arena = arena, .functions = table_in(arena, 0)};
+    struct weighing *weighing = ARENA_NEW(arena, struct weighing, 1);
 
-    *diff = (struct diff){
-        .profiles = {old_profile, new_profile}, .events = {events[OLD], events[NEW]}, .scale = 1};
-    match_functions(&comparison, OLD);
-    match_functions(&comparison, NEW);
-    match_scopes(diff, arena);
-    diff->function_count = comparison.functions.count;
+    if (weighing == NULL)
+        return false;
+    *weighing = (struct weighing){.diff = diff, .arena = arena, .names = table_in(arena, 0)};
+    for (int side = OLD; side <= NEW; side++) {
+        diff->profiles[side] = diff->sides[side].profile;
+        diff->events[side] = event_named(diff->profiles[side], diff->event);
+    }
+    weigh_all(weighing);
+    pmcsdk_match_scopes(diff, arena);
+    diff->function_count = weighing->names.count;
     diff->functions = ARENA_NEW(arena, struct function_change, diff->function_count);
     if (arena->failed)
         return false;
+    find_work(diff);
+    find_drift(weighing);
+    weigh_runs(weighing, NO_INDEX, TOTAL, &weighing->wholes);
+    diff->errors = errors_for(weighing);
+    diff->run_variance = pmcsdk_variance_of_means(weighing->wholes.counts, OWN_SPREAD);
+    diff->machine_variance =
+        follows_speed(diff) ? pmcsdk_variance_of_means(weighing->wholes.counts, MACHINE_SPREAD) : 0;
+    diff->least_growth = follows_speed(diff) ? pmcsdk_least_growth(weighing->wholes.counts) : 0;
+    diff->whole = judge_weights(weighing, NO_INDEX, TOTAL);
     for (uint32_t i = 0; i < diff->function_count; i++)
-        diff->functions[i].name = entry_key(comparison.functions.entries[i]);
-    weigh_functions(&comparison, OLD);
-    weigh_functions(&comparison, NEW);
-
-    /* What is live does not grow with the work that was done, unless it leaks. */
-    if (!same_work && (events[NEW] == NO_INDEX ||
-                       combine_of(new_profile->events[events[NEW]].measure) == COMBINE_SUM))
-        diff->basis = scale_by_calls(diff) ? SCALE_BY_CALLS : SCALE_BY_FUNCTIONS;
-    if (diff->basis == SCALE_BY_FUNCTIONS)
-        scale_by_functions(&comparison);
-    judge(&comparison);
+        diff->functions[i] = (struct function_change){entry_key(weighing->names.entries[i]),
+                                                      judge_weights(weighing, i, SELF),
+                                                      judge_weights(weighing, i, TOTAL)};
+    find_moves(diff);
+    pmcsdk_judge_scopes(diff, arena);
     return !arena->failed;
 }

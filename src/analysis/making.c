@@ -401,6 +401,7 @@ bool pmcsdk_make_profile(struct epoch *epoch, const struct filter *filter, const
         .start_unix_ns = whole.start_unix_ns,
         .duration_ns = excess(whole.end_unix_ns, whole.start_unix_ns),
         .cpu_ns = whole.sums.cpu_ns,
+        .queued_ns = whole.sums.queued_ns,
         .cost = whole.sums.cost,
         .resident = whole.resident,
         .filter = filter->words,

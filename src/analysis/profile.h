@@ -37,6 +37,14 @@ struct profile_location {
     struct profile_frame *frames; /* the innermost inlined function first; at least one */
 };
 
+/* The part of a file that a function is in. A host's profile has none. */
+struct listing {
+    uint32_t function, first_line, last_line;
+    bool is_newer; /* than the profile */
+    const char *file;
+    const char *const *lines; /* NULL if it was not found */
+};
+
 /* What an access touched. */
 struct profile_datum {
     uint64_t address;     /* in the module's file; 0 in any other mapping */
@@ -185,12 +193,13 @@ struct moment {
     uint64_t weight;
     uint64_t address;          /* of the data, or 0 */
     const char *thread, *text; /* of a mark */
-    bool is_level; /* `weight` is all of the event that `text` names; it has no thread */
+    bool is_level;         /* `weight` is all of the event that `text` names; it has no thread */
+    uint32_t more_samples; /* of the same stack, which it has been summed with */
 };
 
-static inline uint64_t whole_cost_ns(const struct profiler_cost *cost)
+static inline uint64_t running_cost_ns(const struct profiler_cost *cost)
 {
-    return cost->threads_ns + cost->handlers_ns + cost->scopes_ns;
+    return excess(cost->threads_ns, cost->reports_ns) + cost->handlers_ns + cost->scopes_ns;
 }
 
 struct profile {
@@ -199,7 +208,8 @@ struct profile {
     uint32_t pid;              /* likewise */
     uint32_t process_count;
     uint64_t start_unix_ns, duration_ns;
-    uint64_t cpu_ns; /* of the host's threads, by the kernel's clock */
+    uint64_t cpu_ns;    /* of the host's threads, by the kernel's clock */
+    uint64_t queued_ns; /* for which they waited for a CPU */
     struct profiler_cost cost;
     struct resident resident;
     const char *filter;    /* what was kept, in words; NULL if everything */
@@ -216,6 +226,7 @@ struct profile {
     struct profile_function *functions;
     struct profile_location *locations;
     struct profile_datum *data;
+    struct listing *listings;
     struct profile_stack *stacks; /* after the last come those that only `moments` refer to */
     struct profile_scope *scopes;
     struct profile_thread *threads;    /* busiest first */
@@ -226,7 +237,7 @@ struct profile {
     uint32_t *stack_indices; /* by those of the epoch; NO_INDEX for one that is left out */
     uint32_t warning_count, event_count, counter_count, module_count, function_count,
         location_count, datum_count, stack_count, scope_count, thread_count, moment_count,
-        slow_call_count, activity_count, process_name_count;
+        slow_call_count, activity_count, process_name_count, listing_count;
 };
 
 /* Which of so many equal steps of the profile's time a moment is in. */

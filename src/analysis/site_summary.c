@@ -50,7 +50,9 @@ bool pmcsdk_is_own_code(const struct profile *profile, const struct profile_fram
     if (frame->file == NULL)
         return !profile->modules[function->module].has_lines;
     return !begins_with(frame->file, "/usr/include/") && !begins_with(frame->file, "/usr/lib/") &&
-           strstr(frame->file, "/include/c++/") == NULL;
+           !begins_with(frame->file, "/rustc/") && !begins_with(frame->file, "/rust/deps/") &&
+           strstr(frame->file, "/include/c++/") == NULL &&
+           strstr(frame->file, "src/interpose/") == NULL;
 }
 
 struct site pmcsdk_site_of(const struct profile *profile, const struct profile_stack *stack)

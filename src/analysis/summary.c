@@ -306,22 +306,31 @@ size_t pmcsdk_scope_lineage(const struct profile *profile, uint32_t scope,
     return count;
 }
 
-void pmcsdk_scope_path_below(struct buffer *out, const struct profile *profile, uint32_t scope,
-                             uint32_t outer)
+static void join_names(struct buffer *out, const struct profile *profile, uint32_t scope,
+                       uint32_t outer, bool is_for_people)
 {
     uint32_t lineage[MAX_SCOPE_LINEAGE];
     const size_t depth = pmcsdk_scope_lineage(profile, scope, lineage);
+    const char *joint = "/";
     size_t first = 0;
 
     for (size_t i = 0; i + 1 < depth; i++)
         first = lineage[i] == outer ? i + 1 : first;
+    for (size_t i = first; i < depth && is_for_people; i++)
+        joint = strchr(profile->scopes[lineage[i]].name, '/') != NULL ? SCOPE_JOINT : joint;
     for (size_t i = first; i < depth; i++) {
-        pmcsdk_buffer_text(out, i > first ? "/" : "");
+        pmcsdk_buffer_text(out, i > first ? joint : "");
         pmcsdk_buffer_text(out, profile->scopes[lineage[i]].name);
     }
 }
 
 void pmcsdk_scope_path(struct buffer *out, const struct profile *profile, uint32_t scope)
 {
-    pmcsdk_scope_path_below(out, profile, scope, NO_INDEX);
+    join_names(out, profile, scope, NO_INDEX, false);
+}
+
+void pmcsdk_scope_words(struct buffer *out, const struct profile *profile, uint32_t scope,
+                        uint32_t outer)
+{
+    join_names(out, profile, scope, outer, true);
 }

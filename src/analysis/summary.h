@@ -99,9 +99,11 @@ size_t pmcsdk_scope_lineage(const struct profile *profile, uint32_t scope,
 /* Appends their names, with '/' between them. */
 void pmcsdk_scope_path(struct buffer *out, const struct profile *profile, uint32_t scope);
 
-/* The same without `outer` and its ancestors. */
-void pmcsdk_scope_path_below(struct buffer *out, const struct profile *profile, uint32_t scope,
-                             uint32_t outer);
+/* The same for people, who get SCOPE_JOINT where a name has a '/' of its own; and without `outer`,
+ * which may be NO_INDEX, and its ancestors. */
+#define SCOPE_JOINT " > "
+void pmcsdk_scope_words(struct buffer *out, const struct profile *profile, uint32_t scope,
+                        uint32_t outer);
 
 /* Whether `scope` is `outer`, which may be ANY_SCOPE, or lies inside it. */
 #define ANY_SCOPE (NO_INDEX - 1)

@@ -10,6 +10,7 @@
 #include "src/capture/review.h"
 #include "src/capture/scope_calls.h"
 #include "src/capture/scope_histograms.h"
+#include "src/capture/scope_names.h"
 #include "src/capture/thread_pool.h"
 #include "src/kern_iface/perf_access.h"
 #include "src/kern_iface/seccomp.h"
@@ -155,6 +156,13 @@ void pmcsdk_registry_end(struct thread_state *thread)
 
 /* ---- Threads that come and go by themselves ---- */
 
+/* Beside such a life, reading /proc costs little. */
+static bool has_lasted_with_scopes(void)
+{
+    return pmcsdk_scope_names_exist() && sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) >= 10 * NS_PER_MS &&
+           !pmcsdk_headroom_fears_filter();
+}
+
 static void on_thread_exit(void *state)
 {
     static const stack_t none = {.ss_flags = SS_DISABLE};
@@ -163,7 +171,7 @@ static void on_thread_exit(void *state)
     stack_t altstack = {0};
 
     pmcsdk_scope_tree_abandon(&self->scopes);
-    if (LOAD(lifetime->is_watched, RELAXED))
+    if (LOAD(lifetime->is_watched, RELAXED) || has_lasted_with_scopes())
         lifetime->end_queued_ns = pmcsdk_proc_queued_ns(self->tid);
     pmcsdk_lock(&pmcsdk_registry.lock);
     if (samples_wall())
@@ -409,7 +417,7 @@ void pmcsdk_threads_forget(bool was_locked)
         self->pending = false;
         self->ring.tail = self->ring.head;
         self->start_routine = NULL;
-        self->cpu_ns = self->tally.serial = 0;
+        self->cpu_ns = self->tally.serial = self->tally.queued_base_ns = 0;
         bring_to_life(self, sys_gettid());
         pmcsdk_registry.unreported = !self->reports_exit;
     }

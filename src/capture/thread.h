@@ -35,7 +35,7 @@ struct thread_tally {
     uint64_t serial;           /* 0 until an epoch has the thread's beginning */
     bool is_listed, has_ended; /* by some epoch of this profile */
     struct thread_name name;
-    uint64_t cpu_base_ns;
+    uint64_t cpu_base_ns, queued_base_ns;
     struct group_reading counted_base;
     struct event_tally events[MAX_SAMPLED_EVENTS];
     uint64_t drain_end;

@@ -34,9 +34,10 @@ c_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":tool",
-        "//src/analysis:diff",
         "//src/analysis:readable",
         "//src/cli/counting",
+        "//src/export:annotated",
+        "//src/export:diff",
         "//src/settings",
         "//src/sinks:deliver",
         "//src/symbols:dwarf_lines",

@@ -5,4 +5,5 @@
 
 int record_command(int count, char **arguments);
 int report_command(int count, char **arguments);
+int annotate_command(int count, char **arguments);
 int diff_command(int count, char **arguments);

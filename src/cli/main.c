@@ -9,7 +9,8 @@
 static const struct command profiling_commands[] = {
     {"record", "profile a program that was not linked with pmcsdk", record_command},
     {"report", "make a report, a flame graph or a timeline from logs", report_command},
-    {"diff", "show what changed between two logs", diff_command},
+    {"annotate", "print a function's source with each line's share", annotate_command},
+    {"diff", "show what changed between two logs, or two sets of them", diff_command},
     {NULL, NULL, NULL},
 };
 

@@ -8,6 +8,7 @@
 #include "src/export/trace.h"
 #include "src/kern_iface/files.h"
 #include "src/model/fold.h"
+#include "src/model/merge.h"
 #include "src/symbols/naming.h"
 
 #include <errno.h>
@@ -27,7 +28,7 @@ struct spooled_moment {
     size_t text_bytes; /* that follow it */
 };
 
-static void spool_moment(void *file, const struct moment *moment)
+static void spool_moment(FILE *file, const struct moment *moment)
 {
     const struct spooled_moment spooled = {*moment,
                                            moment->text != NULL ? strlen(moment->text) : 0};
@@ -35,6 +36,24 @@ static void spool_moment(void *file, const struct moment *moment)
     (void)fwrite_unlocked(&spooled, sizeof spooled, 1, file);
     if (spooled.text_bytes != 0)
         (void)fwrite_unlocked(moment->text, spooled.text_bytes, 1, file);
+}
+
+static void keep_moment(void *argument, const struct moment *moment)
+{
+    struct merged *merged = argument;
+
+    if (merged->with_timeline)
+        spool_moment(merged->moments, moment);
+    if (merged->with_time_axis)
+        add_to_bins(&merged->bins, moment);
+}
+
+void prepare_for(struct merged *merged, const struct format *format)
+{
+    if (format->render == pmcsdk_render_trace)
+        merged->with_timeline = true;
+    else
+        merged->with_time_axis |= format->shows_times;
 }
 
 static bool next_moment(const struct merged *merged, struct moment *moment, struct buffer *text)
@@ -126,8 +145,9 @@ static void warn_of_short_logs(struct merged *merged, size_t count, struct error
  */
 static bool fold_if_huge(struct replay *replay, uint64_t offset)
 {
+    struct merged *merged = replay->argument;
     struct epoch *smaller =
-        epoch_bytes(replay->epoch) > MOST_BYTES && replay->on_moment == NULL
+        epoch_bytes(replay->epoch) > MOST_BYTES && !merged->with_timeline
             ? pmcsdk_epoch_fold(replay->epoch, MOST_BYTES / 2,
                                 "the logs hold too much for one report",
                                 "choose a part of them with --from, --to or another filter")
@@ -137,6 +157,7 @@ static bool fold_if_huge(struct replay *replay, uint64_t offset)
     if (smaller != NULL) {
         pmcsdk_epoch_free(replay->epoch);
         replay->epoch = smaller;
+        give_up_bins(&merged->bins);
     }
     return true;
 }
@@ -145,8 +166,8 @@ static bool fold_if_huge(struct replay *replay, uint64_t offset)
 static size_t replay_logs(struct merged *merged, struct paths logs)
 {
     struct replay replay = {merged->epoch, merged->filter,
-                            merged->moments != NULL ? spool_moment : NULL, fold_if_huge,
-                            merged->moments};
+                            merged->with_timeline || merged->with_time_axis ? keep_moment : NULL,
+                            fold_if_huge, merged};
     struct progress progress = progress_over(logs);
     struct error error, first_short;
     size_t good = 0, short_count = 0;
@@ -273,15 +294,33 @@ bool merge_logs(struct merged *merged, struct paths logs)
     return false;
 }
 
+bool merge_runs(struct merged *all, const struct merged *runs, size_t count)
+{
+    bool is_whole = (all->epoch = pmcsdk_epoch_new()) != NULL;
+
+    for (size_t i = 0; i < count && is_whole; i++)
+        is_whole = pmcsdk_epoch_merge(all->epoch, runs[i].epoch);
+    all->filter = runs->filter;
+    if (is_whole && pmcsdk_make_profile(all->epoch, &all->filter, NULL, &all->arena, &all->profile))
+        pmcsdk_make_names_readable(&all->profile, &all->arena);
+    if (!is_whole || all->arena.failed)
+        complain("out of memory while merging the logs");
+    return is_whole && !all->arena.failed;
+}
+
 /* ---- Writing ---- */
 
 bool write_merged(struct merged *merged, const struct format *format, const char *path,
                   stream_writer *write_stream)
 {
+    struct profile profile = merged->profile;
     struct error error;
+
+    if (format->shows_times && profile.incident == NULL)
+        moments_from_bins(&merged->bins, &profile);
     const int result = format->render == pmcsdk_render_trace
                            ? write_timeline(merged, path, &error)
-                           : pmcsdk_deliver(&merged->profile, format, path, write_stream, &error);
+                           : pmcsdk_deliver(&profile, format, path, write_stream, &error);
 
     if (result != 0)
         complain("%s", error.text);
@@ -292,6 +331,7 @@ void free_merged(struct merged *merged)
 {
     if (merged->moments != NULL)
         (void)fclose(merged->moments);
+    give_up_bins(&merged->bins);
     pmcsdk_arena_clear(&merged->arena);
     pmcsdk_epoch_free(merged->epoch);
 }

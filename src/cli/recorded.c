@@ -128,9 +128,8 @@ static bool write_reports(const struct outputs *outputs, struct paths logs, int 
 
     for (struct list_item item = {list, 0}; pmcsdk_list_next(&item);) {
         any |= is_wanted(outputs, item, for_one_process);
-        merged.with_timeline |=
-            is_wanted(outputs, item, for_one_process) &&
-            pmcsdk_format_at_end(item.text, item.length)->render == pmcsdk_render_trace;
+        if (is_wanted(outputs, item, for_one_process))
+            prepare_for(&merged, pmcsdk_format_at_end(item.text, item.length));
     }
     bool all_written = !any || merge_logs(&merged, logs);
     any &= all_written;

@@ -3,19 +3,21 @@
 #include "src/cli/merged.h"
 #include "src/cli/raw.h"
 #include "src/cli/selection.h"
+#include "src/cli/source.h"
 #include "src/settings/outputs.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
 
-enum { FLAG_RAW = FIRST_OWN_FLAG, GO_ON = -1 };
+enum { FLAG_RAW = FIRST_OWN_FLAG, FLAG_SOURCE, FLAG_SOURCE_DIR, GO_ON = -1 };
 
 struct request {
     struct selection selection;
     struct buffer output_list;
     struct outputs outputs;
-    bool is_raw;
+    struct buffer source_folders;
+    bool is_raw, with_source;
     struct paths logs;
 };
 
@@ -26,7 +28,9 @@ static void print_help(void)
         "Merges .pmclog files, plain or gzipped, into one report. '-' is the standard input.\n\n"
         "  -o, --output PATHS    .txt, .html, .json, .folded, .pb.gz, .trace.json or .pmclog;\n"
         "                        without it, or with -, text on the standard "
-        "output\n" SELECTION_HELP "      --raw             print the records, a line for each\n\n"
+        "output\n" SELECTION_HELP "      --source          put the source of the hot functions "
+        "into the .html\n" SOURCE_DIR_HELP
+        "      --raw             print the records, a line for each\n\n"
         "All but --from and --to may be repeated. The exit status is 1 if a log could not be read\n"
         "whole, though one that is only cut short gets a warning, and 2 for wrong usage.\n\n"
         "examples:\n"
@@ -57,6 +61,8 @@ static int parse_request(int count, char **arguments, struct request *request)
     static const struct option flags[] = {SELECTION_FLAGS,
                                           {"output", required_argument, NULL, 'o'},
                                           {"raw", no_argument, NULL, FLAG_RAW},
+                                          {"source", no_argument, NULL, FLAG_SOURCE},
+                                          {"source-dir", required_argument, NULL, FLAG_SOURCE_DIR},
                                           {"help", no_argument, NULL, 'h'},
                                           {NULL, 0, NULL, 0}};
     struct error error;
@@ -70,8 +76,11 @@ static int parse_request(int count, char **arguments, struct request *request)
             pmcsdk_buffer_printf(&request->output_list, "%s,", optarg);
         else if (flag == FLAG_RAW)
             request->is_raw = true;
-        else if (!select_by_flag(&request->selection, flag, optarg))
+        else if (flag == FLAG_SOURCE_DIR
+                     ? !add_folder(&request->source_folders, "--source-dir", optarg)
+                     : flag != FLAG_SOURCE && !select_by_flag(&request->selection, flag, optarg))
             return EXIT_USAGE;
+        request->with_source |= flag == FLAG_SOURCE || flag == FLAG_SOURCE_DIR;
     }
     request->logs =
         (struct paths){(const char *const *)arguments + optind, (size_t)(count - optind)};
@@ -116,15 +125,17 @@ static int write_outputs(const struct request *request, struct merged *merged)
 
 static int make_report(struct request *request)
 {
-    struct merged merged = {
-        .debug_folders = debug_folders_of(&request->selection),
-        .with_timeline = pmcsdk_outputs_find(&request->outputs, pmcsdk_render_trace).length != 0,
-    };
+    struct merged merged = {.debug_folders = debug_folders_of(&request->selection)};
 
+    for (struct list_item item = {request->outputs.list, 0}; pmcsdk_list_next(&item);)
+        prepare_for(&merged, pmcsdk_format_at_end(item.text, item.length));
     if (!filter_for(&request->selection, request->logs, &merged.filter))
         return EXIT_USAGE;
-    const int status =
-        merge_logs(&merged, request->logs) ? write_outputs(request, &merged) : EXIT_FAILURE;
+    const bool has_profile = merge_logs(&merged, request->logs);
+
+    if (has_profile && request->with_source)
+        add_hot_listings(&merged.profile, paths_in(&request->source_folders), &merged.arena);
+    const int status = has_profile ? write_outputs(request, &merged) : EXIT_FAILURE;
     free_merged(&merged);
     return status;
 }
@@ -139,6 +150,7 @@ int report_command(int count, char **arguments)
     else if (status == GO_ON)
         status = make_report(&request);
     free_selection(&request.selection);
+    pmcsdk_buffer_free(&request.source_folders);
     pmcsdk_buffer_free(&request.output_list);
     return status;
 }

@@ -1,5 +1,6 @@
 #include "src/cli/selection.h"
 
+#include "src/analysis/summary.h"
 #include "src/cli/tool.h"
 
 #include <errno.h>
@@ -17,6 +18,14 @@ static bool add_pattern(struct selection *selection, struct buffer *patterns, co
     pmcsdk_buffer_printf(&selection->words, "%s%s '%s'", selection->words.size != 0 ? ", " : "",
                          kind, value);
     return true;
+}
+
+/* It may be typed as a report shows it. */
+static bool add_scope(struct selection *selection, char *path)
+{
+    for (char *joint; (joint = strstr(path, SCOPE_JOINT)) != NULL; *joint = '/')
+        memmove(joint + 1, joint + strlen(SCOPE_JOINT), strlen(joint + strlen(SCOPE_JOINT)) + 1);
+    return add_pattern(selection, &selection->scopes, "scope", path);
 }
 
 static bool add_label(struct selection *selection, const char *value)
@@ -44,15 +53,15 @@ static bool set_time(struct selection *selection, struct when *when, const char 
     return true;
 }
 
-static bool add_folder(struct selection *selection, const char *path)
+bool add_folder(struct buffer *folders, const char *flag, const char *path)
 {
     struct stat file;
 
     if (stat(path, &file) != 0) {
-        complain("--debug-dir is '%s': %s", path, strerror(errno));
+        complain("%s is '%s': %s", flag, path, strerror(errno));
         return false;
     }
-    pmcsdk_buffer_add(&selection->debug_folders, &path, sizeof path);
+    pmcsdk_buffer_add(folders, &path, sizeof path);
     return true;
 }
 
@@ -64,7 +73,7 @@ bool select_by_flag(struct selection *selection, int flag, const char *value)
     case FLAG_THREAD:
         return add_pattern(selection, &selection->threads, "thread", value);
     case FLAG_SCOPE:
-        return add_pattern(selection, &selection->scopes, "scope", value);
+        return add_scope(selection, (char *)value);
     case FLAG_LABEL:
         return add_label(selection, value);
     case 'e':
@@ -74,7 +83,7 @@ bool select_by_flag(struct selection *selection, int flag, const char *value)
     case FLAG_TO:
         return set_time(selection, &selection->to, "to", value);
     case FLAG_DEBUG_DIR:
-        return add_folder(selection, value);
+        return add_folder(&selection->debug_folders, "--debug-dir", value);
     default:
         return false;
     }
@@ -164,12 +173,6 @@ bool filter_for(struct selection *selection, struct paths logs, struct filter *f
         return false;
     }
     return true;
-}
-
-struct paths debug_folders_of(const struct selection *selection)
-{
-    const struct patterns folders = patterns_in(&selection->debug_folders);
-    return (struct paths){folders.texts, folders.count};
 }
 
 void free_selection(struct selection *selection)

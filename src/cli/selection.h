@@ -52,6 +52,17 @@ bool select_by_flag(struct selection *selection, int flag, const char *value);
  * impossible or the window is empty, which it has said. */
 bool filter_for(struct selection *selection, struct paths logs, struct filter *filter);
 
-struct paths debug_folders_of(const struct selection *selection);
+/* False if it is not there, which it has said. */
+bool add_folder(struct buffer *folders, const char *flag, const char *path);
+
+static inline struct paths paths_in(const struct buffer *folders)
+{
+    return (struct paths){(const void *)folders->data, folders->size / sizeof(const char *)};
+}
+
+static inline struct paths debug_folders_of(const struct selection *selection)
+{
+    return paths_in(&selection->debug_folders);
+}
 
 void free_selection(struct selection *selection);

@@ -24,7 +24,6 @@ c_library(
 c_library(
     name = "export",
     srcs = [
-        "diff_text.c",
         "folded.c",
         "formats.c",
         "label_ration.c",
@@ -38,12 +37,15 @@ c_library(
             "text*",
             "trace*.c",
         ],
-        exclude = ["json_writer.*"],
+        exclude = [
+            "json_writer.*",
+            "text_page.h",
+        ],
     ),
     hdrs = [
-        "diff_text.h",
         "formats.h",
         "metrics.h",
+        "text_page.h",
         "trace.h",
     ],
     cold = True,
@@ -52,5 +54,26 @@ c_library(
         "//src/export/html",
         "//src/kern_iface",
         "//src/log",
+    ],
+)
+
+# Only the tool has these.
+c_library(
+    name = "annotated",
+    srcs = ["annotated.c"],
+    hdrs = ["annotated.h"],
+    deps = [":export"],
+)
+
+c_library(
+    name = "diff",
+    srcs = [
+        "diff_json.c",
+        "diff_text.c",
+    ],
+    hdrs = ["diff_formats.h"],
+    deps = [
+        ":export",
+        "//src/analysis:diff",
     ],
 )

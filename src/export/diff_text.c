@@ -1,12 +1,11 @@
-#include "src/export/diff_text.h"
-
+#include "src/export/diff_formats.h"
 #include "src/export/text_page.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHANGED_ROWS = 15, CALLER_ROWS = 6, NOISE_ROWS = 3, NAME_COLUMNS = 46 };
+enum { CHANGED_ROWS = 15, CALLER_ROWS = 6, NOISE_ROWS = 3, FAILURE_ROWS = 5 };
 
 struct row {
     const char *name;
@@ -40,12 +39,16 @@ static const char *verdict_word(enum verdict verdict, enum value_unit unit)
     if (verdict == GREW || verdict == SHRANK)
         return unit == UNIT_NS ? (verdict == GREW ? "slower" : "faster")
                                : (verdict == GREW ? "more" : "fewer");
-    return verdict == WITHIN_NOISE ? "noise" : "too few";
+    return verdict == WITHIN_NOISE ? "noise"
+           : verdict == UNSURE     ? "unsure"
+           : verdict == MOVED      ? "moved"
+                                   : "too few";
 }
 
-static bool has_changed(const struct change *change)
+/* Real changes come first. */
+static unsigned rank_of(const struct change *change)
 {
-    return change->verdict == GREW || change->verdict == SHRANK;
+    return has_changed(change) ? 0 : change->verdict == UNSURE || change->verdict == MOVED ? 1 : 2;
 }
 
 static uint64_t size_of(const struct change *change)
@@ -58,8 +61,8 @@ static int changed_and_largest_first(const void *a, const void *b)
 {
     const struct row *x = a, *y = b;
 
-    if (has_changed(x->change) != has_changed(y->change))
-        return has_changed(x->change) ? -1 : 1;
+    if (rank_of(x->change) != rank_of(y->change))
+        return compare_u64(rank_of(x->change), rank_of(y->change));
     return x->size != y->size ? compare_u64(y->size, x->size) : strcmp(x->name, y->name);
 }
 
@@ -74,7 +77,8 @@ static void write_row(struct buffer *out, const struct row *row, enum value_unit
                          is_in_both                 ? signed_word(change->percent, "+").text
                          : change->values[OLD] == 0 ? "new"
                                                     : "gone",
-                         is_in_both && change->verdict != TOO_FEW && !change->is_unbounded
+                         is_in_both && change->verdict != TOO_FEW && change->noise < 1e4 &&
+                                 !change->is_unbounded
                              ? signed_word(change->noise, "").text
                              : "-",
                          verdict_word(change->verdict, unit));
@@ -122,28 +126,32 @@ static void write_functions(const struct sheet *sheet, enum value_unit unit)
 
     count = 0;
     for (function = diff->functions; function < end; function++)
-        if (has_changed(&function->total) && function->self.verdict != function->total.verdict &&
+        if (rank_of(&function->total) < rank_of(&function->self) &&
             !pmcsdk_is_start_up_code(function->name))
             sheet->rows[count++] =
                 (struct row){function->name, &function->total, size_of(&function->total)};
-    write_table(sheet, "FUNCTION, WITH WHAT IT CALLS", count, CALLER_ROWS, 0, unit);
+    write_table(sheet, "FUNCTION, WITH WHAT IT CALLS", count, CALLER_ROWS, CALLER_ROWS, unit);
 }
 
-static void write_scopes(const struct sheet *sheet)
+/* The table of means has every scope, and the others only what it does not show. */
+static void write_scopes(const struct sheet *sheet, size_t member, const char *title)
 {
     const struct diff *diff = sheet->diff;
+    const bool is_mean = member == offsetof(struct scope_difference, mean);
     size_t count = 0;
 
     for (const struct scope_difference *scope = diff->scopes;
          scope < diff->scopes + diff->scope_count; scope++) {
+        const struct change *change = (const struct change *)((const char *)scope + member);
         const int side = scope->scopes[NEW] != NO_INDEX ? NEW : OLD;
         const uint64_t calls = diff->profiles[side]->scopes[scope->scopes[side]].times.calls;
 
-        if (scope->mean.values[OLD] + scope->mean.values[NEW] != 0)
-            sheet->rows[count++] = (struct row){
-                scope->path, &scope->mean, u64_of((double)size_of(&scope->mean) * (double)calls)};
+        if (is_mean ? change->values[OLD] + change->values[NEW] != 0
+                    : has_changed(change) && (change == &scope->p99 || !has_changed(&scope->mean)))
+            sheet->rows[count++] =
+                (struct row){scope->path, change, u64_of((double)size_of(change) * (double)calls)};
     }
-    write_table(sheet, "SCOPE, MEAN OF A CALL", count, CHANGED_ROWS, 2 * NOISE_ROWS, UNIT_NS);
+    write_table(sheet, title, count, CHANGED_ROWS, 2 * NOISE_ROWS, UNIT_NS);
 }
 
 static void write_side(const struct sheet *sheet, int side)
@@ -154,6 +162,8 @@ static void write_side(const struct sheet *sheet, int side)
     pmcsdk_add_fitted(sheet->out, base_name(profile->program), 20);
     pmcsdk_buffer_printf(sheet->out, ", %s UTC",
                          pmcsdk_utc_word(profile->start_unix_ns, false).text);
+    if (sheet->diff->sides[side].run_count > 1)
+        pmcsdk_buffer_printf(sheet->out, ", %u runs", sheet->diff->sides[side].run_count);
     if (sheet->diff->events[side] != NO_INDEX) {
         const struct profile_event *event = &profile->events[sheet->diff->events[side]];
 
@@ -169,17 +179,20 @@ static void write_side(const struct sheet *sheet, int side)
 static void write_scale(const struct sheet *sheet)
 {
     const struct diff *diff = sheet->diff;
+    const double scale = diff->scale * diff->sides[OLD].run_count / diff->sides[NEW].run_count;
     struct buffer text = {0};
 
     if (diff->basis == SCALE_BY_CALLS)
-        pmcsdk_buffer_printf(&text, "the old functions are scaled by %s, to as many calls of '%s'",
-                             pmcsdk_real_word(diff->scale).text, diff->scale_scope);
-    else if (diff->scale != 1)
+        pmcsdk_buffer_printf(&text,
+                             "the old functions are scaled by %s, to as many calls of '%s'%s",
+                             pmcsdk_real_word(scale).text, diff->scale_scope,
+                             diff->unfiltered != NULL ? " with any label" : "");
+    else if (scale < 0.999 || scale > 1.001)
         pmcsdk_buffer_printf(
             &text,
             "the old functions are scaled by %s, since even the steadiest changed so "
             "much; if the runs did the same work, say --same-work",
-            pmcsdk_real_word(diff->scale).text);
+            pmcsdk_real_word(scale).text);
     if (text.size != 0)
         pmcsdk_add_wrapped(sheet->out, "scale    ", pmcsdk_buffer_string(&text), COLUMNS);
     sheet->out->failed |= text.failed;
@@ -197,8 +210,8 @@ static void write_whole(const struct sheet *sheet, enum value_unit unit)
     }
     pmcsdk_buffer_printf(sheet->out, "whole    %s to %s: %s", AMOUNT(unit, whole->values[OLD]),
                          AMOUNT(unit, whole->values[NEW]), signed_word(whole->percent, "+").text);
-    if (!whole->is_unbounded)
-        pmcsdk_buffer_printf(sheet->out, ", where chance explains up to %s",
+    if (!whole->is_unbounded && sheet->diff->basis != SCALE_BY_FUNCTIONS)
+        pmcsdk_buffer_printf(sheet->out, ", where equal runs may differ by %s",
                              signed_word(whole->noise, "").text);
     pmcsdk_buffer_text(sheet->out, "\n");
     if (whole->is_unbounded)
@@ -207,42 +220,93 @@ static void write_whole(const struct sheet *sheet, enum value_unit unit)
                            COLUMNS);
 }
 
-static void write_outcome(const struct sheet *sheet, double limit_percent)
+static void add_failure(struct buffer *words, const struct regression *failure)
 {
-    const struct regression worst = pmcsdk_worst_regression(sheet->diff);
+    const struct change *change = failure->change;
 
-    if (worst.percent <= limit_percent) {
-        pmcsdk_buffer_printf(sheet->out, "\npassed   nothing grew by more than %s\n",
-                             signed_word(limit_percent, "").text);
-        return;
-    }
-    pmcsdk_buffer_text(sheet->out, "\nfailed   ");
-    pmcsdk_add_function(sheet->out, worst.name, NAME_COLUMNS);
-    pmcsdk_buffer_printf(sheet->out, " grew by %s, over the limit of %s\n",
-                         signed_word(worst.percent, "").text, signed_word(limit_percent, "").text);
+    if (failure->event == NULL)
+        pmcsdk_buffer_printf(words, "the %s of a call of ",
+                             strcmp(failure->measure, "cpu") == 0 ? "CPU time" : failure->measure);
+    else if (strcmp(failure->kind, "whole") == 0)
+        pmcsdk_buffer_text(words, "all of ");
+    pmcsdk_add_function(words, failure->name, COLUMNS - 20);
+    if (strcmp(failure->kind, "function") == 0 && strcmp(failure->measure, "total") == 0)
+        pmcsdk_buffer_text(words, ", with what it calls,");
+    if (change->values[OLD] == 0)
+        pmcsdk_buffer_printf(words, " is new, and adds %s", signed_word(change->percent, "").text);
+    else
+        pmcsdk_buffer_printf(words, " grew by %s", signed_word(change->percent, "").text);
+    pmcsdk_buffer_printf(words, ", from %s to %s", AMOUNT(failure->unit, change->values[OLD]),
+                         AMOUNT(failure->unit, change->values[NEW]));
+    if (strcmp(failure->kind, "function") == 0)
+        pmcsdk_buffer_printf(words, " of %s", failure->event);
+    if (change->values[OLD] != 0)
+        pmcsdk_buffer_printf(words, "; chance explains up to %s",
+                             signed_word(change->noise, "").text);
 }
 
-void pmcsdk_render_diff_text(const struct diff *diff, double limit_percent, struct arena *scratch,
+static void write_outcome(const struct comparison *comparison, struct buffer *out)
+{
+    const struct diff_side *sides = comparison->diffs->sides;
+    const struct page page = {.out = out};
+    struct buffer words = {0};
+    uint32_t shown = 0;
+
+    pmcsdk_buffer_text(out, "\n");
+    for (uint32_t i = 0; i < comparison->regression_count && shown < FAILURE_ROWS; i++) {
+        if (shown != 0 && pmcsdk_is_start_up_code(comparison->regressions[i].name))
+            continue;
+        add_failure(&words, &comparison->regressions[i]);
+        pmcsdk_write_sentence(&page, &words, "failed   ");
+        shown++;
+    }
+    if (shown == 0)
+        pmcsdk_buffer_printf(&words, "nothing grew by more than %s, as far as these runs can tell",
+                             signed_word(comparison->limit_percent, "").text);
+    else
+        pmcsdk_buffer_printf(
+            &words, "%s over the limit of %s; equal runs fail about once in 100 times",
+            COUNT(comparison->regression_count), signed_word(comparison->limit_percent, "").text);
+    if (sides[OLD].run_count < 3 || sides[NEW].run_count < 3)
+        pmcsdk_buffer_text(&words, ". Five runs on each side would show smaller changes");
+    pmcsdk_write_sentence(&page, &words, shown == 0 ? "passed   " : INDENT);
+    pmcsdk_buffer_free(&words);
+}
+
+void pmcsdk_render_diff_text(const struct comparison *comparison, struct arena *scratch,
                              struct buffer *out)
 {
-    const struct sheet sheet = {
-        diff, out,
-        ARENA_NEW(scratch, struct row, (size_t)diff->function_count + diff->scope_count)};
+    for (uint32_t i = 0; i < comparison->diff_count; i++) {
+        const struct diff *diff = &comparison->diffs[i];
+        const struct sheet sheet = {
+            diff, out,
+            ARENA_NEW(scratch, struct row, (size_t)diff->function_count + diff->scope_count)};
 
-    if (sheet.rows == NULL)
-        return;
-    write_side(&sheet, OLD);
-    write_side(&sheet, NEW);
-    if (diff->profiles[NEW]->filter != NULL)
-        pmcsdk_add_wrapped(out, "only     ", diff->profiles[NEW]->filter, COLUMNS);
-    if (diff->events[NEW] != NO_INDEX) {
-        const enum value_unit unit = diff->profiles[NEW]->events[diff->events[NEW]].unit;
+        if (sheet.rows == NULL)
+            return;
+        if (i == 0) {
+            write_side(&sheet, OLD);
+            write_side(&sheet, NEW);
+        } else {
+            pmcsdk_buffer_text(out, "\n");
+            pmcsdk_add_wrapped(out, "event    ", diff->event, COLUMNS);
+        }
+        if (i == 0 && diff->profiles[NEW]->filter != NULL)
+            pmcsdk_add_wrapped(out, "only     ", diff->profiles[NEW]->filter, COLUMNS);
+        if (diff->event != NULL) {
+            const enum value_unit unit = diff->profiles[NEW]->events[diff->events[NEW]].unit;
 
-        write_scale(&sheet);
-        write_whole(&sheet, unit);
-        write_functions(&sheet, unit);
+            write_scale(&sheet);
+            write_whole(&sheet, unit);
+            write_functions(&sheet, unit);
+        }
+        if (i == 0) {
+            write_scopes(&sheet, offsetof(struct scope_difference, mean), "SCOPE, MEAN OF A CALL");
+            write_scopes(&sheet, offsetof(struct scope_difference, cpu),
+                         "SCOPE, CPU TIME OF A CALL");
+            write_scopes(&sheet, offsetof(struct scope_difference, p99), "SCOPE, P99");
+        }
     }
-    write_scopes(&sheet);
-    if (limit_percent >= 0)
-        write_outcome(&sheet, limit_percent);
+    if (comparison->limit_percent >= 0)
+        write_outcome(comparison, out);
 }

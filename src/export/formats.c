@@ -8,13 +8,13 @@
 
 /* clang-format off */
 static const struct format formats[] = {
-    {".txt", pmcsdk_render_text, true},
-    {".html", pmcsdk_render_html, true},
-    {".trace.json", pmcsdk_render_trace, false}, /* before .json, which it ends with */
-    {".json", pmcsdk_render_json, true},
-    {".folded", pmcsdk_render_folded, false},
-    {".pb.gz", pmcsdk_render_pprof, false},
-    {".pmclog", pmcsdk_render_log, true},
+    {".txt", pmcsdk_render_text, true, false},
+    {".html", pmcsdk_render_html, true, true},
+    {".trace.json", pmcsdk_render_trace, false, true}, /* before .json, which it ends with */
+    {".json", pmcsdk_render_json, true, false},
+    {".folded", pmcsdk_render_folded, false, false},
+    {".pb.gz", pmcsdk_render_pprof, false, false},
+    {".pmclog", pmcsdk_render_log, true, false},
 };
 /* clang-format on */
 

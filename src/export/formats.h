@@ -25,7 +25,7 @@ void pmcsdk_render_folded_event(const struct profile *profile, uint32_t event,
 struct format {
     const char *extension;
     renderer *render;
-    bool shows_now;
+    bool shows_now, shows_times;
 };
 
 /* By the extension, in any letter case; "-" is text. NULL if there is none. */

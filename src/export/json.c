@@ -262,6 +262,7 @@ static void write_heading(struct json *json, const struct profile *profile)
     pmcsdk_json_number(json, "duration_ns", profile->duration_ns);
     pmcsdk_json_number_if(json, "profiler_cpu_ns", profile->event_count != 0,
                           profile->cost.threads_ns);
+    pmcsdk_json_number_if(json, "reports_ns", profile->event_count != 0, profile->cost.reports_ns);
     pmcsdk_json_number_if(json, "signals", is_timed, profile->cost.signals);
     pmcsdk_json_number_if(json, "handlers_ns", is_timed, profile->cost.handlers_ns);
     pmcsdk_json_number_if(json, "scope_overhead_ns",
@@ -297,6 +298,7 @@ void pmcsdk_render_json(const struct profile *profile, struct arena *scratch, st
     write_heading(&json, profile);
     pmcsdk_json_now(&json, profile, scratch);
     pmcsdk_json_processes(&json, profile);
+    pmcsdk_json_lacks(&json, profile, scratch);
     pmcsdk_json_begin(&json, "threads", "[");
     for (uint32_t i = 0; i < profile->thread_count; i++)
         write_thread(&report, &profile->threads[i]);

@@ -1,5 +1,6 @@
 #include "src/export/json_writer.h"
 
+#include "src/analysis/lacks.h"
 #include "src/base/utf8.h"
 
 /* A byte that is not UTF-8 is written as the text \xNN. */
@@ -175,6 +176,24 @@ void pmcsdk_json_call_facts(struct json *json, const struct slow_call *call)
     pmcsdk_json_flag(json, "suspended", call->was_suspended);
     pmcsdk_json_flag(json, "lacks_scopes", call->lacks_parts);
     pmcsdk_json_flag(json, "lacks_stacks", call->lacks_samples);
+}
+
+void pmcsdk_json_lacks(struct json *json, const struct profile *profile, struct arena *scratch)
+{
+    struct lack lacks[MAX_LACKS];
+    const size_t count = pmcsdk_find_lacks(profile, scratch, lacks);
+
+    pmcsdk_json_begin(json, "missing", "[");
+    for (const struct lack *lack = lacks; lack < lacks + count; lack++) {
+        pmcsdk_json_begin(json, NULL, "{");
+        pmcsdk_json_text(json, "module", profile->modules[lack->module].file.path);
+        pmcsdk_json_text(json, "lacks", lack->is_of_names ? "names" : "lines");
+        pmcsdk_json_number(json, "sampled", lack->weight);
+        pmcsdk_json_text(json, "cause", lack->cause);
+        pmcsdk_json_text(json, "remedy", lack->remedy);
+        pmcsdk_json_end(json, "}");
+    }
+    pmcsdk_json_end(json, "]");
 }
 
 void pmcsdk_json_processes(struct json *json, const struct profile *profile)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/analysis/profile.h"
+#include "src/base/arena.h"
 #include "src/base/buffer.h"
 
 /* Begin with `out`, and zeros. A key is NULL inside an array, and for the outermost value. */
@@ -45,4 +46,7 @@ void pmcsdk_json_member(struct json *json, const char *key);
 
 /* Something that is JSON already, such as "true". */
 void pmcsdk_json_raw(struct json *json, const char *key, const char *value);
+
+/* Members of a whole report. */
+void pmcsdk_json_lacks(struct json *json, const struct profile *profile, struct arena *scratch);
 void pmcsdk_json_processes(struct json *json, const struct profile *profile);

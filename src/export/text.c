@@ -124,14 +124,19 @@ static void write_cost(const struct page *page)
     const struct profiler_cost *cost = &profile->cost;
 
     pmcsdk_buffer_text(page->out, "cost     ");
-    if (profile->filter == NULL && whole_cost_ns(cost) < profile->cpu_ns)
-        pmcsdk_buffer_printf(page->out,
-                             "%s of the CPU time: ", PERCENT(whole_cost_ns(cost), profile->cpu_ns));
-    pmcsdk_buffer_printf(page->out, "our threads %s", DURATION(cost->threads_ns));
+    if (profile->filter == NULL && running_cost_ns(cost) < profile->cpu_ns)
+        pmcsdk_buffer_printf(
+            page->out, "%s of the CPU time: ", PERCENT(running_cost_ns(cost), profile->cpu_ns));
+    pmcsdk_buffer_printf(page->out, "our threads %s",
+                         DURATION(excess(cost->threads_ns, cost->reports_ns)));
     if (cost->scopes_ns != 0)
         pmcsdk_buffer_printf(page->out, ", scopes %s", DURATION(cost->scopes_ns));
     if (cost->signals + cost->handlers_ns != 0)
         pmcsdk_buffer_printf(page->out, ", handlers %s", DURATION(cost->handlers_ns));
+    if (cost->reports_ns != 0)
+        pmcsdk_buffer_printf(
+            page->out, "\n" INDENT "apart from that, reports and looking up their names took %s",
+            DURATION(cost->reports_ns));
     if (cost->signals != 0)
         pmcsdk_buffer_printf(page->out,
                              "\n         (not measured: the kernel's delivery of %s signals)",
@@ -196,11 +201,16 @@ static void write_heading(const struct page *page)
         pmcsdk_add_wrapped(page->out, "incident ", profile->incident, COLUMNS);
     if (profile->filter != NULL)
         pmcsdk_add_wrapped(page->out, "only     ", profile->filter, COLUMNS);
-    if (profile->event_count != 0) {
+}
+
+static void write_first_health(const struct page *page)
+{
+    if (page->profile->event_count != 0) {
         write_health(page, 0);
         write_cost(page);
     }
     write_counters(page);
+    pmcsdk_write_lacks(page);
     pmcsdk_write_warnings(page);
 }
 
@@ -235,6 +245,9 @@ void pmcsdk_render_text(const struct profile *profile, struct arena *scratch, st
         return;
     write_heading(&first);
     pmcsdk_write_deadlocks(&first, &now);
+    pmcsdk_buffer_text(out, now.deadlock_count != 0 ? "\n" : "");
+    pmcsdk_buffer_text(out, pmcsdk_write_findings(&first, &now) ? "\n" : "");
+    write_first_health(&first);
     if (profile->incident != NULL) {
         pmcsdk_buffer_text(out, "\n");
         pmcsdk_write_now(&first, &now, false);

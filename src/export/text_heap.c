@@ -125,7 +125,7 @@ void pmcsdk_write_heap_scopes(const struct page *page)
             page->out, "%s%8s %6s  ", row == 0 ? "\n    SIZE  SHARE  ALLOCATED IN THE SCOPE\n" : "",
             BYTES(heats[top].sampled), PERCENT(heats[top].sampled, page->summary.total));
         path.size = 0;
-        pmcsdk_scope_path(&path, profile, top);
+        pmcsdk_scope_words(&path, profile, top, NO_INDEX);
         pmcsdk_add_fitted(page->out, pmcsdk_buffer_string(&path), COLUMNS - 17);
         pmcsdk_buffer_text(page->out, "\n");
         heats[top].sampled = 0;

@@ -87,10 +87,8 @@ size_t pmcsdk_add_place(const struct page *page, const struct profile_frame *fra
 
 static void write_lines(const struct page *page)
 {
-    pmcsdk_buffer_printf(page->out, "\n  SELF  %-46sFUNCTION\n", "HOTTEST LINES");
-    if (page->summary.line_count == 0)
-        pmcsdk_buffer_text(page->out,
-                           "        unknown: build with -g, or install the debug files\n");
+    if (page->summary.line_count != 0)
+        pmcsdk_buffer_printf(page->out, "\n  SELF  %-46sFUNCTION\n", "HOTTEST LINES");
     for (uint32_t i = 0; i < min_u64(page->summary.line_count, LINE_ROWS); i++) {
         const struct hot_line *line = &page->summary.lines[i];
 

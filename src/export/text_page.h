@@ -77,7 +77,11 @@ void pmcsdk_write_heap_health(const struct page *page, const struct profile_even
 void pmcsdk_write_heap(const struct page *page, uint32_t event);
 void pmcsdk_write_heap_scopes(const struct page *page);
 
+/* Returns whether there was anything to say. */
+bool pmcsdk_write_findings(const struct page *page, const struct now_summary *now);
+
 /* These write nothing if there are none. */
+void pmcsdk_write_lacks(const struct page *page);
 void pmcsdk_write_resident(const struct page *page);
 void pmcsdk_write_labels(const struct page *page);
 void pmcsdk_write_slow_calls(const struct page *page);

@@ -33,7 +33,7 @@ static void write_count(struct slow_page *slow, uint32_t index, uint32_t kept)
     const struct profile *profile = slow->page->profile;
     const struct profile_scope *scope = &profile->scopes[index];
 
-    pmcsdk_scope_path(&slow->words, profile, index);
+    pmcsdk_scope_words(&slow->words, profile, index, NO_INDEX);
     if (profile->scopes_uncounted || scope->times.calls < scope->slow_calls)
         pmcsdk_buffer_text(&slow->words, ": the calls that");
     else if (scope->slow_calls == 0)
@@ -188,7 +188,7 @@ static void write_parts(struct slow_page *slow, const struct slow_call *call)
         return;
     for (size_t i = 0; i < CALL_PARTS && (part = part_after(call, part)) != NULL; i++) {
         pmcsdk_buffer_text(&slow->words, i > 0 ? ", " : "in ");
-        pmcsdk_scope_path_below(&slow->words, slow->page->profile, part->scope, call->scope);
+        pmcsdk_scope_words(&slow->words, slow->page->profile, part->scope, call->scope);
         pmcsdk_buffer_printf(&slow->words, " %s", pmcsdk_tight_duration_word(part->total_ns).text);
         if (part->calls > 1)
             pmcsdk_buffer_printf(&slow->words, " (%s calls)", COUNT(part->calls));

@@ -45,6 +45,7 @@ c_library(
         ["*.h"],
         exclude = SIGNAL_SAFE,
     ),
+    cold = True,
     linkopts = ["-pthread"],
     deps = [
         ":signal_safe",

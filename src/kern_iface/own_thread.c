@@ -16,8 +16,8 @@ enum { SLOTS = 16, SLOT_FREE = 0, SLOT_STARTING = -1 };
 #define STACK_BYTES (512 * KIB)
 
 static pid_t tids[SLOTS];
-static bool has_ended[SLOTS];
-static uint64_t ended_cpu_ns;
+static bool has_ended[SLOTS], makes_reports[SLOTS];
+static uint64_t ended_cpu_ns[2]; /* of all, and of those that make reports */
 static THREAD_LOCAL bool is_own;
 static THREAD_LOCAL const struct own_thread *standing_in_for;
 
@@ -60,7 +60,8 @@ static void *run(void *argument)
     thread->body(thread->argument);
 
     STORE(has_ended[slot], true, RELAXED);
-    FETCH_ADD(ended_cpu_ns, sys_clock_ns(CLOCK_THREAD_CPUTIME_ID), RELAXED);
+    for (int i = 0; i <= LOAD(makes_reports[slot], RELAXED); i++)
+        FETCH_ADD(ended_cpu_ns[i], sys_clock_ns(CLOCK_THREAD_CPUTIME_ID), RELAXED);
     return NULL;
 }
 
@@ -83,6 +84,7 @@ int pmcsdk_own_thread_start(struct own_thread *thread)
     thread->slot = take_slot();
     if (thread->slot < 0)
         return -EAGAIN;
+    STORE(makes_reports[thread->slot], thread->makes_reports, RELAXED);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes,
                               (thread->has_deep_stack ? DEEP_STACK_BYTES : STACK_BYTES) +
@@ -173,7 +175,8 @@ int pmcsdk_own_thread_run(const char *name, void (*body)(void *argument), void *
                                 .body = body,
                                 .argument = argument,
                                 .private_descriptors = true,
-                                .has_deep_stack = true};
+                                .has_deep_stack = true,
+                                .makes_reports = true};
 
     return pmcsdk_own_thread_finish(&thread) == 0 ? 0 : stand_in(&thread);
 }
@@ -206,13 +209,14 @@ unsigned pmcsdk_own_thread_count(void)
     return count;
 }
 
-uint64_t pmcsdk_own_threads_cpu_ns(void)
+uint64_t pmcsdk_own_threads_cpu_ns(bool only_of_reports)
 {
-    uint64_t ns = LOAD(ended_cpu_ns, RELAXED);
+    uint64_t ns = LOAD(ended_cpu_ns[only_of_reports], RELAXED);
 
     for (int slot = 0; slot < SLOTS; slot++) {
         const pid_t tid = LOAD(tids[slot], RELAXED);
-        if (tid > 0 && !LOAD(has_ended[slot], RELAXED))
+        if (tid > 0 && !LOAD(has_ended[slot], RELAXED) &&
+            (!only_of_reports || LOAD(makes_reports[slot], RELAXED)))
             ns += sys_clock_ns(thread_cpu_clock(tid));
     }
     return ns;
@@ -222,5 +226,5 @@ void pmcsdk_own_threads_forget(void)
 {
     for (int slot = 0; slot < SLOTS; slot++)
         tids[slot] = SLOT_FREE;
-    ended_cpu_ns = 0;
+    ended_cpu_ns[0] = ended_cpu_ns[1] = 0;
 }

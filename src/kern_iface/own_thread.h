@@ -13,6 +13,7 @@ struct own_thread {
      * files that it opens then cannot be closed, replaced or inherited by the host. */
     bool private_descriptors;
     bool has_deep_stack; /* for demangling */
+    bool makes_reports;  /* so its time is no part of the running cost */
 
     pthread_t handle;
     int slot;
@@ -44,7 +45,7 @@ bool pmcsdk_own_thread_may_be(pid_t tid);
 unsigned pmcsdk_own_thread_count(void);
 
 /* The CPU time that all our threads have used, ended ones too. Signal-safe. */
-uint64_t pmcsdk_own_threads_cpu_ns(void);
+uint64_t pmcsdk_own_threads_cpu_ns(bool only_of_reports);
 
 /* In a forked child, which has none of them. */
 void pmcsdk_own_threads_forget(void);

@@ -12,7 +12,7 @@ static void write_stretch(const struct log_page *page)
                            FS_PER_NS, sums->cpu_ns, sums->cost.threads_ns, sums->lost_calls,
                            sums->lost_marks, sums->cost.signals, sums->cost.handlers_ns,
                            sums->cost.scopes_ns, page->whole.is_tick_only, sums->folded_calls,
-                           excess(page->whole.count, 1)});
+                           excess(page->whole.count, 1), sums->cost.reports_ns, sums->queued_ns});
 }
 
 static void write_untimed_samples(struct log_page *page)

@@ -205,6 +205,7 @@ struct log_stretch {
     uint64_t is_tick_only; /* CPU time could be sampled by nothing but timers */
     uint64_t folded_calls;
     uint64_t others; /* as in struct log_process, so far */
+    uint64_t reports_ns, queued_ns;
 };
 
 /* Samples whose times were not kept, and those that have turned out to be of slow calls. */
@@ -339,14 +340,14 @@ enum log_kind { LOG_NUMBER, LOG_ADDRESS, LOG_CHANGE, LOG_STRING, LOG_NUMBERS, LO
 struct log_field {
     const char *name; /* NULL after the last */
     enum log_kind kind;
-    size_t offset;
-    size_t width;        /* of a list's rows */
+    uint16_t offset;
+    uint16_t width;      /* of a list's rows */
     const char *columns; /* their names */
 };
 
 struct log_layout {
     const char *name;
-    struct log_field fields[13];
+    struct log_field fields[15];
 };
 
 extern const struct log_layout pmcsdk_log_layouts[LOG_TYPES];

@@ -11,7 +11,10 @@ bool pmcsdk_play_stretch(struct playing *playing, const struct log_record *recor
     const uint64_t ends[] = {filter->from_unix_ns, filter->until_unix_ns};
     const struct process_sums sums = {
         .cpu_ns = !filter_chooses_threads(filter) ? stretch->cpu_ns : 0, /* or those threads' own */
-        .cost = {.threads_ns = stretch->profiler_cpu_ns, .signals = stretch->signals},
+        .cost = {.threads_ns = stretch->profiler_cpu_ns,
+                 .signals = stretch->signals,
+                 .reports_ns = stretch->reports_ns},
+        .queued_ns = stretch->queued_ns,
         .lost_calls = stretch->lost_calls,
         .folded_calls = stretch->folded_calls,
         .lost_marks = stretch->lost_marks};

@@ -56,6 +56,7 @@ struct process_sums {
     struct profiler_cost cost;
     uint64_t lost_calls, folded_calls; /* of scopes: not counted; counted as "[other]" */
     uint64_t lost_marks;
+    uint64_t queued_ns; /* for which the host's threads waited for a CPU */
 };
 
 /* In the identity of a process, or the serial of a thread, whose log gave it none. */

@@ -82,6 +82,7 @@ struct profiler_cost {
     uint64_t threads_ns; /* the CPU time of our own threads and helpers */
     uint64_t signals;
     uint64_t handlers_ns, scopes_ns; /* parts of the host's CPU time */
+    uint64_t reports_ns; /* the part of `threads_ns` that went to reports and their names */
 };
 
 /* The log has these values too. */

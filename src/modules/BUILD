@@ -6,6 +6,7 @@ c_library(
     name = "modules",
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
+    cold = True,
     deps = [
         "//src/kern_iface",
         "//src/model:code",

@@ -60,6 +60,7 @@ c_library(
         "producers.h",
         "wall/wall.h",
     ],
+    cold = True,
     deps = [
         ":call_samples",
         ":ledger",

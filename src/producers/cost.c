@@ -6,7 +6,7 @@
 #include "src/symbols/symbolize.h"
 
 struct clocks {
-    uint64_t host_ns, own_ns;
+    uint64_t host_ns, own_ns, reports_ns;
     struct host_cost cost;
 };
 
@@ -18,10 +18,12 @@ static struct {
 
 static struct clocks read_clocks(void)
 {
-    const uint64_t own_ns = pmcsdk_own_threads_cpu_ns();
+    const uint64_t reports_ns = pmcsdk_own_threads_cpu_ns(true),
+                   own_ns = pmcsdk_own_threads_cpu_ns(false);
+    const uint64_t helpers_ns = pmcsdk_symbols_helper_cpu_ns();
 
     return (struct clocks){excess(sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID), own_ns),
-                           own_ns + pmcsdk_symbols_helper_cpu_ns(), pmcsdk_host_cost()};
+                           own_ns + helpers_ns, reports_ns + helpers_ns, pmcsdk_host_cost()};
 }
 
 static void restart(struct intake *intake)
@@ -47,12 +49,14 @@ static void collect(struct intake *intake)
     process->is_tick_only = !LOAD(pmcsdk_capture.counters_allowed, RELAXED);
     process->sums.cpu_ns += host_ns;
     ours->threads_ns += excess(now.own_ns, cost.base.own_ns);
+    ours->reports_ns += excess(now.reports_ns, cost.base.reports_ns);
     ours->signals += now.cost.signals - cost.base.cost.signals;
     ours->handlers_ns +=
         intake_ns_in(intake, now.cost.handler_ticks - cost.base.cost.handler_ticks);
     ours->scopes_ns += intake_ns_in(intake, now.cost.scope_ticks - cost.base.cost.scope_ticks);
     cost.added_ns += host_ns;
     cost.base.own_ns = max_u64(cost.base.own_ns, now.own_ns);
+    cost.base.reports_ns = max_u64(cost.base.reports_ns, now.reports_ns);
     cost.base.cost = now.cost;
 }
 

@@ -1,5 +1,7 @@
 /* Each thread's name, CPU time and counters, and how well it was sampled. */
+#include "src/capture/lifetimes.h"
 #include "src/capture/registry.h"
+#include "src/capture/scope_names.h"
 #include "src/producers/intake.h"
 
 #include <errno.h>
@@ -46,6 +48,7 @@ static void restart(struct intake *intake)
     for (struct thread_state *thread; (thread = pmcsdk_threads_next(&cursor)) != NULL;)
         thread->tally = (struct thread_tally){.serial = thread->tally.serial,
                                               .cpu_base_ns = pmcsdk_thread_cpu_ns(thread),
+                                              .queued_base_ns = thread->tally.queued_base_ns,
                                               .counted_base = load_reading(&thread->counted)};
     follow_plan();
 }
@@ -108,6 +111,20 @@ static bool take_name(const struct intake *intake, const struct thread_state *th
     return strcmp(before.text, tally->name.text) != 0;
 }
 
+/* By it a diff knows a busy machine from slow calls, so it is read only where there are scopes. */
+static uint64_t take_queued_ns(const struct thread_state *thread, struct thread_tally *tally,
+                               const struct thread_sums *sums)
+{
+    const uint64_t before_ns = tally->queued_base_ns;
+    const uint64_t now_ns = sums->has_ended ? lifetime_at(thread->index)->end_queued_ns
+                            : sums->cpu_ns != 0 && pmcsdk_scope_names_exist()
+                                ? pmcsdk_proc_queued_ns(thread->tid)
+                                : QUEUED_UNKNOWN;
+
+    tally->queued_base_ns = now_ns != QUEUED_UNKNOWN ? now_ns : before_ns;
+    return excess(tally->queued_base_ns, before_ns);
+}
+
 /* ---- Adding it ---- */
 
 static bool has_ended(const struct thread_state *thread)
@@ -160,6 +177,7 @@ static void add_thread(struct intake *intake, struct thread_state *thread)
         intake->open->lacks_data |= sums.has_ended;
         return;
     }
+    intake_process(intake)->sums.queued_ns += take_queued_ns(thread, &tally, &sums);
     tally.is_listed = true;
     tally.has_ended |= sums.has_ended;
     thread->tally = tally;

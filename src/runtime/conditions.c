@@ -48,7 +48,7 @@ static void check_cpu(const struct trigger_rule *rule, struct condition *conditi
                       struct finding *finding)
 {
     const uint64_t cpu_ns =
-        excess(sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID), pmcsdk_own_threads_cpu_ns());
+        excess(sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID), pmcsdk_own_threads_cpu_ns(false));
     const uint64_t span_ns = now_ns - condition->cpu_read_ns[0];
     const uint64_t thousandths = condition->cpu_read_ns[0] != 0
                                      ? excess(cpu_ns, condition->cpu_ns[0]) / (span_ns / 1000 + 1)

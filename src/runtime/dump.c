@@ -240,7 +240,7 @@ static bool make_dump(struct snapshot *snapshot)
     if (snapshot->result != 0)
         return false;
     for (struct output output = first_output(); next_output(job, &output); needs_profile = true)
-        if (output.format->render == pmcsdk_render_trace)
+        if (output.format->shows_times)
             snapshot->detail = WITH_TIMELINE;
     if (!is_last)
         snapshot->wants_now = pmcsdk_now_for(&dumps.chosen);

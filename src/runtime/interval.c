@@ -122,7 +122,7 @@ int pmcsdk_interval_write(const struct outputs *outputs, enum dump_occasion occa
                       .outputs = outputs};
     const bool was_failing = interval.is_failing;
 
-    if (pmcsdk_outputs_find(outputs, pmcsdk_render_trace).length != 0)
+    if (pmcsdk_outputs_show_times(outputs))
         job.snapshot.detail = WITH_TIMELINE;
     if (occasion != DUMP_FINAL)
         job.snapshot.wants_now = pmcsdk_now_for(outputs);

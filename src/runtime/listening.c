@@ -165,7 +165,8 @@ static void keep_listening(void *unused)
 
 static int start_thread(struct error *error)
 {
-    listening.thread = (struct own_thread){.name = "pmcsdk-http", .body = keep_listening};
+    listening.thread =
+        (struct own_thread){.name = "pmcsdk-http", .body = keep_listening, .makes_reports = true};
     listening.order = ORDER_WAIT;
     listening.has_settled = 0;
 

@@ -32,11 +32,12 @@ struct job {
     enum metrics_dialect dialect;
 };
 
-static const struct format other_formats[] = {{"profile.pb.gz", pmcsdk_render_pprof_profile, false},
-                                              {"heap.pb.gz", pmcsdk_render_pprof_heap, false},
-                                              {"allocs.pb.gz", pmcsdk_render_pprof_allocs, false},
-                                              {"mutex.pb.gz", pmcsdk_render_pprof_mutex, false},
-                                              {"threads", pmcsdk_render_threads, true}};
+static const struct format other_formats[] = {
+    {"profile.pb.gz", pmcsdk_render_pprof_profile, false, false},
+    {"heap.pb.gz", pmcsdk_render_pprof_heap, false, false},
+    {"allocs.pb.gz", pmcsdk_render_pprof_allocs, false, false},
+    {"mutex.pb.gz", pmcsdk_render_pprof_mutex, false, false},
+    {"threads", pmcsdk_render_threads, true, false}};
 
 static bool is_of_heap_alone(const struct format *format)
 {
@@ -148,7 +149,7 @@ static int choose_format(struct job *job, const char *name, bool is_window)
                            "trace.json, profile.pb.gz, heap.pb.gz, allocs.pb.gz, mutex.pb.gz, "
                            "threads, metrics or openmetrics",
                            name);
-    if (job->format->render == pmcsdk_render_trace)
+    if (job->format->shows_times)
         job->snapshot.detail = WITH_TIMELINE;
     if (job->format->render == pmcsdk_render_threads && !is_window)
         job->snapshot.detail = WITHOUT_STACKS;

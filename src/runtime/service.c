@@ -82,7 +82,8 @@ static bool start_writer(enum dump_occasion occasion)
     service.writer = (struct own_thread){.name = "pmcsdk-dump",
                                          .body = write_dump,
                                          .private_descriptors = true,
-                                         .has_deep_stack = true};
+                                         .has_deep_stack = true,
+                                         .makes_reports = true};
     service.writing = pmcsdk_own_thread_start(&service.writer) == 0;
     return service.writing;
 }
@@ -275,7 +276,7 @@ pid_t pmcsdk_service_tid(void)
 
 static uint64_t work_done_ns(void)
 {
-    return pmcsdk_own_threads_cpu_ns() + pmcsdk_symbols_helper_cpu_ns();
+    return pmcsdk_own_threads_cpu_ns(false) + pmcsdk_symbols_helper_cpu_ns();
 }
 
 void pmcsdk_service_last_dump(bool with_outputs)

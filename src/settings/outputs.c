@@ -185,6 +185,14 @@ struct list_item pmcsdk_outputs_find(const struct outputs *outputs, renderer *re
     return item;
 }
 
+bool pmcsdk_outputs_show_times(const struct outputs *outputs)
+{
+    for (struct list_item item = {outputs->list, 0}; pmcsdk_list_next(&item);)
+        if (pmcsdk_format_at_end(item.text, item.length)->shows_times)
+            return true;
+    return false;
+}
+
 bool pmcsdk_outputs_can_clash(const struct outputs *outputs)
 {
     for (struct list_item item = {outputs->list, 0}; pmcsdk_list_next(&item);)

@@ -50,6 +50,8 @@ static inline bool is_for_each_process(const struct outputs *outputs, struct lis
 /* The first that has the format; its length is 0 if none has. */
 struct list_item pmcsdk_outputs_find(const struct outputs *outputs, renderer *render);
 
+bool pmcsdk_outputs_show_times(const struct outputs *outputs);
+
 struct output_fields {
     unsigned dump_number;
     uint64_t unix_ns;

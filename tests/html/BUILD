@@ -6,7 +6,7 @@ test_library(
     name = "sketch",
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//src/analysis:diff",
+        "//src/export:diff",
         "//src/export/html",
     ],
 )
@@ -22,6 +22,7 @@ gtest(
     srcs = [
         "browser.cc",
         "browser.h",
+        "choices_test.cc",
         "diff_test.cc",
         "flame_graph_test.cc",
         "incident_test.cc",

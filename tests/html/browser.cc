@@ -64,6 +64,15 @@ public:
             Receive();
     }
 
+    void Await(const std::function<void()> &leave)
+    {
+        const Json before = loaded_;
+
+        leave();
+        while (loaded_ == before)
+            Receive();
+    }
+
     std::vector<std::string> requests, problems;
 
 private:
@@ -86,6 +95,7 @@ private:
                            "--disable-gpu",
                            "--disable-dev-shm-usage",
                            "--no-first-run",
+                           "--disable-features=BackForwardCache",
                            "--host-resolver-rules=MAP * ~NOTFOUND",
                            "--disable-background-networking",
                            "--disable-component-update",
@@ -142,7 +152,12 @@ Browser::~Browser() = default;
 
 void Browser::Open(const std::string &path)
 {
-    connection_->Navigate("file://" + path);
+    Await([&] { connection_->Navigate("file://" + path); });
+}
+
+void Browser::Await(const std::function<void()> &leave)
+{
+    connection_->Await(leave);
     Evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))");
 }
 
@@ -172,6 +187,26 @@ void Browser::Click(Point point)
                                                        {"y", point.y},
                                                        {"button", "left"},
                                                        {"clickCount", 1}});
+}
+
+void Browser::Drag(Point from, Point to)
+{
+    for (const auto &[type, point] :
+         {std::pair("mousePressed", from), {"mouseMoved", to}, {"mouseReleased", to}})
+        connection_->Call("Input.dispatchMouseEvent", {{"type", type},
+                                                       {"x", point.x},
+                                                       {"y", point.y},
+                                                       {"button", "left"},
+                                                       {"clickCount", 1}});
+}
+
+void Browser::Tap(Point point)
+{
+    connection_->Call(
+        "Input.dispatchTouchEvent",
+        {{"type", "touchStart"}, {"touchPoints", Json::array({{{"x", point.x}, {"y", point.y}}})}});
+    connection_->Call("Input.dispatchTouchEvent",
+                      {{"type", "touchEnd"}, {"touchPoints", Json::array()}});
 }
 
 void Browser::Type(const std::string &text)

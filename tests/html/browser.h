@@ -3,6 +3,7 @@
 
 #include "tests/support/process.h"
 
+#include <functional>
 #include <memory>
 
 struct Point {
@@ -21,11 +22,16 @@ public:
     // Returns when the file has loaded and been drawn.
     void Open(const std::string &path);
 
+    // The same for the page that `leave` leads to.
+    void Await(const std::function<void()> &leave);
+
     // The value of a JavaScript expression, as text. A promise is waited for.
     std::string Evaluate(const std::string &expression);
 
     void MoveTo(Point point);
     void Click(Point point);
+    void Drag(Point from, Point to);
+    void Tap(Point point);
     void Type(const std::string &text);
     void Press(const std::string &key); // a character, or a name such as "ArrowDown"
 

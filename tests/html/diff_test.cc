@@ -53,7 +53,7 @@ TEST_F(DiffPage, ColoursRealChangesAndLeavesNoiseGrey)
 TEST_F(DiffPage, TheCauseOfAChangeOutshinesItsCallers)
 {
     old_.Sample({"main", "cause"}, 1000);
-    new_.Sample({"main", "cause"}, 1500);
+    new_.Sample({"main", "cause"}, 3000);
     Open(old_.DiffTo(new_));
     EXPECT_TRUE(IsRed(ColorAt(0.5, 1)));
     EXPECT_LT(ColorAt(0.5, 2).blue, ColorAt(0.5, 1).blue - 25);
@@ -81,7 +81,7 @@ TEST_F(DiffPage, ListsChangedFunctionsApartFromTheRest)
     EXPECT_THAT(Column("Functions", "Function"),
                 UnorderedElementsAre("slower", "gone", "faster", "added"));
     EXPECT_THAT(Column("Functions", "Change"),
-                UnorderedElementsAre("+100.0%", "gone", "−50.0%", "new"));
+                UnorderedElementsAre("+100.0%", "gone", "−50.0%", "new, moved"));
     Click(Card("Functions") + "button", "Within noise");
     EXPECT_THAT(Column("Functions", "Function"), UnorderedElementsAre("main", "steady"));
 }
@@ -105,7 +105,7 @@ TEST_F(DiffPage, JudgesAFrameAsTheLibraryJudgesAFunction)
     new_.Scope("request", NO_INDEX, {{NS_PER_S, 1500}});
     for (int i = 0; i < kFunctions; i++) {
         old_.Sample({"f" + std::to_string(i)}, 1000);
-        new_.Sample({"f" + std::to_string(i)}, 1100 + 100 * i);
+        new_.Sample({"f" + std::to_string(i)}, 1000 + 25 * i * i);
     }
     for (const bool same_work : {true, false}) {
         Texts changed;
@@ -127,12 +127,34 @@ TEST_F(DiffPage, ComparesScopesWithoutAnyEvent)
     new_.events.clear();
     old_.Scope("request", NO_INDEX, {{NS_PER_MS, 1000}});
     old_.Scope("retired", NO_INDEX, {{NS_PER_MS, 1000}});
-    new_.Scope("request", NO_INDEX, {{2 * NS_PER_MS, 1000}});
+    new_.Scope("request", NO_INDEX, {{3 * NS_PER_MS, 1000}});
     Open(old_.DiffTo(new_));
     EXPECT_THAT(TextsOf("h2"), ElementsAre("Scopes"));
     Click("th button", "Scope");
     EXPECT_THAT(Column("Scopes", "Verdict"), ElementsAre("grew", "only in old"));
-    EXPECT_THAT(Column("Scopes", "New mean"), ElementsAre("2.00 ms", "–"));
+    EXPECT_THAT(Column("Scopes", "New mean"), ElementsAre("3.00 ms", "–"));
+}
+
+TEST_F(DiffPage, ShowsNoChangeBetweenEqualRunsOnAMachineOfAnotherSpeed)
+{
+    old_.Sample({"main"}, 1000,
+                {"worker", old_.Scope("request", NO_INDEX, {{10 * NS_PER_MS, 2000}})});
+    new_.Sample({"main"}, 1200,
+                {"worker", new_.Scope("request", NO_INDEX, {{12 * NS_PER_MS, 2000}})});
+    Open(old_.DiffTo(new_, false));
+    EXPECT_THAT(TextsOf(".segments [aria-pressed=true]"),
+                testing::Contains("Changed (0)").Times(2));
+    EXPECT_FALSE(IsRed(ColorAt(0.5, 1)));
+}
+
+TEST_F(DiffPage, HasAMenuOfEvents)
+{
+    old_.ServeSlowly();
+    new_.ServeSlowly();
+    Open(old_.DiffTo(new_));
+    EXPECT_NE(Tile("New cpu"), "");
+    browser().Await([] { Choose("event", "wall"); });
+    EXPECT_THAT(TextsOf(".summary dt"), testing::Contains("New wall"));
 }
 
 } // namespace

@@ -238,6 +238,7 @@ TEST_F(FlameGraph, FindsOneOfFiftyThousandStacks)
 {
     shop_.SampleMany(50000);
     Open(shop_.Page());
+    RecordProperty("opened_after_ms", browser().Evaluate("Math.round(performance.now())"));
     EXPECT_EQ(Status(), "all Total 100.0% · 500 s Samples 50,000");
     Search("needle");
     EXPECT_EQ(TextOf(".found"), "<0.1% match");

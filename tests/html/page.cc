@@ -58,7 +58,8 @@ void PageTest::CheckConduct() const
     if (path_.empty())
         return;
     browser().Evaluate("0"); // for the events that are on their way
-    EXPECT_THAT(browser().requests(), testing::ElementsAre("file://" + path_));
+    EXPECT_THAT(browser().requests(),
+                testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each("file://" + path_)));
     EXPECT_THAT(browser().problems(), testing::IsEmpty());
 }
 
@@ -132,6 +133,8 @@ void PageTest::Choose(const std::string &filter, const std::string &option)
         "[...e.options].find(o => o.text === " + Quoted(option) + ").index - e.selectedIndex }"));
 
     Press(Texts(static_cast<size_t>(std::abs(steps)), steps > 0 ? "ArrowDown" : "ArrowUp"));
+    if (filter == "label" || filter == "fold")
+        Press({"Tab"});
 }
 
 void PageTest::Press(const Texts &keys)

@@ -73,7 +73,8 @@ TEST_F(ReportPage, SaysHowGoodTheProfileIs)
                             "Profiler 3.00 ms threads, handlers, scopes"));
     EXPECT_THAT(TextsOf(".poor dt"), ElementsAre("Sampled", "Dropped"));
     EXPECT_THAT(TextsOf(".notice"),
-                ElementsAre("Filter thread worker", "Warning the counter was refused"));
+                ElementsAre("Filter thread worker", "Warning the counter was refused",
+                            testing::StartsWith("Missing lines in shop: ")));
     EXPECT_THAT(Column("Health", "By timer"), ElementsAre("10"));
     EXPECT_THAT(Column("Threads", "Source"), ElementsAre("perf"));
 }

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 extern "C" {
+#include "src/export/diff_formats.h"
 #include "src/export/html/html.h"
 }
 
@@ -305,10 +306,15 @@ std::string Sketch::Page()
 std::string Sketch::DiffTo(Sketch &newer, bool same_work)
 {
     return Rendered([&](arena *scratch, buffer *out) {
-        const uint32_t event = events.empty() ? NO_INDEX : 0, compared[] = {event, event};
-        diff changes = {};
+        const profile *before = Finish(), *after = newer.Finish();
+        const diff_side sides[] = {{before, {before}, 1}, {after, {after}, 1}};
+        std::vector<diff> diffs;
 
-        ASSERT_TRUE(pmcsdk_diff(Finish(), newer.Finish(), compared, same_work, scratch, &changes));
-        pmcsdk_render_html_diff(&changes, scratch, out);
+        for (size_t i = 0; i < std::max<size_t>(events.size(), 1); i++) {
+            diffs.push_back({sides, events.empty() ? nullptr : events[i].name, same_work});
+            ASSERT_TRUE(pmcsdk_diff(&diffs.back(), scratch));
+        }
+        const comparison all = {diffs.data(), static_cast<uint32_t>(diffs.size()), -1};
+        pmcsdk_render_diff_html(&all, scratch, out);
     });
 }

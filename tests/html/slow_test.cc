@@ -76,6 +76,7 @@ TEST_F(SlowPage, ALabelFiltersEveryViewOfSamples)
     EXPECT_THAT(TextOf(Card("Scopes") + ".note"), StartsWith("A label filters the samples"));
     EXPECT_THAT(Column(kLines, "Per call"), ElementsAre("–"));
 
+    Click(".filters .chip", "tenant: school");
     Choose("label", "tenant: (not labelled)");
     EXPECT_THAT(Column("Functions", "Function"), ElementsAre("main"));
     Click(".filters button", "Clear");

@@ -26,8 +26,8 @@ c_library(
     visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         ":read_whole",
-        "//src/analysis:diff",
         "//src/export",
+        "//src/export:diff",
         "//src/sinks",
     ],
 )
@@ -55,7 +55,7 @@ gtest(
     name = "diff_test",
     deps = [
         ":logs",
-        "//src/analysis:diff",
+        "//src/export:diff",
     ],
 )
 

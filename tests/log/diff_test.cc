@@ -1,10 +1,11 @@
 // Telling change from chance, on runs whose samples are drawn from a seeded generator.
 #include "tests/log/logs.h"
 
+#include <deque>
 #include <random>
 
 extern "C" {
-#include "src/export/diff_text.h"
+#include "src/export/diff_formats.h"
 }
 
 using testing::ContainsRegex;
@@ -38,22 +39,62 @@ protected:
         return log.Closed();
     }
 
-    // Returns the worst regression, and leaves the text in `text_`.
-    regression Compare(const std::string &old_log, const std::string &new_log,
-                       bool same_work = false)
+    // Runs on a machine whose speed varies from run to run, and for each function.
+    std::vector<std::string> Runs(const Work &work, size_t count, double spread, int64_t calls = 0)
     {
-        const ReadLog before(old_log), after(new_log);
-        const uint32_t events[] = {0, 0};
-        buffer out = {};
-        diff changes;
+        std::vector<std::string> logs;
 
-        EXPECT_TRUE(pmcsdk_diff(&before.data, &after.data, events, same_work, &arena_, &changes));
-        pmcsdk_render_diff_text(&changes, 10, &arena_, &out);
-        text_ = pmcsdk_buffer_string(&out);
-        pmcsdk_buffer_free(&out);
-        return pmcsdk_worst_regression(&changes);
+        while (logs.size() < count) {
+            const double speed = std::lognormal_distribution<>(0, spread)(random_);
+            Work drawn = work;
+
+            for (auto &[function, mean] : drawn)
+                mean *= speed * std::lognormal_distribution<>(0, spread / 3)(random_);
+            logs.push_back(Draw(drawn, calls));
+        }
+        return logs;
     }
 
+    struct Worst {
+        const char *name, *measure;
+        double percent;
+    };
+
+    // Returns the worst regression, and leaves the text in `text_`.
+    Worst CompareRuns(const std::vector<std::string> &old_logs,
+                      const std::vector<std::string> &new_logs, bool same_work = false)
+    {
+        diff_side sides[2] = {};
+        diff changes = {sides, "cpu", same_work};
+        comparison all = {&changes, 1, 10};
+        buffer out = {};
+
+        read_.clear();
+        for (const int side : {OLD, NEW}) {
+            std::string together;
+
+            for (const std::string &log : side == OLD ? old_logs : new_logs) {
+                sides[side].runs[sides[side].run_count++] = &read_.emplace_back(log).data;
+                together += log;
+            }
+            sides[side].profile = &read_.emplace_back(together).data;
+        }
+        EXPECT_TRUE(pmcsdk_diff(&changes, &arena_));
+        pmcsdk_find_regressions(&all, &arena_);
+        pmcsdk_render_diff_text(&all, &arena_, &out);
+        text_ = pmcsdk_buffer_string(&out);
+        pmcsdk_buffer_free(&out);
+        if (all.regression_count == 0)
+            return {};
+        return {all.regressions->name, all.regressions->measure, all.regressions->change->percent};
+    }
+
+    Worst Compare(const std::string &old_log, const std::string &new_log, bool same_work = false)
+    {
+        return CompareRuns({old_log}, {new_log}, same_work);
+    }
+
+    std::deque<ReadLog> read_;
     std::mt19937 random_{1};
     arena arena_ = {};
     std::string text_;
@@ -76,8 +117,8 @@ TEST_F(Diff, EqualProgramsHardlyEverDifferWhateverTheLengthOfTheirRuns)
 
 TEST_F(Diff, NamesTheFunctionThatDoubledAndNoOther)
 {
-    const regression worst = Compare(Draw({{"parse", 2000}, {"reply", 2000}, {"log", 300}}),
-                                     Draw({{"parse", 4000}, {"reply", 2000}, {"log", 300}}));
+    const Worst worst = Compare(Draw({{"parse", 2000}, {"reply", 2000}, {"log", 300}}),
+                                Draw({{"parse", 4000}, {"reply", 2000}, {"log", 300}}));
 
     EXPECT_STREQ(worst.name, "parse");
     EXPECT_NEAR(worst.percent, 100, 15);
@@ -114,21 +155,65 @@ TEST_F(Diff, ScalesByTheCallsOfAScopeThatHasMostOfTheWork)
 
 TEST_F(Diff, AllOfItSlowingDownShowsInScopesOrWhenTheWorkIsTheSame)
 {
-    const Work work = {{"parse", 1000}, {"reply", 1000}}, slow = {{"parse", 1500}, {"reply", 1500}};
+    const Work work = {{"parse", 1000}, {"reply", 1000}}, slow = {{"parse", 3000}, {"reply", 3000}};
 
     EXPECT_EQ(Compare(Draw(work), Draw(slow)).name, nullptr);
     EXPECT_THAT(text_, testing::HasSubstr("--same-work"));
-    EXPECT_NEAR(Compare(Draw(work), Draw(slow), true).percent, 50, 20);
-    EXPECT_STREQ(Compare(Draw(work, 1000), Draw(slow, 1000)).name, "request");
+    EXPECT_NEAR(Compare(Draw(work), Draw(slow), true).percent, 200, 30);
+    EXPECT_NEAR(Compare(Draw(work, 1000), Draw(slow, 1000)).percent, 200, 30);
 }
 
 TEST_F(Diff, ANewFunctionCountsByWhatItAddsToTheWhole)
 {
-    const regression worst =
-        Compare(Draw({{"parse", 4000}}), Draw({{"parse", 4000}, {"audit", 1000}}));
+    const Worst worst = Compare(Draw({{"parse", 4000}}), Draw({{"parse", 4000}, {"audit", 1000}}));
 
     EXPECT_STREQ(worst.name, "audit");
     EXPECT_NEAR(worst.percent, 25, 3);
+}
+
+TEST_F(Diff, RunsThatVaryFarMoreThanTheirSamplesStillPass)
+{
+    const Work work = {{"parse", 1500}, {"reply", 900}, {"index", 300}, {"log", 300}};
+    int alarms = 0;
+
+    for (size_t pair = 0; pair < 100; pair++)
+        alarms +=
+            CompareRuns(Runs(work, 1 + pair % 3, 0.1, 1000), Runs(work, 1 + pair % 3, 0.1, 1000))
+                .name != nullptr;
+    EXPECT_LE(alarms, 2);
+}
+
+TEST_F(Diff, SeveralRunsSettleWhatOneLeavesUnsure)
+{
+    const Work work = {{"parse", 3000}, {"reply", 6000}},
+               slower = {{"parse", 3600}, {"reply", 6000}};
+
+    EXPECT_EQ(Compare(Draw(work), Draw(slower)).name, nullptr);
+    EXPECT_THAT(text_, ContainsRegex("unsure +parse"));
+    EXPECT_STREQ(CompareRuns(Runs(work, 8, 0.01), Runs(slower, 8, 0.01)).name, "parse");
+}
+
+TEST_F(Diff, ARenamedFunctionIsNoRegression)
+{
+    EXPECT_EQ(
+        Compare(Draw({{"parse", 2000}, {"reply", 2000}}), Draw({{"decode", 2000}, {"reply", 2000}}))
+            .name,
+        nullptr)
+        << text_;
+}
+
+TEST_F(Diff, FailsATailThatTrebledUnderASteadyMean)
+{
+    const auto with_tail = [](int64_t ns) {
+        MadeLog log;
+
+        log.Stretch();
+        log.Calls(log.Scope("request"), {{1000000, 9700}, {ns, 300}});
+        return log.Closed();
+    };
+
+    EXPECT_STREQ(Compare(with_tail(2000000), with_tail(6000000)).measure, "p99") << text_;
+    EXPECT_EQ(Compare(with_tail(2000000), with_tail(2200000)).name, nullptr) << text_;
 }
 
 TEST_F(Diff, ARunWithoutSamplesIsNotJudged)

@@ -2,7 +2,7 @@
  * whatever it makes of them. */
 #include "tests/log/fuzz_log.h"
 
-#include "src/export/diff_text.h"
+#include "src/export/diff_formats.h"
 #include "src/export/formats.h"
 #include "src/export/html/html.h"
 #include "src/model/fold.h"
@@ -121,6 +121,25 @@ static void read_as_letter(const uint8_t *data, size_t size, size_t choice, stru
     pmcsdk_history_reset();
 }
 
+static void compare(const struct profile *old, const struct profile *new, size_t choice,
+                    struct arena *arena)
+{
+    const struct diff_side sides[] = {{old, {old}, 1}, {new, {new, old}, 1 + choice % 2}};
+    struct diff diff = {.sides = sides,
+                        .event = old->event_count != 0 ? old->events[0].name : NULL,
+                        .same_work = choice % 3 == 0};
+    struct comparison comparison = {.diffs = &diff, .diff_count = 1, .limit_percent = 1};
+    struct buffer out = {0};
+
+    require(pmcsdk_diff(&diff, arena));
+    pmcsdk_find_regressions(&comparison, arena);
+    pmcsdk_render_diff_text(&comparison, arena, &out);
+    pmcsdk_render_diff_json(&comparison, arena, &out);
+    require_printable(&out);
+    pmcsdk_render_diff_html(&comparison, arena, &out);
+    pmcsdk_buffer_free(&out);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static renderer *const texts[] = {pmcsdk_render_text, pmcsdk_render_json, pmcsdk_render_folded,
@@ -131,7 +150,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct epoch *first = pmcsdk_epoch_new(), *second = pmcsdk_epoch_new();
     struct arena arena = {0};
     struct buffer out = {0};
-    struct diff diff;
 
     if (choice % 8 != 0)
         repair_checksums(bytes, bytes + size);
@@ -146,13 +164,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     pmcsdk_render_log(&profile, &arena, &out);
     require(read_profile((const uint8_t *)out.data, out.size, filter_number(SIZE_MAX), second,
                          &arena, &again) == STEP_FINISHED);
-    const uint32_t event = profile.event_count != 0 ? 0 : NO_INDEX;
-    require(
-        pmcsdk_diff(&profile, &again, (uint32_t[]){event, event}, choice % 3 == 0, &arena, &diff));
-    out.size = 0;
-    pmcsdk_render_diff_text(&diff, 1, &arena, &out);
-    require_printable(&out);
-    pmcsdk_render_html_diff(&diff, &arena, &out);
+    compare(&profile, &again, choice, &arena);
 
     require(pmcsdk_epoch_merge(second, first));
     struct epoch *folded = pmcsdk_epoch_fold(second, choice * KIB, "it was large", "no matter");

@@ -140,7 +140,7 @@ TEST_F(Tool, AMistakeGetsOneLineAndWritesNothing)
         {"diff a.pmclog missing", 2, "'missing'"},
         {"diff a.pmclog b.pmclog --fail-above lots", 2, "'lots'"},
         {"diff a.pmclog b.pmclog --fail-above -5", 2, "'-5'"},
-        {"diff a.pmclog b.pmclog -o out.pb.gz", 2, "use .html or .txt"}};
+        {"diff a.pmclog b.pmclog -o out.pb.gz", 2, "use .html, .json or .txt"}};
 
     for (const auto &[arguments, status, message] : cases) {
         const Outcome outcome = Shell(std::string("pmcsdk ") + arguments);
@@ -155,15 +155,23 @@ TEST_F(Tool, AMistakeGetsOneLineAndWritesNothing)
                     HasSubstr("examples:\n  pmcsdk " + command));
 }
 
-TEST_F(Tool, DiffFailsOnlyAboveItsLimit)
+TEST_F(Tool, DiffFailsOnlyAboveItsLimitAndOnlyWhenSure)
 {
-    EXPECT_EQ(Shell("pmcsdk diff a.pmclog b.pmclog").status, 0);
-    EXPECT_EQ(Shell("pmcsdk diff a.pmclog b.pmclog --fail-above 55").status, 0);
-    EXPECT_EQ(Shell("pmcsdk diff b.pmclog a.pmclog --fail-above 0").status, 0);
-    const Outcome failed = Shell("pmcsdk diff a.pmclog b.pmclog --fail-above 45% -o change.html");
+    EXPECT_THAT(Shell("pmcsdk diff a.pmclog b.pmclog --fail-above 10").out,
+                testing::ContainsRegex("unsure +parse\n.*passed"));
+    Shell(
+        "mkdir a b; for i in 1 2 3 4 5; do cp a.pmclog a/$i.pmclog; cp b.pmclog b/$i.pmclog; done");
+    EXPECT_EQ(Shell("pmcsdk diff a b").status, 0);
+    EXPECT_EQ(Shell("pmcsdk diff a/ b/ --fail-above 55").status, 0);
+    EXPECT_EQ(Shell("pmcsdk diff b a --fail-above 0").status, 0);
+    const Outcome failed =
+        Shell("pmcsdk diff a/* --vs b/* --fail-above 45% -o change.html,change.json");
     EXPECT_EQ(failed.status, 1);
     EXPECT_THAT(failed.out, HasSubstr("failed   parse grew by 50.0%"));
     EXPECT_THAT(ReadFile(folder_ / "change.html"), HasSubstr("\"parse\""));
+    EXPECT_THAT(
+        ReadFile(folder_ / "change.json"),
+        testing::ContainsRegex("\"passed\": false.*\"name\": \"parse\", \"measure\": \"self\""));
 }
 
 TEST_F(Tool, ReadsALongLogInLittleMemoryAndShowsProgressOnlyOnATerminal)

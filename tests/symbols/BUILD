@@ -44,3 +44,8 @@ gtest(
     ],
     deps = [":naming"],
 )
+
+gtest(
+    name = "reading_test",
+    data = ["//packaging:tree"],
+)

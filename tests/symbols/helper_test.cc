@@ -309,13 +309,13 @@ TEST(HelperAnswers, AreRefusedUnlessTheyMakeSense)
 {
     const uint32_t text = 0x61616161;
 
-    EXPECT_EQ(Take({1, 1, 4, 0, 7, text, END_OF_ANSWERS, 0}), 0);
-    EXPECT_EQ(Take({1, 1, 4, 0, 7, text}), -EPIPE) << "no end";
-    EXPECT_EQ(Take({2, 1, 4, 0, 7, text}), -EPROTO) << "an address that was not asked for";
-    EXPECT_EQ(Take({1, 0, 1, 0}), -EPROTO) << "one address twice";
-    EXPECT_EQ(Take({1, MAX_INLINE_DEPTH + 1}), -EPROTO) << "too deep";
-    EXPECT_EQ(Take({1, 1, MAX_NAME_BYTES, 0, 7}), -EPROTO) << "too long";
-    EXPECT_EQ(Take({1, 2, 0, 0, 7, 0, 0, 7}), -EPROTO) << "an inlined call without a name";
+    EXPECT_EQ(Take({1, 1, 0, 4, 0, 0, 7, text, END_OF_ANSWERS, 0, 0}), 0);
+    EXPECT_EQ(Take({1, 1, 0, 4, 0, 0, 7, text}), -EPIPE) << "no end";
+    EXPECT_EQ(Take({2, 1, 0, 4, 0, 0, 7, text}), -EPROTO) << "an address that was not asked for";
+    EXPECT_EQ(Take({1, 0, 0, 1, 0, 0}), -EPROTO) << "one address twice";
+    EXPECT_EQ(Take({1, MAX_INLINE_DEPTH + 1, 0}), -EPROTO) << "too deep";
+    EXPECT_EQ(Take({1, 1, 0, MAX_NAME_BYTES, 0, 0, 7}), -EPROTO) << "too long";
+    EXPECT_EQ(Take({1, 2, 0, 0, 0, 0, 7, 0, 0, 0, 7}), -EPROTO) << "an inlined call without a name";
 }
 
 TEST(HelperAnswers, OfRandomWordsDoNoHarm)

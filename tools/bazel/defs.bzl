@@ -41,7 +41,7 @@ def c_library(name, signal_safe = False, cold = False, copts = [], **attributes)
       name: the target's name.
       signal_safe: whether the sampling handler can reach it. The compiler then turns no loop into a
         call of libc, and a test checks its undefined symbols.
-      cold: whether it runs only at a start or for a report. It is then made small, because a host
+      cold: whether its speed matters little. It is then made small, because a host
         that locks its memory pays for all that it links.
       copts: more compiler flags.
       **attributes: passed to cc_library.

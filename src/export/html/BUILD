@@ -16,8 +16,6 @@ genrule(
 c_library(
     name = "html",
     srcs = [
-        "data.h",
-        "diff_data.c",
         "html.c",
         "now_data.c",
         "packing.c",
@@ -25,7 +23,10 @@ c_library(
         "page.h",
         "profile_data.c",
     ],
-    hdrs = ["html.h"],
+    hdrs = [
+        "data.h",
+        "html.h",
+    ],
     cold = True,
     visibility = [
         "//src:above_export",

@@ -1,11 +1,25 @@
 /* The JSON that the page reads. page/types.js describes it. */
 #pragma once
 
-#include "src/analysis/diff.h"
+#include "src/base/arena.h"
 #include "src/export/json_writer.h"
 
-/* The steps of an incident's time axis. */
+/* The steps of the time axis. */
 enum { TIME_COLUMNS = 120 };
+
+/* The end of the profile's time, from its first moment on; all of an incident's. */
+struct time_axis {
+    uint64_t start_unix_ns, duration_ns; /* zeros if the profile has no times */
+};
+
+struct time_axis pmcsdk_time_axis_of(const struct profile *profile);
+
+static inline uint32_t column_of(struct time_axis axis, const struct moment *moment)
+{
+    return (uint32_t)min_u64(excess(moment->unix_ns, axis.start_unix_ns) /
+                                 (axis.duration_ns / TIME_COLUMNS + 1),
+                             TIME_COLUMNS - 1);
+}
 
 /* Each writes members of the object that is open. */
 void pmcsdk_html_profile_data(struct json *json, const struct profile *profile,
@@ -15,7 +29,10 @@ void pmcsdk_html_packed_data(struct json *json, const struct profile *profile,
 void pmcsdk_html_now_data(struct json *json, const struct profile *profile, struct arena *scratch);
 void pmcsdk_html_call_waits(struct json *json, const struct profile *profile,
                             const struct slow_call *call);
-void pmcsdk_html_diff_data(struct json *json, const struct diff *diff);
+/* The page and its profiles. More members may follow. */
+struct json pmcsdk_html_begin(const struct profile *const *profiles, size_t count,
+                              struct arena *scratch, struct buffer *out);
+void pmcsdk_html_end(struct json *json);
 
 static inline void json_index(struct json *json, const char *key, uint32_t index)
 {

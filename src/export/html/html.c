@@ -23,8 +23,8 @@ static void add_page(struct arena *scratch, struct buffer *out)
     out->failed |= zlib->inflate(&stream, Z_FINISH) != Z_STREAM_END;
 }
 
-static void render(const struct profile *const *profiles, size_t count, const struct diff *diff,
-                   struct arena *scratch, struct buffer *out)
+struct json pmcsdk_html_begin(const struct profile *const *profiles, size_t count,
+                              struct arena *scratch, struct buffer *out)
 {
     struct json json = {.out = out};
 
@@ -39,21 +39,18 @@ static void render(const struct profile *const *profiles, size_t count, const st
         pmcsdk_json_end(&json, "}");
     }
     pmcsdk_json_end(&json, "]");
-    if (diff != NULL) {
-        pmcsdk_json_begin(&json, "diff", "{");
-        pmcsdk_html_diff_data(&json, diff);
-        pmcsdk_json_end(&json, "}");
-    }
-    pmcsdk_json_end(&json, "}");
-    pmcsdk_buffer_text(out, "</script>\n</body>\n</html>\n");
+    return json;
+}
+
+void pmcsdk_html_end(struct json *json)
+{
+    pmcsdk_json_end(json, "}");
+    pmcsdk_buffer_text(json->out, "</script>\n</body>\n</html>\n");
 }
 
 void pmcsdk_render_html(const struct profile *profile, struct arena *scratch, struct buffer *out)
 {
-    render(&profile, 1, NULL, scratch, out);
-}
+    struct json json = pmcsdk_html_begin(&profile, 1, scratch, out);
 
-void pmcsdk_render_html_diff(const struct diff *diff, struct arena *scratch, struct buffer *out)
-{
-    render(diff->profiles, COUNT_OF(diff->profiles), diff, scratch, out);
+    pmcsdk_html_end(&json);
 }

@@ -1,8 +1,11 @@
-/* What the threads were doing at one moment, and an incident's marks and levels. packing.c has
- * their stacks. The sentences are made here, so that the page says what the text report says. */
+/* What the threads were doing at one moment, and the marks and levels of the time axis. packing.c
+ * has their stacks. The sentences are made here, so that the page says what the text report says.
+ */
 #include "src/export/html/data.h"
 #include "src/export/now_words.h"
 #include "src/export/words.h"
+
+enum { POINTS_IN_A_COLUMN = 8 };
 
 struct writer {
     struct json *json;
@@ -81,23 +84,56 @@ static void write_now(struct writer *writer)
     pmcsdk_json_end(json, "}");
 }
 
-static void write_incident(struct json *json, const struct profile *profile)
+struct time_axis pmcsdk_time_axis_of(const struct profile *profile)
 {
-    pmcsdk_json_begin(json, "incident", "{");
-    pmcsdk_json_text(json, "reason", profile->incident);
-    pmcsdk_json_number(json, "columns", TIME_COLUMNS);
+    const uint64_t start = profile->start_unix_ns, end = start + profile->duration_ns;
+    uint64_t first = end;
+
+    for (uint32_t i = 0; i < profile->moment_count; i++)
+        first = min_u64(first, profile->moments[i].unix_ns);
+    if (profile->incident != NULL ||
+        (first < end && excess(first, start) < profile->duration_ns / 10))
+        first = start;
+    return (struct time_axis){first < end ? first : 0, end - first};
+}
+
+/* The last few of each column. */
+static void write_points(struct json *json, const struct profile *profile, struct time_axis axis)
+{
+    uint32_t left[TIME_COLUMNS][2] = {{0}};
+
     pmcsdk_json_begin(json, "points", "[");
-    for (const struct moment *moment = profile->moments;
-         moment < profile->moments + profile->moment_count; moment++) {
-        if (moment->stack != NO_INDEX)
+    for (uint32_t i = 0; i < profile->moment_count; i++)
+        left[column_of(axis, &profile->moments[i])][profile->moments[i].is_level] +=
+            profile->moments[i].stack == NO_INDEX;
+    for (uint32_t i = 0; i < profile->moment_count; i++) {
+        const struct moment *moment = &profile->moments[i];
+
+        if (moment->stack != NO_INDEX ||
+            left[column_of(axis, moment)][moment->is_level]-- > POINTS_IN_A_COLUMN)
             continue;
         pmcsdk_json_begin(json, NULL, "{");
-        pmcsdk_json_number(json, "column", step_of(profile, moment, TIME_COLUMNS));
+        pmcsdk_json_number(json, "column", column_of(axis, moment));
         pmcsdk_json_text(json, "text", moment->text);
         pmcsdk_json_number_if(json, "level", moment->is_level, moment->weight);
         pmcsdk_json_end(json, "}");
     }
     pmcsdk_json_end(json, "]");
+}
+
+static void write_axis(struct json *json, const struct profile *profile)
+{
+    const struct time_axis axis = pmcsdk_time_axis_of(profile);
+
+    if (axis.duration_ns == 0) {
+        pmcsdk_json_raw(json, "axis", "null");
+        return;
+    }
+    pmcsdk_json_begin(json, "axis", "{");
+    pmcsdk_json_number(json, "columns", TIME_COLUMNS);
+    pmcsdk_json_number(json, "start_unix_ms", axis.start_unix_ns / NS_PER_MS);
+    pmcsdk_json_number(json, "duration_ns", axis.duration_ns);
+    write_points(json, profile, axis);
     pmcsdk_json_end(json, "}");
 }
 
@@ -109,10 +145,8 @@ void pmcsdk_html_now_data(struct json *json, const struct profile *profile, stru
         write_now(&writer);
     else
         pmcsdk_json_raw(json, "now", "null");
-    if (profile->incident != NULL)
-        write_incident(json, profile);
-    else
-        pmcsdk_json_raw(json, "incident", "null");
+    pmcsdk_json_text(json, "incident", profile->incident);
+    write_axis(json, profile);
     pmcsdk_buffer_free(&writer.words);
 }
 

@@ -156,17 +156,19 @@ static void pack_blocks(struct packer *packer, const struct profile_stack *stack
     pack(packer, stack->ages.oldest_ms);
 }
 
-/* ---- An incident's times ---- */
+/* ---- Times ---- */
 
 /* For each stack, its moments, the latest first: each number is an index plus one, or 0. */
 struct times {
     uint32_t *last_1, *earlier_1;
+    struct time_axis axis;
 };
 
 static struct times link_times(const struct profile *profile, struct arena *scratch)
 {
     const struct times times = {ARENA_NEW(scratch, uint32_t, profile->stack_count),
-                                ARENA_NEW(scratch, uint32_t, profile->moment_count)};
+                                ARENA_NEW(scratch, uint32_t, profile->moment_count),
+                                pmcsdk_time_axis_of(profile)};
 
     for (uint32_t i = 0; i < profile->moment_count && !scratch->failed; i++) {
         const uint32_t stack = profile->moments[i].stack;
@@ -184,18 +186,23 @@ static struct times link_times(const struct profile *profile, struct arena *scra
 static void pack_times(struct packer *packer, const struct profile *profile, struct times times,
                        uint32_t stack)
 {
+    if (times.last_1[stack] == 0) {
+        pack(packer, 0);
+        return;
+    }
     uint64_t samples[TIME_COLUMNS] = {0}, weights[TIME_COLUMNS] = {0}, count = 0;
-    const uint64_t step_ns = profile->duration_ns / TIME_COLUMNS;
+    const uint64_t step_ns = times.axis.duration_ns / TIME_COLUMNS;
     const bool is_time = is_elapsed_time(&profile->events[profile->stacks[stack].event]);
 
     for (uint32_t at_1 = times.last_1[stack]; at_1 != 0; at_1 = times.earlier_1[at_1 - 1]) {
         const struct moment *moment = &profile->moments[at_1 - 1];
-        uint32_t column = step_of(profile, moment, TIME_COLUMNS);
+        uint32_t column = column_of(times.axis, moment);
+        const uint64_t together = (uint64_t)moment->more_samples + 1, full = together * step_ns;
         uint64_t weight = moment->weight;
 
-        samples[column]++;
-        for (; is_time && weight > 2 * step_ns && column > 0; weight -= step_ns)
-            weights[column--] += step_ns;
+        samples[column] += together;
+        for (; is_time && weight > 2 * full && column > 0; weight -= full)
+            weights[column--] += full;
         weights[column] += weight;
     }
     for (uint32_t column = 0; column < TIME_COLUMNS; column++)
@@ -231,7 +238,7 @@ static void pack_stacks(struct packer *packer, const struct profile *profile, st
         pack_stack(packer, stack, i > 0 ? shared_depth(&keys[i - 1], &keys[i]) : 0);
         if (is_of_heap(&profile->events[stack->event]))
             pack_blocks(packer, stack);
-        if (profile->incident != NULL)
+        if (times.axis.duration_ns != 0)
             pack_times(packer, profile, times, keys[i].index);
         pack(packer, slow_samples_of(&stack->totals));
         pack(packer, slow_weight_of(&stack->totals));

@@ -133,6 +133,28 @@ static void write_modules(struct json *json, const struct profile *profile)
     pmcsdk_json_end(json, "]");
 }
 
+static void write_listings(struct json *json, const struct profile *profile)
+{
+    pmcsdk_json_begin(json, "listings", "[");
+    for (uint32_t i = 0; i < profile->listing_count; i++) {
+        const struct listing *listing = &profile->listings[i];
+
+        if (listing->lines == NULL)
+            continue;
+        pmcsdk_json_begin(json, NULL, "{");
+        pmcsdk_json_number(json, "func", listing->function);
+        pmcsdk_json_text(json, "file", listing->file);
+        pmcsdk_json_number(json, "first_line", listing->first_line);
+        pmcsdk_json_flag(json, "is_newer", listing->is_newer);
+        pmcsdk_json_begin(json, "lines", "[");
+        for (uint32_t line = listing->first_line; line <= listing->last_line; line++)
+            pmcsdk_json_text(json, NULL, listing->lines[line - listing->first_line]);
+        pmcsdk_json_end(json, "]");
+        pmcsdk_json_end(json, "}");
+    }
+    pmcsdk_json_end(json, "]");
+}
+
 static void write_times(struct json *json, const struct scope_times *times)
 {
     pmcsdk_json_begin(json, "times", "{");
@@ -252,7 +274,8 @@ static void write_origin(struct json *json, const struct profile *profile)
     pmcsdk_json_text(json, "start_utc", pmcsdk_utc_word(profile->start_unix_ns, false).text);
     pmcsdk_json_number(json, "duration_ns", profile->duration_ns);
     pmcsdk_json_number(json, "cpu_ns", profile->cpu_ns);
-    pmcsdk_json_number(json, "cost_ns", whole_cost_ns(&profile->cost));
+    pmcsdk_json_number(json, "cost_ns", running_cost_ns(&profile->cost));
+    pmcsdk_json_number(json, "reports_ns", profile->cost.reports_ns);
     pmcsdk_json_flag(json, "is_served", profile->is_served);
     pmcsdk_json_processes(json, profile);
     pmcsdk_json_text(json, "filter", profile->filter);
@@ -275,6 +298,8 @@ void pmcsdk_html_profile_data(struct json *json, const struct profile *profile,
     write_counters(&writer, scratch);
     write_resident(json, &profile->resident);
     write_modules(json, profile);
+    pmcsdk_json_lacks(json, profile, scratch);
+    write_listings(json, profile);
     pmcsdk_html_now_data(json, profile, scratch);
     pmcsdk_json_begin(json, "scopes", "[");
     for (uint32_t i = 0; i < profile->scope_count; i++)

@@ -1,5 +1,6 @@
 // From the JSON in the page to profiles. This is the inverse of packing.c.
 
+import { labelFunctions } from "./names.js";
 import { isOfHeap } from "./sums.js";
 import { baseName, visible } from "./words.js";
 
@@ -51,7 +52,9 @@ function linkScopes(list) {
     const scopes = [];
     for (const data of list) {
         const parent = data.parent === null ? null : scopes[data.parent];
-        const path = parent ? `${parent.path}/${data.name}` : data.name;
+        const names = [data.name];
+        for (let outer = parent; outer; outer = outer.parent) names.unshift(outer.data.name);
+        const path = names.join(names.some((name) => name.includes("/")) ? " > " : "/");
         const scope = { data, path, parent, children: [] };
         parent?.children.push(scope);
         scopes.push(scope);
@@ -116,8 +119,8 @@ function readBlocks(input, stack) {
  * @param {ProfileData} data
  * @param {Stack} stack
  */
-function readTimes(input, { incident }, stack) {
-    if (incident)
+function readTimes(input, { axis }, stack) {
+    if (axis)
         stack.times = input.list(() => ({
             column: input.number(),
             samples: input.number(),
@@ -159,11 +162,11 @@ export function decodeProfile(data) {
     const input = new Unpacker(data.packed);
     const scopes = linkScopes(data.scopes);
     const modules = data.modules.map((module) => ({ ...module, name: baseName(module.path) }));
-    const functions = input.list((index) => ({
-        index,
-        name: texts[input.number()],
-        module: input.optional(modules),
-    }));
+    const functions = input.list((index) => {
+        const name = texts[input.number()];
+        return { index, name, label: name, module: input.optional(modules) };
+    });
+    labelFunctions(functions);
     const locations = input.list(() =>
         input.list((index) => ({
             func: functions[input.number()],

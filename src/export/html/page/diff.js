@@ -1,12 +1,19 @@
 // The page that compares two profiles.
 
 import { diffLens } from "./diff_lens.js";
-import { functionChangesCard, isRealChange, scopeChangesCard } from "./diff_tables.js";
+import {
+    functionChangesCard,
+    isRealChange,
+    leadingChange,
+    scopeChangesCard,
+} from "./diff_tables.js";
 import { card, html, segments } from "./dom.js";
 import { Filters } from "./filters.js";
 import { FlameGraph } from "./flame_graph.js";
 import { eventsTable, notices, originOf } from "./health.js";
 import { showPage, tile } from "./layout.js";
+import { Picker } from "./menus.js";
+import { labelFunctions } from "./names.js";
 import { amount, baseName, count, digits, duration, percent, signed, UNMEASURED } from "./words.js";
 
 const SIDES = ["Old", "New"];
@@ -14,13 +21,14 @@ const SIDES = ["Old", "New"];
 /**
  * Makes the frames of both profiles refer to one function for each row, and returns the rows.
  * @param {Profile[]} profiles
- * @param {DiffData} diff
+ * @param {EventDiff} diff
  */
 function joinFunctions(profiles, diff) {
     const rows = diff.functions.map((row, index) => ({
         ...row,
-        func: /** @type {Func} */ ({ index, name: row.name, module: null }),
+        func: /** @type {Func} */ ({ index, name: row.name, label: row.name, module: null }),
     }));
+    labelFunctions(rows.map(({ func }) => func));
     profiles.forEach(({ frames }, side) => {
         for (const frame of frames) {
             const row = rows[diff.rows[side][frame.func.index] ?? -1];
@@ -34,30 +42,33 @@ function joinFunctions(profiles, diff) {
 
 /**
  * @param {Profile[]} profiles
- * @param {DiffData} diff
+ * @param {DiffData} comparison
+ * @param {EventDiff} diff
  * @param {SampledEvent[]} events
  */
-function sampleChanges(profiles, diff, events) {
+function sampleChanges(profiles, comparison, diff, events) {
+    const newRuns = comparison.runs[1];
     const rows = joinFunctions(profiles, diff);
     const [before, after] = profiles.map(({ stacks }, side) =>
         stacks.filter(({ event }) => event === events[side]),
     );
     const stacks = [
-        ...before.map((stack) => ({ ...stack, weight: stack.weight * diff.scale })),
-        ...after,
+        ...before.map((stack) => ({ ...stack, weight: (stack.weight * diff.scale) / newRuns })),
+        ...after.map((stack) => ({ ...stack, weight: stack.weight / newRuns })),
     ];
-    const scopes = diff.scopes.map(({ path, scopes: indices }) => ({
+    const scopes = comparison.scopes.map(({ path, scopes: indices }) => ({
         path,
         scopes: indices.flatMap((index, side) =>
             index === null ? [] : [profiles[side].scopes[index]],
         ),
     }));
-    const filters = new Filters([], stacks, scopes, []);
+    const functions = rows.map(({ func }) => func);
+    const filters = new Filters({ events: [], stacks, functions, scopes });
 
     const lenses = [
-        diffLens(diff, events[0], [0.5, 0.5]),
-        diffLens(diff, events[0], [1, 0]),
-        diffLens(diff, events[0], [0, 1]),
+        diffLens(diff, newRuns, events[0], [0.5, 0.5]),
+        diffLens(diff, newRuns, events[0], [1, 0]),
+        diffLens(diff, newRuns, events[0], [0, 1]),
     ];
     let lens = lenses[0];
     const refresh = () => flame.show(filters.apply(stacks), lens);
@@ -73,31 +84,28 @@ function sampleChanges(profiles, diff, events) {
             refresh();
         },
     );
-    const flame = new FlameGraph(
-        "Flame graph",
-        rows.map(({ func }) => func),
-        lens,
-        widths,
-        filters.element,
-    );
+    const flame = new FlameGraph("Flame graph", functions, lens, widths, filters.element);
     filters.follow(refresh);
+    flame.followAddress();
     return {
         flame,
         functions: functionChangesCard(rows, events[0].unit, (func) => flame.merge(func)),
     };
 }
 
-/** @param {DiffData} diff */
+/** @param {EventDiff} diff */
 function basisOf({ basis, scale_scope }) {
     if (basis === "calls") return `by the calls of ${scale_scope}`;
     return basis === "functions" ? "by the steadiest functions" : "the same work is assumed";
 }
 
 /**
- * @param {DiffData} diff
+ * @param {EventDiff} diff
  * @param {SampledEvent} event
+ * @param {number[]} runs
  */
-function wholeTiles(diff, { name, unit }) {
+function wholeTiles(diff, { name, unit }, runs) {
+    const work = (diff.scale * runs[0]) / runs[1];
     const { whole } = diff;
     const noise =
         whole.noise === null
@@ -111,13 +119,9 @@ function wholeTiles(diff, { name, unit }) {
     if (isRealChange(whole)) change.className = whole.verdict;
     return [
         change,
-        tile(
-            `Old ${name}`,
-            amount(whole.before, unit),
-            diff.scale === 1 ? "" : "scaled to the new work",
-        ),
-        tile(`New ${name}`, amount(whole.after, unit), ""),
-        tile("Work", `${digits(diff.scale)}×`, basisOf(diff)),
+        tile(`Old ${name}`, amount(whole.before, unit), work === 1 ? "" : "scaled to the new work"),
+        tile(`New ${name}`, amount(whole.after, unit), runs[1] > 1 ? "in one run" : ""),
+        tile("Work", `${digits(work)}×`, basisOf(diff)),
         verdictTile(
             "Functions, by self",
             diff.functions.map((row) => row.self),
@@ -139,41 +143,72 @@ function verdictTile(label, changes) {
     );
 }
 
+/** @param {DiffData} comparison */
+function gateNotices({ limit_percent, failures }) {
+    if (limit_percent === null) return [];
+    if (failures.length === 0)
+        return [
+            html(
+                "p",
+                "notice",
+                html("b", "", "Passed"),
+                ` Nothing grew by over ${limit_percent}% beyond chance.`,
+            ),
+        ];
+    return failures
+        .slice(0, 5)
+        .map(({ name, event, measure, unit, change: { before, after } }) =>
+            html(
+                "p",
+                "notice alarm",
+                html("b", "", "Failed"),
+                ` ${name}: ${event ?? "a call's"} ${measure} grew from ${amount(before, unit)} to ${amount(after, unit)}`,
+            ),
+        );
+}
+
 /**
  * @param {Profile[]} profiles
- * @param {DiffData} diff
+ * @param {DiffData} comparison
  */
-export function showDiff(profiles, diff) {
+export function showDiff(profiles, comparison) {
+    const { runs } = comparison;
     const sides = profiles.map(({ data }) => data);
-    const events = diff.events.flatMap((index, side) =>
-        index === null ? [] : [sides[side].events[index]],
+    // Each event joins the frames in its own way, so the page begins anew.
+    const menu = new Picker(
+        "Event",
+        comparison.events,
+        ({ name }) => name,
+        () => location.reload(),
     );
-    const samples = events.length === 2 ? sampleChanges(profiles, diff, events) : null;
-    const pairs = diff.scopes.map(({ path, mean, scopes }) => ({
-        path,
-        mean,
-        sides: scopes.map((index, side) => (index === null ? null : sides[side].scopes[index])),
+    /** @type {EventDiff | undefined} */
+    const diff = menu.value;
+    const events = diff?.events.map((index, side) => sides[side].events[index]) ?? [];
+    const samples = diff ? sampleChanges(profiles, comparison, diff, events) : null;
+    const pairs = comparison.scopes.map((scope) => ({
+        ...scope,
+        sides: scope.scopes.map((index, side) =>
+            index === null ? null : sides[side].scopes[index],
+        ),
     }));
     const tiles = [
-        ...(samples
-            ? wholeTiles(diff, events[1])
+        ...(diff
+            ? wholeTiles(diff, events[1], runs)
             : [tile("Change", UNMEASURED, "no event is in both")]),
-        pairs.length > 0 &&
-            verdictTile(
-                "Scopes",
-                pairs.map(({ mean }) => mean),
-            ),
+        pairs.length > 0 && verdictTile("Scopes", pairs.map(leadingChange)),
     ];
     const origins = sides.map(
-        (data, side) => `${SIDES[side]}: ${duration(data.duration_ns)} of ${originOf(data)}`,
+        (data, side) =>
+            `${SIDES[side]}: ${runs[side] > 1 ? `${runs[side]} runs` : `${duration(data.duration_ns)} of ${originOf(data)}`}`,
     );
 
     showPage({
         title: [...new Set(sides.map(({ program }) => baseName(program)))].join(" → "),
         subtitle: origins.join("\u2003"),
-        filters: null,
+        filters: html("div", "filters", menu.element),
         flame: samples?.flame ?? null,
         content: [
+            ...gateNotices(comparison),
             html("dl", "tiles summary", ...tiles),
             ...sides.flatMap((data, side) => notices(data, `${SIDES[side]}: `)),
             samples?.flame.element ?? null,

@@ -1,5 +1,5 @@
 // The differential flame graph. Its frames depend on the filters, so they are judged here, in the
-// way that judge_weights() of src/profile/diff.c judges a function.
+// way that src/analysis/judging.c judges a function.
 
 import { NEUTRAL, tone } from "./colors.js";
 import { amount, percent, signed } from "./words.js";
@@ -16,27 +16,12 @@ function changeTone(grew, strength) {
 }
 
 /**
- * Whether the share of the whole has moved in `direction` by more than chance would move it.
- * @param {DiffData} diff
- * @param {number[]} weights The old one is scaled.
- * @param {number} direction
- */
-function hasShareMoved({ whole, scale, quanta, errors }, [before, after], direction) {
-    const samples = [whole.before / scale / quanta[0], whole.after / quanta[1]];
-    const shares = [before / whole.before, after / whole.after];
-    const pooled = (shares[0] * samples[0] + shares[1] * samples[1]) / (samples[0] + samples[1]);
-    const spread = 1 / samples[0] + 1 / samples[1];
-    const noise = errors * Math.sqrt(Math.max(pooled * (1 - pooled), 0) * spread) + spread / 2;
-    return direction * (shares[1] - shares[0]) > noise;
-}
-
-/**
- * @param {DiffData} diff
+ * @param {EventDiff} diff
+ * @param {number} newRuns
  * @param {Stack[]} stacks
  * @param {(stack: Stack) => boolean} isOld
- * @param {boolean} byShare
  */
-function compareStacks(diff, stacks, isOld, byShare) {
+function compareStacks(diff, newRuns, stacks, isOld) {
     const { scale, quanta, errors, whole } = diff;
     let before = 0;
     let after = 0;
@@ -44,15 +29,23 @@ function compareStacks(diff, stacks, isOld, byShare) {
         if (isOld(stack)) before += stack.weight;
         else after += stack.weight;
     }
-    const common = (before + after * scale) / (1 + scale);
-    const noise = errors * Math.sqrt(common * (scale * quanta[0] + quanta[1]));
-    /** @type {string | null} Why it is no real change. */
-    let doubt = null;
-    if (whole.verdict === "too few") doubt = "too few samples";
-    else if (Math.abs(after - before) <= noise) doubt = "within noise";
-    else if (byShare && !hasShareMoved(diff, [before, after], Math.sign(after - before)))
-        doubt = "but not as a share of the whole";
-    return { before, after, noise: whole.noise === null ? null : noise, doubt };
+    const quantum = (scale * quanta[0] + quanta[1]) / 2 / newRuns;
+    const both = Math.max(before + after, quantum);
+    const growth = Math.log((after + quantum / 2) / (before + quantum / 2));
+    const skew = after === before ? 1 : Math.max(((growth * both) / 2 / (after - before)) ** 2, 1);
+    const variance = ((4 * quantum) / both) * skew + diff.run_variance;
+    const sign = growth < 0 ? -1 : 1;
+    // It must have moved further than a whole machine would, or against the other functions.
+    const beyond = Math.min(
+        diff.basis === "functions"
+            ? Infinity
+            : errors * Math.sqrt(variance + diff.machine_variance),
+        errors * Math.sqrt(variance + diff.drift_variance) + Math.max(sign * diff.drift, 0),
+    );
+    const least = Math.max(beyond, diff.least_growth);
+    const noise = whole.noise === null ? null : before * Math.abs(Math.expm1(sign * least));
+    if (whole.verdict === "too few") return { before, after, noise, doubt: "too few samples" };
+    return { before, after, noise, doubt: Math.abs(growth) > least ? null : "within noise" };
 }
 
 /** @param {ReturnType<typeof compareStacks>} comparison */
@@ -65,15 +58,16 @@ function changeWord({ before, after, noise, doubt }) {
 }
 
 /**
- * @param {DiffData} diff
- * @param {SampledEvent} oldEvent Its stacks have been scaled.
+ * @param {EventDiff} diff
+ * @param {number} newRuns
+ * @param {SampledEvent} oldEvent Its stacks have been scaled, and all are those of one run.
  * @param {[old: number, new: number]} parts How much of each profile's weight is a frame's width.
  * @returns {Lens}
  */
-export function diffLens(diff, oldEvent, parts) {
+export function diffLens(diff, newRuns, oldEvent, parts) {
     const isOld = (/** @type {Stack} */ stack) => stack.event === oldEvent;
     const compare = (/** @type {CallNode} */ node, stacks = node.stacks()) =>
-        compareStacks(diff, stacks, isOld, node.parent !== null && diff.basis !== "same work");
+        compareStacks(diff, newRuns, stacks, isOld);
     return {
         widthOf: (stack) => stack.weight * parts[isOld(stack) ? 0 : 1],
         colorOf(node) {

@@ -3,6 +3,7 @@
 import { card, html, searchBox, segments } from "./dom.js";
 import { axisFor, sparkline } from "./histogram.js";
 import { functionLink } from "./hot_spots.js";
+import { spellingsOf } from "./names.js";
 import { numberColumn, Table } from "./table.js";
 import { amount, count, duration, percent, signed } from "./words.js";
 
@@ -16,7 +17,8 @@ function badge(change) {
     const { before, after, verdict } = change;
     const size =
         before === 0 ? "new" : after === 0 ? "gone" : signed(change.percent / 100, percent);
-    return html("span", `change ${isRealChange(change) ? verdict : ""}`, size);
+    const caveat = ["moved", "unsure"].includes(verdict) && `, ${verdict}`;
+    return html("span", `change ${isRealChange(change) ? verdict : ""}`, size, caveat);
 }
 
 /**
@@ -74,19 +76,16 @@ function changeColumns(title, changeOf, unit, isMeasured = () => true) {
  * @param {import("./table.js").Column<Row>[]} columns The first is the name.
  * @param {Row[]} rows
  * @param {(row: Row) => boolean} standsOut
+ * @param {(row: Row) => string[]} namesOf
  */
-function changesCard(title, columns, rows, standsOut) {
+function changesCard(title, columns, rows, standsOut, namesOf) {
     const groups = [rows.filter(standsOut), rows.filter((row) => !standsOut(row))];
     /** @type {Table<Row>} */
     const table = new Table({ limit: 15, empty: "None." });
-    /** @type {((name: string) => boolean) | null} */
-    let matches = null;
+    /** @type {Finder | null} */
+    let find = null;
     let group = groups[0];
-    const refresh = () =>
-        table.show(
-            columns,
-            group.filter((row) => matches?.(`${columns[0].key(row)}`) ?? true),
-        );
+    const refresh = () => table.show(columns, find?.(group, namesOf) ?? group);
     const choice = segments(
         "Rows",
         [
@@ -101,15 +100,15 @@ function changesCard(title, columns, rows, standsOut) {
             refresh();
         },
     );
-    const search = searchBox(`Filter ${title.toLowerCase()}`, (matcher) => {
-        matches = matcher;
+    const search = searchBox(`Filter ${title.toLowerCase()}`, (finder) => {
+        find = finder;
         refresh();
     });
     return card(title, [choice, search], refresh().element);
 }
 
 /**
- * @param {(DiffData["functions"][0] & {func: Func})[]} rows
+ * @param {(EventDiff["functions"][0] & {func: Func})[]} rows
  * @param {Unit} unit
  * @param {(func: Func) => void} onPick
  */
@@ -132,16 +131,28 @@ export function functionChangesCard(rows, unit, onPick) {
         rows
             .filter(({ total }) => total.before > 0 || total.after > 0)
             .sort((a, b) => realSelf(b) - realSelf(a) || size(b.total) - size(a.total)),
-        (row) => isRealChange(row.self) || isRealChange(row.total),
+        ({ self, total }) => isRealChange(self) || isRealChange(total) || self.verdict === "moved",
+        (row) => spellingsOf(row.func),
     );
 }
 
-/** @typedef {{path: string, mean: Change, sides: (ScopeData | null)[]}} ScopePair */
+/** @typedef {ScopeChange & {sides: (ScopeData | null)[]}} ScopePair */
+
+/**
+ * The first of its measures that has changed, or else its mean.
+ * @param {ScopeChange} scope
+ */
+export function leadingChange({ mean, p99, cpu }) {
+    return [mean, p99, cpu].find(isRealChange) ?? mean;
+}
 
 /** @param {ScopePair} pair */
-function verdictOf({ mean, sides }) {
+function verdictOf(pair) {
+    const { mean, p99, sides } = pair;
+    const change = leadingChange(pair);
     if (sides[0] === null) return "only in new";
     if (sides[1] === null) return "only in old";
+    if (change !== mean) return `${change === p99 ? "p99" : "CPU"} ${change.verdict}`;
     return mean.verdict === "too few" ? "too few calls" : mean.verdict;
 }
 
@@ -195,6 +206,7 @@ export function scopeChangesCard(pairs, profiles) {
             after[0],
         ],
         pairs,
-        ({ mean, sides }) => isRealChange(mean) || sides.includes(null),
+        (pair) => isRealChange(leadingChange(pair)) || pair.sides.includes(null),
+        ({ path }) => [path],
     );
 }

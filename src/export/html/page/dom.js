@@ -1,5 +1,7 @@
 // Building elements. Text only ever becomes a text node or an attribute, never markup.
 
+import { finderOf } from "./names.js";
+
 /**
  * @param {Element} element
  * @param {...Content} content
@@ -72,31 +74,15 @@ export function segments(label, choices, onChoice) {
 }
 
 /**
- * A box for a regular expression. Text also matches itself, since C++ names are full of the
- * characters that are special there. Case matters once there is a capital.
+ * A box for a name, or a regular expression.
  * @param {string} label
- * @param {(matches: ((name: string) => boolean) | null) => void} onSearch
+ * @param {(find: Finder | null) => void} onSearch
  */
 export function searchBox(label, onSearch) {
-    const input = html("input", { type: "search", placeholder: label, "aria-label": label });
-    input.spellcheck = false;
-    input.addEventListener("input", () => onSearch(input.value ? matcherOf(input.value) : null));
+    const attributes = { type: "search", autocomplete: "off", spellcheck: "false" };
+    const input = html("input", { ...attributes, placeholder: label, "aria-label": label });
+    input.addEventListener("input", () => onSearch(finderOf(input.value)));
     return input;
-}
-
-/**
- * @param {string} text
- * @returns {(name: string) => boolean}
- */
-function matcherOf(text) {
-    const flags = text === text.toLowerCase() ? "i" : "";
-    const literal = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
-    try {
-        const pattern = new RegExp(text, flags);
-        return (name) => literal.test(name) || pattern.test(name);
-    } catch {
-        return (name) => literal.test(name);
-    }
 }
 
 /**

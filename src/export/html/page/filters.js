@@ -1,6 +1,9 @@
-// The choice of an event, a process, a thread, a scope, a label and, in an incident, a span of time.
+// The choice of an event, a process, a thread, a scope, labels, a span of time, and what to fold.
 
+import { recalled, remember } from "./address.js";
 import { button, html } from "./dom.js";
+import { folded, foldsOf } from "./folding.js";
+import { Chooser, Picker } from "./menus.js";
 import { entryOf, isWithin, sumOf } from "./sums.js";
 import { labelValue } from "./words.js";
 
@@ -9,19 +12,46 @@ import { labelValue } from "./words.js";
 /** @type {ScopeChoice} */
 const OUTSIDE_SCOPES = { path: "Outside all scopes", scopes: [null] };
 
+/** A key with more values is an id. The menu has only its commonest, and the tables have all. */
+const MANY_VALUES = 40;
+const OFFERED_OF_MANY = 5;
+
 /**
- * Each key's values in order, and then the lack of the key.
- * @param {{labels: Labels}[]} labelled
- * @returns {LabelChoice[]}
+ * Each key's values in order, and then the lack of the key. Ids come last.
+ * @param {{labels: Labels, samples?: number}[]} labelled
  */
 function labelChoices(labelled) {
-    /** @type {Map<string, Set<string>>} */
+    /** @type {Map<string, Map<string, number>>} */
     const keys = new Map();
-    for (const labels of new Set(labelled.map((each) => each.labels)))
-        for (const [key, value] of labels) entryOf(keys, key, () => new Set()).add(value);
-    return [...keys]
-        .sort(([a], [b]) => (a < b ? -1 : 1))
-        .flatMap(([key, values]) => [...[...values].sort(), null].map((value) => ({ key, value })));
+    for (const { labels, samples } of labelled)
+        for (const [key, value] of labels) {
+            const values = entryOf(keys, key, () => new Map());
+            values.set(value, (values.get(value) ?? 0) + (samples ?? 0));
+        }
+    const groups = [...keys]
+        .sort(
+            ([a, x], [b, y]) =>
+                +(x.size > MANY_VALUES) - +(y.size > MANY_VALUES) || (a < b ? -1 : 1),
+        )
+        .map(([key, samples]) => {
+            const isId = samples.size > MANY_VALUES;
+            const values = isId
+                ? [...samples].sort((a, b) => b[1] - a[1]).map(([value]) => value)
+                : [...samples.keys()].sort();
+            /** @type {LabelChoice[]} */
+            const all = [...values, null].map((value) => ({ key, value }));
+            return { all, offered: isId ? all.slice(0, OFFERED_OF_MANY) : all };
+        });
+    return {
+        all: groups.flatMap(({ all }) => all),
+        offered: groups.flatMap(({ offered }) => offered),
+    };
+}
+
+/** @returns {Span | null} */
+function recalledSpan() {
+    const [, first, last] = /^(\d+)-(\d+)$/.exec(recalled("span")[0] ?? "") ?? [];
+    return first ? [+first, +last] : null;
 }
 
 /**
@@ -36,73 +66,48 @@ function partIn(stack, [first, last]) {
     return weight > 0 ? [{ ...stack, samples, weight, latency: 0 }] : [];
 }
 
-/** @template T */
-class Picker {
-    #select;
-    #values;
-
-    /**
-     * @param {string} label
-     * @param {T[]} values
-     * @param {(value: T) => string} nameOf
-     * @param {() => void} onChange
-     */
-    constructor(label, values, nameOf, onChange) {
-        this.#values = values;
-        this.#select = html("select", { name: label.toLowerCase() });
-        for (const value of values) this.#select.append(html("option", "", nameOf(value)));
-        this.#select.addEventListener("change", onChange);
-        this.element = html("label", "", html("span", "", label), this.#select);
-        this.element.hidden = values.length < 2;
-    }
-
-    get value() {
-        return this.#values[this.#select.selectedIndex];
-    }
-
-    /** @param {(value: T) => boolean} isWanted */
-    choose(isWanted) {
-        this.#select.selectedIndex = Math.max(this.#values.findIndex(isWanted), 0);
-    }
-}
-
 export class Filters {
     #event;
     #process;
     #thread;
     #scope;
-    #label;
+    #labels;
+    #allLabels;
+    #folds;
     #clear = button("Clear", "", () => {
         this.#process.choose((process) => process === null);
         this.#thread.choose((thread) => thread === null);
-        this.#label.choose((label) => label === null);
-        this.span = null;
-        this.chooseScope(null);
+        this.#scope.choose((scope) => scope === null);
+        this.#labels.choose([]);
+        this.chooseSpan(null);
     });
-    /** @type {Span | null} */
-    span = null;
+    span = recalledSpan();
     /** @type {(() => void)[]} */
     #listeners = [];
     /**
-     * Asking the pickers for each of many stacks would be slow.
+     * Asking the menus for each of many stacks would be slow. Of each key's labels, one will do.
      * @type {{process: string | null, thread: string | null, scopes?: (Scope | null)[],
-     *     label: LabelChoice | null}}
+     *     labels: LabelChoice[][]}}
      */
-    #chosen = { process: null, thread: null, label: null };
+    #chosen = { process: null, thread: null, labels: [] };
 
     /**
-     * @param {SampledEvent[]} events
-     * @param {Stack[]} stacks
-     * @param {ScopeChoice[]} scopes
-     * @param {Owner[]} moreOwners Those that may have no stack.
-     * @param {SlowCall[]} slowCalls They may have labels that no stack has.
+     * @param {object} from
+     * @param {SampledEvent[]} from.events
+     * @param {Stack[]} from.stacks
+     * @param {Func[]} from.functions
+     * @param {ScopeChoice[]} from.scopes
+     * @param {Owner[]} [from.moreOwners] Those that may have no stack.
+     * @param {SlowCall[]} [from.slowCalls] They may have labels that no stack has.
      */
-    constructor(events, stacks, scopes, moreOwners, slowCalls = []) {
+    constructor({ events, stacks, functions, scopes, moreOwners = [], slowCalls = [] }) {
         const changed = () => this.#changed();
         const owners = [...stacks, ...moreOwners];
         const threads = [...new Set(owners.map(({ thread }) => thread))].sort();
         const processes = [...new Set(owners.map(({ process }) => process))].sort();
         const places = scopes.length > 0 ? [null, ...scopes, OUTSIDE_SCOPES] : [null];
+        const labels = labelChoices([...stacks, ...slowCalls]);
+        const folds = foldsOf(functions);
 
         this.#event = new Picker("Event", events, ({ name }) => name, changed);
         this.#process = new Picker(
@@ -113,17 +118,26 @@ export class Filters {
         );
         this.#thread = new Picker("Thread", [null, ...threads], (name) => name ?? "All", changed);
         this.#scope = new Picker("Scope", places, (scope) => scope?.path ?? "All", changed);
-        this.#label = new Picker(
+        this.#allLabels = labels.all;
+        this.#labels = new Chooser(
             "Label",
-            [null, ...labelChoices([...stacks, ...slowCalls])],
-            (label) => (label ? `${label.key}: ${labelValue(label.value)}` : "All"),
+            labels.all,
+            labels.offered,
+            ({ key, value }) => `${key}: ${labelValue(value)}`,
             changed,
         );
-        this.#clear.hidden = true;
-        const pickers = [this.#event, this.#process, this.#thread, this.#scope, this.#label].map(
-            ({ element }) => element,
-        );
-        this.element = html("div", "filters", ...pickers, this.#clear);
+        this.#folds = new Chooser("Fold", folds, folds, ({ name }) => name, changed);
+        this.#folds.element.title = "Count these frames as their caller's own";
+        const menus = [
+            this.#event,
+            this.#process,
+            this.#thread,
+            this.#scope,
+            this.#labels,
+            this.#folds,
+        ];
+        this.element = html("div", "filters", ...menus.map(({ element }) => element), this.#clear);
+        this.#changed();
     }
 
     /** @returns {SampledEvent | undefined} */
@@ -135,23 +149,27 @@ export class Filters {
         return this.#chosen.process !== null || this.#chosen.thread !== null;
     }
 
-    get label() {
-        return this.#label.value;
+    get choosesLabels() {
+        return this.#chosen.labels.length > 0;
     }
 
     get isNarrowed() {
-        return this.choosesThreads || this.#scope.value !== null || this.label !== null;
+        return this.choosesThreads || this.#scope.value !== null || this.choosesLabels;
     }
 
-    /** @param {LabelChoice} label */
+    /** @param {LabelChoice} label In place of the others of its key. */
     chooseLabel({ key, value }) {
-        this.#label.choose((label) => label?.key === key && label.value === value);
+        this.#labels.choose([
+            ...[...this.#labels.chosen].filter((label) => label.key !== key),
+            ...this.#allLabels.filter((label) => label.key === key && label.value === value),
+        ]);
         this.#changed();
     }
 
     /** @param {Span | null} span */
     chooseSpan(span) {
         this.span = span;
+        remember({ span: [span?.join("-") ?? null] });
         this.#changed();
     }
 
@@ -183,11 +201,12 @@ export class Filters {
     }
 
     #changed() {
+        const labels = [...this.#labels.chosen];
         this.#chosen = {
             process: this.#process.value,
             thread: this.#thread.value,
             scopes: this.#scope.value?.scopes,
-            label: this.label,
+            labels: labels.map(({ key }) => labels.filter((label) => label.key === key)),
         };
         this.#clear.hidden = !this.isNarrowed && this.span === null;
         for (const listener of this.#listeners) listener();
@@ -204,11 +223,9 @@ export class Filters {
 
     /** @param {Owner & {labels: Labels}} item */
     #keepsInAnyScope(item) {
-        const { label } = this.#chosen;
-        return (
-            this.keepsOwner(item) &&
-            (label === null || (item.labels.get(label.key) ?? null) === label.value)
-        );
+        const has = (/** @type {LabelChoice} */ { key, value }) =>
+            (item.labels.get(key) ?? null) === value;
+        return this.keepsOwner(item) && this.#chosen.labels.every((ofKey) => ofKey.some(has));
     }
 
     /**
@@ -221,21 +238,30 @@ export class Filters {
         return this.#keepsInAnyScope(item) && (this.#chosen.scopes?.some(isIn) ?? true);
     }
 
+    /** @param {Stack[]} stacks */
+    fold(stacks) {
+        return folded(stacks, this.#folds.chosen);
+    }
+
     /**
      * Those of the chosen event, process, thread and label.
      * @param {Stack[]} stacks
      */
     inAnyScope(stacks) {
         const { event } = this;
-        return stacks.filter(
-            (stack) => (!event || stack.event === event) && this.#keepsInAnyScope(stack),
+        return this.fold(
+            stacks.filter(
+                (stack) => (!event || stack.event === event) && this.#keepsInAnyScope(stack),
+            ),
         );
     }
 
     /** @param {Stack[]} stacks */
     atAnyTime(stacks) {
         const { event } = this;
-        return stacks.filter((stack) => (!event || stack.event === event) && this.keeps(stack));
+        return this.fold(
+            stacks.filter((stack) => (!event || stack.event === event) && this.keeps(stack)),
+        );
     }
 
     /**

@@ -1,8 +1,10 @@
 // A flame graph with its controls. It knows nothing of the page around it, which may hold several.
 
+import { recalled, remember, tokenOf } from "./address.js";
 import { buildTree, markMatches, matchingNodes } from "./call_tree.js";
 import { button, card, factList, fill, html, searchBox, segments, swatch } from "./dom.js";
 import { FlameView } from "./flame_view.js";
+import { finderOf, spellingsOf } from "./names.js";
 import { percent, quotient } from "./words.js";
 
 /** @type {Fact[]} */
@@ -21,6 +23,7 @@ export class FlameGraph {
     /** @type {Stack[]} */
     #stacks = [];
     #inverted = false;
+    #isInAddress = false;
     /** @type {Func | null} */
     #merged = null;
     /** @type {Set<Func> | null} */
@@ -39,7 +42,7 @@ export class FlameGraph {
             this.#rebuild(false);
         },
     );
-    #search = searchBox("Search frames", (matches) => this.#onSearch(matches));
+    #search = searchBox("Search frames", (find) => this.#onSearch(find));
     #found = html("output", "found");
     #chip = button(null, { class: "chip", title: "Show all stacks again" }, () => this.merge(null));
     #reset = button("Reset zoom", { title: "Esc" }, () => this.#zoomOut());
@@ -104,6 +107,41 @@ export class FlameGraph {
         this.reveal();
     }
 
+    /** Takes its view from the address, and from now on keeps it there. It must have its stacks. */
+    followAddress() {
+        const [merged] = recalled("merge");
+        this.#search.value = recalled("search")[0] ?? "";
+        this.#onSearch(finderOf(this.#search.value));
+        if (merged) {
+            this.#merged = this.#functions.find(({ name }) => tokenOf(name) === merged) ?? null;
+            this.#rebuild(false);
+        }
+        if (recalled("view")[0] === "inverted") this.#invert();
+        let node = this.#view.zoomed;
+        for (const token of recalled("zoom")[0]?.split(".") ?? []) {
+            const child = node.children.find(({ name }) => tokenOf(name) === token);
+            if (!child) break;
+            node = child;
+        }
+        this.#view.show(node, this.#lens, this.#matches);
+        this.#isInAddress = true;
+    }
+
+    #remember() {
+        if (!this.#isInAddress) return;
+        const path = this.#view.zoomed.lineage().slice(1);
+        remember({
+            view: [this.#inverted && "inverted"],
+            merge: [this.#merged && tokenOf(this.#merged.name)],
+            zoom: [path.map(({ name }) => tokenOf(name)).join(".") || null],
+            search: [this.#search.value || null],
+        });
+    }
+
+    #invert() {
+        this.#direction.querySelectorAll("button")[this.#inverted ? 0 : 1].click();
+    }
+
     reveal() {
         this.element.scrollIntoView({ block: "nearest" });
         this.#view.focus();
@@ -114,7 +152,7 @@ export class FlameGraph {
         const root = buildTree(this.#stacks, this.#lens, this.#inverted, this.#merged);
         const zoomed = keepZoom ? root.counterpartOf(this.#view.zoomed) : root;
         this.#chip.hidden = this.#merged === null;
-        fill(this.#chip, `${this.#inverted ? "Callers" : "Callees"} of ${this.#merged?.name}`);
+        fill(this.#chip, `${this.#inverted ? "Callers" : "Callees"} of ${this.#merged?.label}`);
         this.#empty.hidden = root.width > 0;
         this.#view.element.hidden = root.width === 0;
         this.#mark(root);
@@ -127,6 +165,7 @@ export class FlameGraph {
         fill(this.#status, facts && html("b", { title: cursor.name }, cursor.name), facts);
         this.#mergeButton.disabled = cursor.func === null || cursor.func === this.#merged;
         this.#reset.disabled = zoomed.parent === null;
+        this.#remember();
     }
 
     #zoomOut() {
@@ -134,9 +173,10 @@ export class FlameGraph {
         this.#view.focus();
     }
 
-    /** @param {((name: string) => boolean) | null} matches */
-    #onSearch(matches) {
-        this.#matches = matches && new Set(this.#functions.filter(({ name }) => matches(name)));
+    /** @param {Finder | null} find */
+    #onSearch(find) {
+        this.#matches = find && new Set(find(this.#functions, spellingsOf));
+        this.#remember();
         this.#mark(this.#view.zoomed.root);
         this.#view.highlight(this.#matches);
     }
@@ -187,7 +227,7 @@ export class FlameGraph {
         const otherwise = {
             Escape: () => this.#undo(),
             "/": () => this.#search.select(),
-            i: () => this.#direction.querySelectorAll("button")[this.#inverted ? 0 : 1].click(),
+            i: () => this.#invert(),
             m: () => this.#mergeButton.click(),
             n: () => this.#visitMatch(1),
             N: () => this.#visitMatch(-1),

@@ -1,8 +1,8 @@
 // Draws one picture of a call tree.
 
 import { isDark, NEUTRAL } from "./colors.js";
+import { brief } from "./names.js";
 import { entryOf } from "./sums.js";
-import { brief } from "./words.js";
 
 export const ROW_HEIGHT = 19;
 
@@ -30,7 +30,7 @@ const INKS = {
  * @property {number} top How far it is scrolled, in pixels.
  */
 
-/** @type {Map<string, {width: number, short: string, shortWidth: number}>} */
+/** @type {Map<string, {text: string, width: number}[]>} */
 const measuredNames = new Map();
 
 class Painter {
@@ -111,21 +111,24 @@ class Painter {
         context.globalAlpha = faded ? 0.8 : 1;
         context.fillStyle =
             INKS[faded || node.color === NEUTRAL ? "text" : "textOnColor"][this.theme];
-        context.fillText(this.fitted(node.name, most), x + LABEL_MARGIN, y + 13, most);
+        context.fillText(this.fitted(node, most), x + LABEL_MARGIN, y + 13, most);
     }
 
     /**
-     * @param {string} name
+     * @param {CallNode} node
      * @param {number} room
      */
-    fitted(name, room) {
-        const { width, short, shortWidth } = entryOf(measuredNames, name, () => ({
-            width: this.context.measureText(name).width,
-            short: brief(name),
-            shortWidth: this.context.measureText(brief(name)).width,
-        }));
-        if (width <= room) return name;
-        if (shortWidth <= room) return short;
+    fitted({ name, func }, room) {
+        const label = func?.label ?? name;
+        const forms = entryOf(measuredNames, name, () =>
+            [name, label, brief(label)].map((text) => ({
+                text,
+                width: this.context.measureText(text).width,
+            })),
+        );
+        const fitting = forms.find(({ width }) => width <= room);
+        if (fitting) return fitting.text;
+        const { text: short, width: shortWidth } = forms[2];
         const characters = [...short];
         const kept = Math.max(Math.floor((characters.length * (room - 10)) / shortWidth), 1);
         // A qualified name says most at its end.

@@ -41,8 +41,11 @@ export class FlameView {
         scroller.setAttribute("aria-label", `${label}: arrow keys move, and Enter zooms`);
         scroller.addEventListener("scroll", () => this.#paint());
         scroller.addEventListener("keydown", (event) => this.#onKey(event));
-        this.#canvas.addEventListener("mousemove", (event) => this.#hover(event));
-        this.#canvas.addEventListener("mouseleave", () => this.#hover(null));
+        // A finger would cover a tooltip. It gets the same facts in the line below the graph.
+        this.#canvas.addEventListener("pointermove", (event) =>
+            this.#hover(event.pointerType === "touch" ? null : event),
+        );
+        this.#canvas.addEventListener("pointerleave", () => this.#hover(null));
         this.#canvas.addEventListener("click", (event) => {
             const node = this.#nodeAt(event);
             if (node) this.zoom(node);

@@ -3,7 +3,7 @@
 import { card, html } from "./dom.js";
 import { heapTiles } from "./heap.js";
 import { tile } from "./layout.js";
-import { isElapsedTime, isOfHeap, isOfThreads } from "./sums.js";
+import { isElapsedTime, isOfHeap, isOfThreads, sumOf, weightOf } from "./sums.js";
 import { numberColumn, Table } from "./table.js";
 import {
     amount,
@@ -75,7 +75,6 @@ function eventTiles(event) {
     const { counts, name, unit } = event;
     const share = sampledShare(counts);
     const whole = wholeShare(event);
-    const chance = chanceOf(event);
     const of = share === null ? "the total is unknown" : `of ${amount(counts.total, unit)} ${name}`;
     const samples = tile("Samples", count(samplesIn(counts)), rateOf(event));
     const stacks = tile(
@@ -96,14 +95,50 @@ function eventTiles(event) {
         tile("Sampled", percent(share), of, share !== null && share < 0.9),
         stacks,
         tile("Dropped", count(counts.dropped), "samples", counts.dropped > 0),
+        chanceTile(event),
+    ];
+}
+
+/** @param {SampledEvent} event */
+function chanceTile(event) {
+    const chance = chanceOf(event);
+    return (
         event.period !== 1 &&
-            !isElapsedTime(event) &&
-            tile(
-                "Chance",
-                chance === null ? UNMEASURED : `±${chance.toFixed(1)}`,
-                event.caveat === null ? "points in a share" : "unknown: timers alone",
-                event.caveat !== null,
-            ),
+        isOfThreads(event) &&
+        !isElapsedTime(event) &&
+        tile(
+            "Chance",
+            chance === null ? UNMEASURED : `±${chance.toFixed(1)}`,
+            event.caveat === null ? "points in a share" : "unknown: timers alone",
+            event.caveat !== null,
+        )
+    );
+}
+
+/**
+ * The figures at the top while a filter is set. The health card keeps those of the whole.
+ * @param {SampledEvent} event
+ * @param {Stack[]} stacks
+ * @param {number} ns
+ */
+export function partTiles(event, stacks, ns) {
+    const sampled = weightOf(stacks);
+    const samples = Math.round(sumOf(stacks, (stack) => stack.samples));
+    const part = {
+        ...event,
+        counts: { ...event.counts, sampled, timer_samples: samples, perf_samples: 0 },
+        objects: sumOf(stacks, (stack) => stack.objects),
+        variance: sumOf(stacks, (stack) => stack.variance),
+    };
+    const cores = event.measures === "cpu_time" && ns > 0 ? `${digits(sampled / ns)} cores` : "";
+    return [
+        tile("Duration", duration(ns), ""),
+        tile("Selected", percent(quotient(sampled, event.counts.sampled)), `of all ${event.name}`),
+        ...(isOfHeap(event)
+            ? heapTiles(part)
+            : [tile(event.name, amount(sampled, event.unit), cores)]),
+        tile("Samples", count(samples), rateOf(part)),
+        chanceTile(part),
     ];
 }
 
@@ -112,7 +147,7 @@ function eventTiles(event) {
  * @param {ProfileData} profile
  * @param {SampledEvent | undefined} event
  */
-export function summaryTiles({ duration_ns, cpu_ns, cost_ns, threads }, event) {
+export function summaryTiles({ duration_ns, cpu_ns, cost_ns, reports_ns, threads }, event) {
     const cores = quotient(cpu_ns || null, duration_ns);
     const threadCount = threads.reduce((sum, thread) => sum + thread.count, 0);
     return [
@@ -123,7 +158,15 @@ export function summaryTiles({ duration_ns, cpu_ns, cost_ns, threads }, event) {
         ),
         tile("CPU time", duration(cpu_ns || null), cores === null ? "" : `${digits(cores)} cores`),
         ...(event ? eventTiles(event) : []),
-        event ? tile("Profiler", duration(cost_ns || null), "threads, handlers, scopes") : null,
+        event
+            ? tile(
+                  "Profiler",
+                  duration(cost_ns || null),
+                  reports_ns > 0
+                      ? `and ${duration(reports_ns)} for reports`
+                      : "threads, handlers, scopes",
+              )
+            : null,
     ];
 }
 
@@ -131,9 +174,9 @@ export function summaryTiles({ duration_ns, cpu_ns, cost_ns, threads }, event) {
  * @param {ProfileData} profile
  * @param {string} prefix
  */
-export function notices({ filter, warnings, events }, prefix = "") {
+export function notices({ filter, warnings, events, missing }, prefix = "") {
     /**
-     * @param {"Filter" | "Warning"} kind
+     * @param {"Filter" | "Warning" | "Missing"} kind
      * @param {string} text
      */
     const notice = (kind, text) =>
@@ -142,6 +185,9 @@ export function notices({ filter, warnings, events }, prefix = "") {
         ...(filter === null ? [] : [notice("Filter", filter)]),
         ...warnings.map((text) => notice("Warning", text)),
         ...events.flatMap(({ caveat }) => (caveat === null ? [] : [notice("Warning", caveat)])),
+        ...missing.map(({ module, lacks, cause, remedy }) =>
+            notice("Missing", `${lacks} in ${baseName(module)}: ${cause}; ${remedy}`),
+        ),
     ];
 }
 

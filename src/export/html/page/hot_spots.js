@@ -1,9 +1,11 @@
 // The tables of hot functions, lines and data, for the stacks that the filters keep.
 
+import { recalled, remember } from "./address.js";
 import { button, card, html, searchBox, swatch } from "./dom.js";
+import { finderOf, spellingsOf } from "./names.js";
 import { isElapsedTime, leafOf, ranked, siteOf, sumOf, weightOf } from "./sums.js";
 import { numberColumn, shareColumn, Table } from "./table.js";
-import { brief, count, digits, placeOf, quotient, siteName } from "./words.js";
+import { count, digits, placeOf, quotient, siteName } from "./words.js";
 
 /**
  * @typedef {import("./colors.js").Palette} Palette
@@ -18,16 +20,13 @@ import { brief, count, digits, placeOf, quotient, siteName } from "./words.js";
  * @typedef {import("./table.js").Column<Row>} Column
  */
 
-const LONG_NAME = 48;
-
 /**
  * A function's name, which leads to its calls in the flame graph.
  * @param {Func} func
  * @param {(func: Func) => void} onPick
  */
 export function functionLink(func, onPick) {
-    const label = func.name.length > LONG_NAME ? brief(func.name) : func.name;
-    return button(label, { class: "link", title: func.name }, () => onPick(func));
+    return button(func.label, { class: "link", title: func.name }, () => onPick(func));
 }
 
 /**
@@ -94,8 +93,7 @@ export function functionsCard(functions, palette, onPick) {
     const table = new Table({ sortBy: 0 });
     /** @type {HotFunction[]} */
     let rows = [];
-    /** @type {((name: string) => boolean) | null} */
-    let matches = null;
+    let find = finderOf(recalled("functions")[0] ?? "");
     let whole = 0;
 
     /** @type {Column<HotFunction>[]} */
@@ -118,14 +116,13 @@ export function functionsCard(functions, palette, onPick) {
         },
     ];
     const refresh = () =>
-        table.show(
-            columns,
-            rows.filter(({ func }) => matches?.(func.name) ?? true),
-        );
-    const search = searchBox("Filter functions", (matcher) => {
-        matches = matcher;
+        table.show(columns, find?.(rows, ({ func }) => spellingsOf(func)) ?? rows);
+    const search = searchBox("Filter functions", (finder) => {
+        find = finder;
+        remember({ functions: [search.value || null] });
         refresh();
     });
+    search.value = recalled("functions")[0] ?? "";
     return {
         element: card("Functions", [search], table.element),
         /** @param {Stack[]} stacks */

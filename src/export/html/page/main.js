@@ -6,6 +6,7 @@ import { showReport } from "./report.js";
 
 function main() {
     const { profiles, diff } = parsePage(document.getElementById("data")?.textContent ?? "");
+    addEventListener("hashchange", () => location.reload());
     if (diff) showDiff(profiles.map(decodeProfile), diff);
     else showReport(decodeProfile(profiles[0]));
 }

@@ -4,7 +4,7 @@ import { card, factList, html } from "./dom.js";
 import { pathOf } from "./slow_call.js";
 import { siteOf, sumOf } from "./sums.js";
 import { numberColumn, Table } from "./table.js";
-import { brief, count, duration, plural, siteName } from "./words.js";
+import { count, duration, plural, siteName } from "./words.js";
 
 const LISTED_MEMBERS = 200;
 
@@ -102,7 +102,7 @@ export function nowCard(now, all) {
             {
                 title: "Function",
                 kind: "text",
-                key: ([{ stack }]) => brief(siteOf(stack).func.name),
+                key: ([{ stack }]) => siteOf(stack).func.label,
             },
             { title: "Waits", kind: "name", key: ([{ data }]) => data.waits },
         ],

@@ -6,7 +6,7 @@ import { countersCard } from "./counters.js";
 import { fill, html } from "./dom.js";
 import { Filters } from "./filters.js";
 import { FlameGraph } from "./flame_graph.js";
-import { healthCard, notices, originOf, summaryTiles } from "./health.js";
+import { healthCard, notices, originOf, partTiles, summaryTiles } from "./health.js";
 import { placesCard, residentCard } from "./heap.js";
 import { dataCard, functionsCard, hotLines, linesCard, meanLatency } from "./hot_spots.js";
 import { labelsCard } from "./labels.js";
@@ -15,6 +15,7 @@ import { liveControls } from "./live.js";
 import { deadlockNotices, nowCard } from "./now.js";
 import { ScopesCard } from "./scopes.js";
 import { SlowCards } from "./slow.js";
+import { sourceCard } from "./source.js";
 import { leafOf, ranked, sumOf, weightOf } from "./sums.js";
 import { processesCard, threadsCard } from "./threads.js";
 import { TimeAxisCard } from "./time_axis.js";
@@ -87,26 +88,32 @@ function pair(first, second) {
  */
 function sampleCards(profile, filters, palette) {
     const flame = new FlameGraph("Flame graph", profile.functions, weightLens(palette, []));
-    const functions = functionsCard(profile.functions, palette, (func) => flame.merge(func));
-    const lines = linesCard((func) => flame.merge(func));
-    const places = placesCard((func) => flame.merge(func));
+    const source = sourceCard(profile);
+    const pick = (/** @type {Func} */ func) => {
+        source.turnTo(func);
+        flame.merge(func);
+    };
+    const functions = functionsCard(profile.functions, palette, pick);
+    const lines = linesCard(pick);
+    const places = placesCard(pick);
     const variables = dataCard("Variables");
     const mappings = dataCard("Mappings");
     const labels = labelsCard(profile.stacks, (label) => filters.chooseLabel(label));
 
-    filters.follow(() => {
-        const stacks = filters.apply(profile.stacks);
-        flame.show(stacks, weightLens(palette, stacks));
-        for (const table of [places, functions, lines, variables, mappings, labels])
-            table.show(stacks);
-    });
     variables.element.dataset.minor = "";
     return {
         flame,
+        /** @param {Stack[]} stacks */
+        show(stacks) {
+            flame.show(stacks, weightLens(palette, stacks));
+            for (const table of [places, functions, lines, source, variables, mappings, labels])
+                table.show(stacks);
+        },
         places: places.element,
         tables: [
             labels.keys.length > 0 && labels.element,
             pair(functions, lines),
+            source.element,
             pair(variables, mappings),
         ],
     };
@@ -115,23 +122,23 @@ function sampleCards(profile, filters, palette) {
 /** @param {Profile} profile */
 export function showReport(profile) {
     const { data, stacks, scopes } = profile;
-    const filters = new Filters(
-        data.events,
-        stacks,
-        stacks.length > 0 ? scopes.map((scope) => ({ path: scope.path, scopes: [scope] })) : [],
-        [
+    const filters = new Filters({
+        ...profile,
+        events: data.events,
+        scopes:
+            stacks.length > 0 ? scopes.map((scope) => ({ path: scope.path, scopes: [scope] })) : [],
+        moreOwners: [
             ...data.threads.map(({ name, process }) => ({ thread: name, process })),
             ...scopes.flatMap((scope) => scope.data.shares),
         ],
-        profile.slowCalls,
-    );
+    });
     const palette = paletteFor(profile);
     const samples = stacks.length > 0 ? sampleCards(profile, filters, palette) : null;
     const slow = scopes.some((scope) => scope.data.slow_threshold_ns !== null)
         ? new SlowCards(profile, filters, (shown) => weightLens(palette, shown))
         : null;
     const flame = samples?.flame ?? null;
-    const timeAxis = data.incident && new TimeAxisCard(profile, data.incident, filters);
+    const timeAxis = data.axis && new TimeAxisCard(profile, data.axis, filters);
     const now = data.now && nowCard(data.now, profile.activities);
     const summary = html("dl", "tiles summary");
     const threads = threadsCard(data, (name) => {
@@ -147,12 +154,22 @@ export function showReport(profile) {
     });
 
     filters.follow(() => {
-        fill(summary, ...summaryTiles(data, filters.event));
+        const { event, span, isNarrowed } = filters;
+        const kept = filters.apply(stacks);
+        const isPart = event && (isNarrowed || span);
+        samples?.show(kept);
+        fill(
+            summary,
+            ...(isPart
+                ? partTiles(event, kept, timeAxis?.chosenNs ?? data.duration_ns)
+                : summaryTiles(data, event)),
+        );
         scopeTree.refresh();
         slow?.refresh();
         timeAxis?.refresh();
         threads.show(filters);
     });
+    flame?.followAddress();
     showPage({
         title: baseName(data.program),
         subtitle: originOf(data),
@@ -160,12 +177,12 @@ export function showReport(profile) {
         flame,
         content: [
             data.is_served && liveControls(),
-            data.incident &&
-                html("p", "notice alarm", html("b", "", "Incident"), ` ${data.incident.reason}`),
+            data.incident !== null &&
+                html("p", "notice alarm", html("b", "", "Incident"), ` ${data.incident}`),
             ...(data.now ? deadlockNotices(data.now) : []),
             summary,
             ...notices(data),
-            timeAxis && now,
+            data.incident !== null && now,
             timeAxis?.element ?? null,
             flame?.element ?? null,
             samples?.places ?? null,
@@ -174,7 +191,7 @@ export function showReport(profile) {
             ...(slow?.elements ?? []),
             ...(samples?.tables ?? []),
             data.counters.length > 0 && countersCard(data),
-            !timeAxis && now,
+            data.incident === null && now,
             data.by_process.length > 1 &&
                 processesCard(data, (name) => {
                     filters.chooseProcess(name);

@@ -225,7 +225,8 @@ export class ScopesCard {
         const abandoned = sumOf(scopes, (scope) => scope.abandoned);
         if (scopes_uncounted)
             return "The profile's filter kept their samples, but not their calls.";
-        if (this.#filters.label !== null)
+        if (this.#filters.span) return "These are of the whole time, and not of the chosen span.";
+        if (this.#filters.choosesLabels)
             return "A label filters the samples; calls, times and counters are those of all labels.";
         if (this.#filters.choosesThreads)
             return "Latencies and counters are shown where these threads alone ran the scope.";

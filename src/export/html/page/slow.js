@@ -187,11 +187,13 @@ export class SlowCards {
 
     refresh() {
         const filters = this.#filters;
-        const stacks = this.#profile.stacks.filter(
-            (stack) =>
-                stack.event === this.#event &&
-                filters.keeps(stack) &&
-                (stack.slow || this.#named.some((named) => isWithin(stack.scope, named))),
+        const stacks = filters.fold(
+            this.#profile.stacks.filter(
+                (stack) =>
+                    stack.event === this.#event &&
+                    filters.keeps(stack) &&
+                    (stack.slow || this.#named.some((named) => isWithin(stack.scope, named))),
+            ),
         );
         const sides = [true, false].map((slow) => stacks.filter((stack) => stack.slow === slow));
         const isKept = (

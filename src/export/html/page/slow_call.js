@@ -4,7 +4,7 @@ import { factList, html } from "./dom.js";
 import { labelLink } from "./labels.js";
 import { siteOf, weightOf } from "./sums.js";
 import { numberColumn, shareColumn, Table } from "./table.js";
-import { amount, brief, count, duration, labelValue, quotient, siteName } from "./words.js";
+import { amount, count, duration, labelValue, quotient, siteName } from "./words.js";
 
 /** @param {SlowCall} call */
 export function offCpuOf({ data }) {
@@ -39,7 +39,7 @@ export function pathOf({ frames }) {
         const title = frame.file
             ? `${frame.func.name}, ${frame.file}:${frame.line}`
             : frame.func.name;
-        const name = html(frame.own ? "b" : "span", { title }, brief(frame.func.name));
+        const name = html(frame.own ? "b" : "span", { title }, frame.func.label);
         return index > 0 ? [" < ", name] : [name];
     });
     return html("div", "path", ...names);

@@ -1,9 +1,9 @@
-// The seconds before an incident: a bar for each step, divided among the hottest functions.
+// The time axis: a bar for each step, divided among the hottest functions.
 
 import { NEUTRAL, tone } from "./colors.js";
 import { button, card, fill, html, swatch } from "./dom.js";
-import { ranked, siteOf, sumOf } from "./sums.js";
-import { amount, brief, duration } from "./words.js";
+import { isOfHeap, ranked, siteOf, sumOf, weightOf } from "./sums.js";
+import { amount, duration, percent } from "./words.js";
 
 const HUES = [62, 245, 150, 312, 20, 195];
 
@@ -28,7 +28,7 @@ function seriesOfStacks(stacks, columns) {
     const rest = groups.slice(HUES.length).flatMap(({ items }) => items);
     return [
         ...groups.slice(0, HUES.length).map(({ key, items }, index) => ({
-            name: brief(key.name),
+            name: key.label,
             color: tone(HUES[index], 0.12, 0.8),
             weights: weightsOf(items),
         })),
@@ -38,7 +38,7 @@ function seriesOfStacks(stacks, columns) {
 
 /**
  * A level stays as it was until it is read again.
- * @param {IncidentData} incident
+ * @param {AxisData} axis
  * @param {SampledEvent} event
  * @returns {Series[]}
  */
@@ -54,7 +54,8 @@ export class TimeAxisCard {
     #legend = html("ul", "legend");
     #note = html("span", "note");
     #halves;
-    #incident;
+    #axis;
+    #profile;
     #stacks;
     #filters;
     #stepNs;
@@ -63,16 +64,17 @@ export class TimeAxisCard {
 
     /**
      * @param {Profile} profile
-     * @param {IncidentData} incident
+     * @param {AxisData} axis
      * @param {import("./filters.js").Filters} filters
      */
-    constructor({ data, stacks }, incident, filters) {
-        const { columns } = incident;
-        this.#incident = incident;
+    constructor({ data, stacks }, axis, filters) {
+        const { columns } = axis;
+        this.#axis = axis;
         this.#stacks = stacks;
         this.#filters = filters;
-        this.#stepNs = data.duration_ns / columns;
-        this.#halves = [0, 1].map((half) =>
+        this.#profile = data;
+        this.#stepNs = axis.duration_ns / columns;
+        this.#halves = (data.incident === null ? [] : [0, 1]).map((half) =>
             button(half ? "Last quarter" : "First three quarters", "", () =>
                 filters.chooseSpan(
                     half ? [(columns * 3) / 4, columns - 1] : [0, (columns * 3) / 4 - 1],
@@ -91,9 +93,13 @@ export class TimeAxisCard {
             this.#anchor = null;
             filters.chooseSpan(span);
         });
+        this.#bars.addEventListener("pointercancel", () => {
+            this.#anchor = null;
+            this.#shade(filters.span);
+        });
         const ticks = [0, 1, 2, 3, 4].map((i) => html("span", "", this.#timeOf((columns * i) / 4)));
         this.element = card(
-            "Before the incident",
+            data.incident === null ? "Over time" : "Before the incident",
             [this.#note, ...this.#halves],
             html(
                 "div",
@@ -106,14 +112,28 @@ export class TimeAxisCard {
         );
     }
 
-    /** @param {number} column */
+    /** The length of the chosen span, if there is one and it applies to the event. */
+    get chosenNs() {
+        const { span, event } = this.#filters;
+        return span && event && !isOfHeap(event) ? (span[1] - span[0] + 1) * this.#stepNs : null;
+    }
+
+    /**
+     * The time left until an incident; otherwise the time of day, as a server's own log has it.
+     * @param {number} column
+     */
     #timeOf(column) {
-        const ns = (this.#incident.columns - column) * this.#stepNs;
-        return ns > 0 ? `−${duration(ns)}` : "incident";
+        const { columns, start_unix_ms, duration_ns } = this.#axis;
+        const left = (columns - column) * this.#stepNs;
+        if (this.#profile.incident !== null) return left > 0 ? `−${duration(left)}` : "incident";
+        const utc = new Date(start_unix_ms + (column * this.#stepNs) / 1e6).toISOString();
+        return utc
+            .slice(duration_ns > 43200e9 ? 5 : 11, this.#stepNs < 1e9 ? 22 : 19)
+            .replace("T", " ");
     }
 
     #marks() {
-        const marks = this.#incident.points.filter(({ level }) => level === null).slice(-8);
+        const marks = this.#axis.points.filter(({ level }) => level === null).slice(-8);
         const items = marks.map(({ column, text }) =>
             html("li", "", html("b", "", this.#timeOf(column)), ` ${text}`),
         );
@@ -123,7 +143,7 @@ export class TimeAxisCard {
     /** @param {PointerEvent} event */
     #columnAt({ clientX }) {
         const { left, width } = this.#bars.getBoundingClientRect();
-        const { columns } = this.#incident;
+        const { columns } = this.#axis;
         return Math.min(Math.max(Math.floor(((clientX - left) / width) * columns), 0), columns - 1);
     }
 
@@ -155,7 +175,7 @@ export class TimeAxisCard {
      */
     #bar(series, column, most, unit) {
         const parts = series.filter(({ weights }) => weights[column] > 0);
-        const marks = this.#incident.points.filter(
+        const marks = this.#axis.points.filter(
             (point) => point.column === column && point.level === null,
         );
         const title = [
@@ -173,10 +193,12 @@ export class TimeAxisCard {
 
     refresh() {
         const { event, span } = this.#filters;
-        const { columns } = this.#incident;
+        const { columns } = this.#axis;
         if (!event) return;
-        const ofStacks = seriesOfStacks(this.#filters.atAnyTime(this.#stacks), columns);
-        const series = ofStacks.length > 0 ? ofStacks : seriesOfLevel(this.#incident, event);
+        const stacks = this.#filters.atAnyTime(this.#stacks);
+        const ofStacks = seriesOfStacks(stacks, columns);
+        const timed = sumOf(ofStacks, ({ weights }) => sumOf(weights, Number)) / weightOf(stacks);
+        const series = ofStacks.length > 0 ? ofStacks : seriesOfLevel(this.#axis, event);
         const all = Array.from({ length: columns }, (_, column) => column);
         const most = Math.max(
             ...all.map((column) => sumOf(series, ({ weights }) => weights[column])),
@@ -186,10 +208,13 @@ export class TimeAxisCard {
         fill(this.#legend, ...series.map(({ name, color }) => html("li", "", swatch(color), name)));
         for (const half of this.#halves) half.hidden = ofStacks.length === 0;
         this.#shade(span);
+        this.element.hidden = series.length === 0 && this.#profile.incident === null && !span;
         const chosen = span
             ? `The flame graph and its tables show ${this.#timeOf(span[0])} to ${this.#timeOf(span[1] + 1)}`
-            : "Drag across the bars to see only that time";
-        const step = ofStacks.length > 0 ? ` in ${duration(this.#stepNs)}. ${chosen}` : "";
+            : `Drag across the bars to see only that time${this.#profile.incident === null ? ", which is in UTC" : ""}`;
+        const reach =
+            timed < 0.98 ? `Only ${percent(timed)} of the samples still have a time. ` : "";
+        const step = ofStacks.length > 0 ? ` in ${duration(this.#stepNs)}. ${reach}${chosen}` : "";
         fill(
             this.#note,
             series.length > 0

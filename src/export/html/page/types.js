@@ -1,6 +1,6 @@
 // The data that the page is given, and what decode.js makes of it. Null is what was not measured.
 
-// ---- As profile_data.c, now_data.c and diff_data.c write them ----
+// ---- As profile_data.c, now_data.c and diff_json.c write them ----
 
 /**
  * @typedef {"ns" | "count" | "bytes"} Unit
@@ -98,9 +98,10 @@
  * @property {number[][]} groups Of activities that are alike.
  * @property {string[][]} deadlocks A heading, and then a sentence for each thread.
  *
- * @typedef {object} IncidentData
- * @property {string} reason
+ * @typedef {object} AxisData It ends with the profile, and may begin later.
  * @property {number} columns The steps of its time.
+ * @property {number} start_unix_ms
+ * @property {number} duration_ns
  * @property {{column: number, text: string, level: number | null}[]} points Marks and levels.
  *
  * @typedef {object} ModuleData
@@ -110,6 +111,13 @@
  * @property {boolean} all_named
  * @property {boolean} has_lines
  *
+ * @typedef {object} ListingData
+ * @property {number} func
+ * @property {string} file
+ * @property {number} first_line
+ * @property {boolean} is_newer Than the profile.
+ * @property {string[]} lines
+ *
  * @typedef {object} ProfileData
  * @property {string} program
  * @property {number} pid
@@ -118,6 +126,7 @@
  * @property {number} duration_ns
  * @property {number} cpu_ns
  * @property {number} cost_ns
+ * @property {number} reports_ns
  * @property {boolean} is_served By the endpoint.
  * @property {ProcessData[]} by_process
  * @property {string | null} filter
@@ -130,38 +139,55 @@
  * @property {Readings} readings
  * @property {ResidentPart[]} resident
  * @property {ModuleData[]} modules
+ * @property {{module: string, lacks: string, cause: string, remedy: string}[]} missing
+ * @property {ListingData[]} listings
  * @property {ScopeData[]} scopes
  * @property {Thread[]} threads
  * @property {SlowCallData[]} slow_calls
  * @property {NowData | null} now
- * @property {IncidentData | null} incident
+ * @property {string | null} incident Its reason.
+ * @property {AxisData | null} axis
  * @property {string} packed Functions, locations, data, labels and stacks: see packing.c.
  * @property {string[]} texts What `packed` refers to.
  *
- * @typedef {"within noise" | "grew" | "shrank" | "too few"} Verdict
+ * @typedef {"within noise" | "grew" | "shrank" | "too few" | "unsure" | "moved"} Verdict
  *
  * @typedef {object} Change
  * @property {number} before
  * @property {number} after
  * @property {number} percent
- * @property {number | null} noise Null where timers may have moved it by any amount.
+ * @property {number | null} noise Null if it is new, or timers may have moved it by any amount.
  * @property {Verdict} verdict
  *
  * @typedef {object} ScopeChange
  * @property {string} path
  * @property {(number | null)[]} scopes Its index in each profile.
  * @property {Change} mean
+ * @property {Change} cpu
+ * @property {Change} p99
  *
- * @typedef {object} DiffData
- * @property {(number | null)[]} events
- * @property {number} scale
+ * @typedef {object} EventDiff Its values are those of one run.
+ * @property {string} name
+ * @property {number[]} events Its index in each profile.
+ * @property {number} scale Of all the runs together.
  * @property {number} errors
+ * @property {number} drift
+ * @property {number} drift_variance
+ * @property {number} least_growth
+ * @property {number} run_variance
+ * @property {number} machine_variance
  * @property {number[]} quanta
  * @property {"same work" | "calls" | "functions"} basis
  * @property {string | null} scale_scope
  * @property {Change} whole
  * @property {{name: string, self: Change, total: Change}[]} functions
  * @property {(number | null)[][]} rows For each function of each profile, its index in `functions`.
+ *
+ * @typedef {object} DiffData
+ * @property {number | null} limit_percent
+ * @property {{name: string, measure: string, event: string | null, unit: Unit, change: Change}[]} failures
+ * @property {number[]} runs
+ * @property {EventDiff[]} events
  * @property {ScopeChange[]} scopes
  *
  * @typedef {{profiles: ProfileData[], diff?: DiffData}} PageData
@@ -171,7 +197,7 @@
 
 /**
  * @typedef {ModuleData & {name: string}} Module
- * @typedef {{index: number, name: string, module: Module | null}} Func
+ * @typedef {{index: number, name: string, label: string, module: Module | null}} Func
  * @typedef {{func: Func, file: string | null, line: number, inlined: boolean, own: boolean}} Frame
  * @typedef {Map<string, string>} Labels
  * @typedef {{module: Module | null, variable: string | null}} Datum
@@ -199,7 +225,7 @@
  * @property {number} growth Bytes an hour, if it keeps growing.
  * @property {number} meanMs The age of its live blocks.
  * @property {number} oldestMs
- * @property {{column: number, samples: number, weight: number}[]} times Only in an incident.
+ * @property {{column: number, samples: number, weight: number}[]} times Of those that have one.
  *
  * @typedef {{data: ActivityData, stack: Stack}} Activity
  *
@@ -226,9 +252,10 @@
 // ---- Between the parts of the page ----
 
 /**
+ * @typedef {<T>(items: T[], namesOf: (item: T) => string[]) => T[]} Finder
  * @typedef {Node | string | null | false} Content
  * @typedef {[light: string, dark: string]} Color
- * @typedef {[first: number, last: number]} Span Of an incident's columns.
+ * @typedef {[first: number, last: number]} Span Of the axis's columns.
  * @typedef {[label: string, value: string]} Fact
  * @typedef {{thread: string, process: string}} Owner
  * @typedef {{key: string, value: string | null}} LabelChoice Null is for those without the key.

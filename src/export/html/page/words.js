@@ -140,19 +140,3 @@ export function visible(text) {
             .join(""),
     );
 }
-
-/**
- * A C++ name without its parameters and template arguments. An operator keeps its own brackets.
- * @param {string} name
- */
-export function brief(name) {
-    const parts = name.replaceAll("(anonymous namespace)::", "").split(/(operator[<=>-]+|[<>()])/);
-    let depth = 0;
-    let kept = "";
-    for (const part of parts) {
-        if ((part === ">" || part === ")") && depth > 0) depth--;
-        if (depth === 0) kept += part;
-        if (part === "<" || part === "(") depth++;
-    }
-    return depth === 0 ? kept : name;
-}
