@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, footprint, heap, incidents, micro, servers, trees
+from bench import accuracy, footprint, gate, heap, incidents, micro, servers, trees
 from bench.stage import Failure, Stage
 
 PARTS = {
@@ -27,6 +27,7 @@ PARTS = {
     "mutex": incidents.mutex,
     "children": trees.children,
     "scrapes": trees.scrapes,
+    "gate": gate.gate,
 }
 
 
