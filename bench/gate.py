@@ -35,7 +35,7 @@ def busy_cores() -> Iterator[None]:
 
 
 def fails(stage: Stage, old: Sequence[str], new: Sequence[str]) -> bool:
-    command = [stage.tool, "diff", "--fail-above", "10", "-o", "gate.json", *old, "--vs", *new]
+    command = [str(stage.tool), "diff", "--fail-above", "10", "-o", "gate.json", *old, "--vs", *new]
     stage.run("sh", "-c", '"$@"; [ $? -le 1 ]', "sh", *command)
     return not json.loads((stage.folder / "gate.json").read_text())["passed"]
 

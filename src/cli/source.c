@@ -143,7 +143,7 @@ static void fill(struct listing *listing, const struct profile *profile, struct 
         arena);
 
     (void)fclose(file);
-    if (lines.count < listing->last_line)
+    if (lines.texts == NULL || lines.count < listing->last_line)
         return;
     widen(listing, function->name, lines);
     listing->lines = (const char *const *)lines.texts + listing->first_line;
