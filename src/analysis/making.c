@@ -28,8 +28,8 @@ static void make_events(const struct making *making, bool have_totals)
             .unit = type->unit,
             .period = type->period,
             .counts.total = type->measure == MEASURES_CPU_TIME ? sampled_cpu_ns : 0,
-            .has_total =
-                have_totals && type->unit != UNIT_BYTES && type->measure != MEASURES_LOCK_WAITS,
+            .has_total = have_totals && type->unit != UNIT_BYTES &&
+                         type->measure != MEASURES_LOCK_WAITS && type->measure != MEASURES_BRANCHES,
             .measure = type->measure};
     for (const struct counter_type *type = epoch->counters;
          type < epoch->counters + epoch->counter_count; type++)

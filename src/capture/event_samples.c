@@ -60,6 +60,40 @@ static uint64_t leaf_of_record(const struct event *event, const struct sampler_r
     return context == NULL || record->exact_ip ? record->ip : 0;
 }
 
+/* Each place becomes one sample without callers, in the scope and the labels of `source`. */
+static void take_branches(struct thread_state *self, const struct sampler_record *record,
+                          const struct sample *source)
+{
+    for (unsigned i = 0; i < record->branch_count; i++) {
+        uint64_t counts[BRANCH_VIEWS] = {0};
+        unsigned first = 0;
+
+        while (record->branches[first] != record->branches[i])
+            first++;
+        for (unsigned other = i; first == i && other < record->branch_count; other++) {
+            const bool is_same = record->branches[other] == record->branches[i];
+
+            counts[BRANCHES_TAKEN] += is_same;
+            counts[BRANCHES_MISPREDICTED] += is_same & record->mispredicted >> other;
+        }
+        for (unsigned view = 0; view < BRANCH_VIEWS && counts[view] != 0; view++) {
+            const struct sample sample = {.ticks = source->ticks,
+                                          .weight = counts[view],
+                                          .thread_name = source->thread_name,
+                                          .scope_path = source->scope_path,
+                                          .label_bytes = source->label_bytes,
+                                          .depth = 1,
+                                          .event = (uint8_t)(source->event + 1 + view),
+                                          .stop = UNWIND_ROOT,
+                                          .source = FROM_COUNTER};
+
+            if (!pmcsdk_queue_sample(self, &sample, &record->branches[i],
+                                     self->context.labels.text))
+                PMCSDK_ADD_(self->events[sample.event].dropped, 1);
+        }
+    }
+}
+
 static void take_records(struct thread_state *self, unsigned index, const ucontext_t *context)
 {
     const struct event *asked = &pmcsdk_capture.plan.events[index];
@@ -85,8 +119,11 @@ static void take_records(struct thread_state *self, unsigned index, const uconte
             .event = (uint8_t)index,
             .source = FROM_COUNTER,
         };
-        if (sample.weight != 0)
-            pmcsdk_take_sample(self, &sample, own);
+        if (sample.weight == 0)
+            continue;
+        pmcsdk_take_sample(self, &sample, own);
+        if (index + BRANCH_VIEWS < event_count())
+            take_branches(self, &record, &sample);
     }
 }
 

@@ -83,6 +83,10 @@ static int prepare_sampling(struct event *event, unsigned default_hz, struct err
     const bool is_breakpoint = code->attrs[0].type == PERF_TYPE_BREAKPOINT;
     const bool needs_address = wants_address(event);
 
+    if (event->branch_type != 0 && (event->kind != EVENT_PERF || is_of_kernel(event)))
+        return pmcsdk_fail(
+            why, EOPNOTSUPP,
+            "only a CPU's own events have a branch stack; try 'cycles/branch_type=any/'");
     if (event->kind == EVENT_RUSAGE)
         return pmcsdk_fail(why, EOPNOTSUPP,
                            "getrusage() lacks the 'interrupt' capability; count it in scopes, or "
@@ -117,6 +121,10 @@ static int prepare_sampling(struct event *event, unsigned default_hz, struct err
     SET_IN_EACH(code, freq, event->hz != 0);
     SET_IN_EACH(code, sample_period, event->hz != 0 ? event->hz : event->period);
     SET_IN_EACH(code, sample_type, needs_address ? PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT : 0);
+    SET_IN_EACH(code, sample_type,
+                code->attrs[pmu].sample_type |
+                    (event->branch_type != 0 ? PERF_SAMPLE_BRANCH_STACK : 0));
+    SET_IN_EACH(code, branch_sample_type, event->branch_type);
     return check_rate(event, why);
 }
 
@@ -128,6 +136,8 @@ static int prepare_counting(const struct event *event, bool in_scopes, struct er
     if (event->kind == EVENT_HEAP && !in_scopes)
         return pmcsdk_fail(why, EINVAL,
                            "it is counted only in scopes, as in PMCSDK_SCOPE_COUNTERS=allocs");
+    if (event->branch_type != 0)
+        return pmcsdk_fail(why, EINVAL, "a branch stack comes with samples; sample it instead");
     if (event->code_range.end == 0 && event->data_range.end == 0)
         return 0;
     return pmcsdk_fail(why, EINVAL, "a range applies to samples, not to counts; sample it instead");
@@ -269,11 +279,25 @@ static bool has_lost_its_address(const struct event *event)
 }
 
 /* The kernel says little more than EINVAL, so find the capability whose absence explains that. */
+static bool works_without_branches(const struct event *event)
+{
+    struct event_code code = event->code;
+
+    SET_IN_EACH(&code, sample_type,
+                code.attrs[pmu].sample_type & ~(uint64_t)PERF_SAMPLE_BRANCH_STACK);
+    SET_IN_EACH(&code, branch_sample_type, 0);
+    return works_as(event, code, true, false);
+}
+
 static int diagnose(const struct event *event, bool sampling, int result, struct error *why)
 {
     const bool with_kernel = !event->modes_given;
     struct pmu ibs;
 
+    if (event->branch_type != 0 && works_without_branches(event))
+        return pmcsdk_fail(why, EOPNOTSUPP,
+                           "this CPU or hypervisor gives no branch stack of that type for it; "
+                           "AMD's BRS also needs 'branch-brs' and a period");
     if (result == -EACCES && event->code.attrs[0].exclude_kernel && with_kernel &&
         !is_of_kernel(event))
         return pmcsdk_fail(why, EACCES,
@@ -362,6 +386,32 @@ static int check_each(struct checking *checking, struct event_list *list, struct
                                checking->sampling ? "sample" : "count", event->name, event->note,
                                event->refusal == -EINVAL ? "" : "; or add '?' to make it optional");
     }
+    return 0;
+}
+
+/* A list may be checked more than once. */
+static int add_branch_views(struct event_list *list, struct error *error)
+{
+    struct event *end = list->events + list->count, *source = NULL;
+
+    for (struct event *event = list->events; event < end; event++) {
+        if (event->kind == EVENT_BRANCHES)
+            return 0;
+        if (event->branch_type == 0 || event->refusal != 0)
+            continue;
+        if (source != NULL)
+            return pmcsdk_fail(error, EINVAL, "only one event can have a branch stack");
+        source = event;
+    }
+    if (source == NULL)
+        return 0;
+    if (list->count + BRANCH_VIEWS > MAX_EVENTS)
+        return pmcsdk_fail(error, EINVAL, "there are more than %d events", MAX_EVENTS);
+    memmove(source + 1 + BRANCH_VIEWS, source + 1, (size_t)(end - source - 1) * sizeof *source);
+    source[1 + BRANCHES_TAKEN] = (struct event){.name = "taken-branches", .kind = EVENT_BRANCHES};
+    source[1 + BRANCHES_MISPREDICTED] =
+        (struct event){.name = "mispredicted-branches", .kind = EVENT_BRANCHES};
+    list->count += BRANCH_VIEWS;
     return 0;
 }
 
@@ -511,6 +561,14 @@ int pmcsdk_events_check_as_group(struct event_list *list, struct error *error)
 
 int pmcsdk_events_check_sampling(struct event_list *list, unsigned default_hz, struct error *error)
 {
-    const int result = check_list(list, MAX_SAMPLED_EVENTS, "sampled at once", error);
-    return result != 0 ? result : check_events(list, FOR_SAMPLING, default_hz, error);
+    int result = check_list(list, MAX_SAMPLED_EVENTS, "sampled at once", error);
+
+    if (result == 0)
+        result = check_events(list, FOR_SAMPLING, default_hz, error);
+    if (result == 0)
+        result = add_branch_views(list, error);
+    return result != 0
+               ? result
+               : check_list(list, MAX_SAMPLED_EVENTS,
+                            "sampled at once, and a branch stack counts as two more", error);
 }

@@ -11,13 +11,17 @@
 enum { MAX_EVENTS = 32, MAX_SAMPLED_EVENTS = 4, EVENT_NAME_BYTES = 128 };
 
 enum event_kind {
-    EVENT_CPU,    /* our bare `cpu` */
-    EVENT_WALL,   /* our `wall`, which is sampled and never counted */
-    EVENT_MUTEX,  /* likewise */
-    EVENT_PERF,   /* counted by perf */
-    EVENT_RUSAGE, /* counted by getrusage(), and so never sampled */
-    EVENT_HEAP,   /* the program's allocations */
+    EVENT_CPU,      /* our bare `cpu` */
+    EVENT_WALL,     /* our `wall`, which is sampled and never counted */
+    EVENT_MUTEX,    /* likewise */
+    EVENT_PERF,     /* counted by perf */
+    EVENT_RUSAGE,   /* counted by getrusage(), and so never sampled */
+    EVENT_HEAP,     /* the program's allocations */
+    EVENT_BRANCHES, /* taken from the samples of a perf event before it */
 };
+
+/* The check puts these after an event that has a branch stack, in this order. */
+enum branch_view { BRANCHES_TAKEN, BRANCHES_MISPREDICTED, BRANCH_VIEWS };
 
 /* One sampler gives all three. */
 enum heap_view { HEAP_LIVE, HEAP_PEAK, HEAP_ALLOCATED, HEAP_VIEWS };
@@ -41,6 +45,7 @@ struct event {
     /* For sampling. The check fills in a rate or a period where neither was given. */
     uint64_t period, hz;
     bool keeps_address;
+    uint32_t branch_type; /* a PERF_SAMPLE_BRANCH_ flag, or 0 */
     struct address_range code_range, data_range;
 
     /* How far the check may depart from `code`. */

@@ -49,6 +49,29 @@ static int parse_name(const struct term *term, struct event *event, struct error
 }
 
 /* Returns 1 for a term that is not ours. */
+/* A bare `branch_type` means any. */
+static int parse_branch_type(const struct term *term, struct event *event, struct error *error)
+{
+    static const struct {
+        const char *name;
+        uint32_t flag;
+    } types[] = {
+        {"any", PERF_SAMPLE_BRANCH_ANY},           {"cond", PERF_SAMPLE_BRANCH_COND},
+        {"any_call", PERF_SAMPLE_BRANCH_ANY_CALL}, {"call", PERF_SAMPLE_BRANCH_CALL},
+        {"ind_call", PERF_SAMPLE_BRANCH_IND_CALL}, {"any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN},
+        {"ind_jmp", PERF_SAMPLE_BRANCH_IND_JUMP},  {"no", 0}};
+
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        event->branch_type = types[i].flag;
+        if (!term->has_value || pmcsdk_same_word(term->value, types[i].name))
+            return 0;
+    }
+    return pmcsdk_fail(
+        error, EINVAL,
+        "'%s' is no branch_type; use any, cond, any_call, call, ind_call, any_ret or ind_jmp",
+        term->value);
+}
+
 static int apply_own_term(struct term *term, struct event *event, struct error *error)
 {
     if (pmcsdk_same_word(term->key, "period"))
@@ -61,6 +84,8 @@ static int apply_own_term(struct term *term, struct event *event, struct error *
         return parse_range(term, &event->code_range, error);
     if (pmcsdk_same_word(term->key, "data"))
         return parse_range(term, &event->data_range, error);
+    if (pmcsdk_same_word(term->key, "branch_type"))
+        return parse_branch_type(term, event, error);
     if (!pmcsdk_same_word(term->key, "addr"))
         return 1;
     event->keeps_address = strcmp(term->value, "0") != 0;

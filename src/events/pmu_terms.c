@@ -100,7 +100,8 @@ static const char *capability_of(const char *key)
 
 static int refuse_term(const struct pmu *pmu, const struct term *term, struct error *error)
 {
-    static const char *const ours[] = {"period", "freq", "name", "addr", "code", "data"};
+    static const char *const ours[] = {"period", "freq", "name",       "addr",
+                                       "code",   "data", "branch_type"};
     struct nearest nearest = {.typed = term->key};
 
     if (capability_of(term->key) != NULL)

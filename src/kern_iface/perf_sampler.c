@@ -5,7 +5,7 @@
 #include <errno.h>
 
 /* The handler drains the ring after each record, so it need only hold a burst: 100 plain records,
- * or 15 with the deepest kernel stack. */
+ * or 15 with the deepest kernel stack or with branches. */
 enum { PLAIN_RING_PAGES = 1, STACK_RING_PAGES = 4 };
 
 static void describe(struct perf_event_attr *attr, const struct perf_event_attr *asked)
@@ -40,7 +40,9 @@ static int open_on_pmu(struct sampler *sampler, unsigned pmu, const struct event
                                    (uintptr_t)sampler->handles[0].fd);
     sampler->sample_type = attr.sample_type;
     sampler->fixed_period = attr.freq ? 0 : attr.sample_period;
-    return pmcsdk_perf_map(handle, attr.exclude_kernel ? PLAIN_RING_PAGES : STACK_RING_PAGES,
+    return pmcsdk_perf_map(handle,
+                           attr.exclude_kernel && attr.branch_sample_type == 0 ? PLAIN_RING_PAGES
+                                                                               : STACK_RING_PAGES,
                            &sampler->ring);
 }
 
@@ -99,6 +101,25 @@ static unsigned take_kernel_frames(struct ring_record *words, uint64_t *frames, 
     return depth;
 }
 
+/* Hardware also records the return from the kernel, whose address is the upper half's or 0. */
+static void take_branches(struct ring_record *words, struct sampler_record *record)
+{
+    for (uint64_t left = ring_word(words); left != 0 && words->left_bytes != 0; left--) {
+        union {
+            uint64_t words[3];
+            struct perf_branch_entry is;
+        } entry;
+
+        for (size_t i = 0; i < COUNT_OF(entry.words); i++)
+            entry.words[i] = ring_word(words);
+        if ((int64_t)entry.is.from <= 0 || (uintptr_t)entry.is.from != entry.is.from ||
+            record->branch_count == MAX_BRANCHES)
+            continue;
+        record->mispredicted |= (uint32_t)entry.is.mispred << record->branch_count;
+        record->branches[record->branch_count++] = (uintptr_t)entry.is.from;
+    }
+}
+
 /* The fields come in the order that perf_event_open(2) gives. */
 static void take_sample(const struct sampler *sampler, struct ring_record *words,
                         struct sampler_record *record, uint64_t *frames, unsigned capacity)
@@ -112,6 +133,9 @@ static void take_sample(const struct sampler *sampler, struct ring_record *words
     record->period = has & PERF_SAMPLE_PERIOD ? ring_word(words) : sampler->fixed_period;
     record->kernel_depth =
         has & PERF_SAMPLE_CALLCHAIN ? take_kernel_frames(words, frames, capacity) : 0;
+    record->branch_count = record->mispredicted = 0;
+    if (has & PERF_SAMPLE_BRANCH_STACK)
+        take_branches(words, record);
     record->latency = has & PERF_SAMPLE_WEIGHT ? ring_word(words) : 0;
 }
 

@@ -21,12 +21,16 @@ struct sampler {
     uint64_t throttles; /* times that the kernel paused it, for overflowing too often */
 };
 
+enum { MAX_BRANCHES = 32 };
+
 struct sampler_record {
-    uint64_t period;  /* how many events it stands for */
-    uint64_t ip;      /* where the CPU was, which the signal may have left behind */
-    uint64_t address; /* of the data; 0 if not asked for, or not given */
-    uint64_t latency; /* in the PMU's unit, which is mostly cycles; 0 likewise */
-    unsigned kernel_depth;
+    uint64_t period;                  /* how many events it stands for */
+    uint64_t ip;                      /* where the CPU was, which the signal may have left behind */
+    uint64_t address;                 /* of the data; 0 if not asked for, or not given */
+    uint64_t latency;                 /* in the PMU's unit, which is mostly cycles; 0 likewise */
+    uintptr_t branches[MAX_BRANCHES]; /* the latest taken ones that are in the program */
+    uint32_t mispredicted;            /* a bit for each of those */
+    unsigned branch_count, kernel_depth;
     bool in_kernel; /* `ip` is not the program's */
     bool exact_ip;  /* the hardware vouches for `ip` */
 };

@@ -68,6 +68,8 @@ static enum measure measure_of(const struct log_event *event)
         return (enum measure)(event->measure_1 - 1);
     if (event->unit == UNIT_NS && event->measure_1 == MEASURES_LOCK_WAITS + 1)
         return MEASURES_LOCK_WAITS;
+    if (event->unit == UNIT_COUNT && event->measure_1 == MEASURES_BRANCHES + 1)
+        return MEASURES_BRANCHES;
     if (event->unit != UNIT_NS || event->measure_1 > MEASURES_ELAPSED_TIME + 1)
         return MEASURES_OCCURRENCES;
     if (event->measure_1 != 0)

@@ -24,6 +24,8 @@ enum measure {
     MEASURES_LIVE_BYTES, /* at the end */
     MEASURES_PEAK_BYTES, /* live at the highest point */
     MEASURES_LOCK_WAITS, /* the time that other threads waited, at the stack of the lock's holder */
+    MEASURES_BRANCHES, /* those that samples' branch stacks held; they have no callers and no total
+                        */
 };
 
 /* What a thread can wait for that another thread holds. The log has these values too. */

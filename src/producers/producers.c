@@ -51,14 +51,16 @@ static enum value_unit unit_of(const struct event *event)
 
 struct event_type pmcsdk_type_of_event(const struct event *event, uint64_t period_ns)
 {
-    return (struct event_type){.name = event->name,
-                               .unit = unit_of(event),
-                               .measure = event->kind == EVENT_CPU     ? MEASURES_CPU_TIME
-                                          : event->kind == EVENT_WALL  ? MEASURES_ELAPSED_TIME
-                                          : event->kind == EVENT_MUTEX ? MEASURES_LOCK_WAITS
-                                                                       : MEASURES_OCCURRENCES,
-                               .period = event->kind != EVENT_PERF ? period_ns : event->period,
-                               .is_borrowed = event->is_borrowed};
+    return (struct event_type){
+        .name = event->name,
+        .unit = unit_of(event),
+        .measure = event->kind == EVENT_CPU        ? MEASURES_CPU_TIME
+                   : event->kind == EVENT_WALL     ? MEASURES_ELAPSED_TIME
+                   : event->kind == EVENT_MUTEX    ? MEASURES_LOCK_WAITS
+                   : event->kind == EVENT_BRANCHES ? MEASURES_BRANCHES
+                                                   : MEASURES_OCCURRENCES,
+        .period = event->kind == EVENT_CPU || is_observed(event) ? period_ns : event->period,
+        .is_borrowed = event->is_borrowed};
 }
 
 void pmcsdk_producers_add_event(unsigned index, const struct event *event)

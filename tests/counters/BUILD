@@ -78,7 +78,7 @@ gtest(
 
 cc_library(
     name = "wrapped_perf_open",
-    linkopts = ["-Wl,--wrap=pmcsdk_perf_open"],
+    linkopts = ["-Wl,--wrap=pmcsdk_perf_open,--wrap=pmcsdk_sampler_next"],
 )
 
 gtest(
@@ -86,5 +86,6 @@ gtest(
     deps = [
         ":support",
         ":wrapped_perf_open",
+        "//:pmcsdk",
     ],
 )

@@ -1,8 +1,14 @@
 // What is asked of PMUs that this machine lacks. The linker sends every open to a model of the
 // driver's checks, and a software event stands in for what that accepts.
 #include "tests/counters/support.h"
+#include "tests/support/report.h"
+
+#include <pmcsdk/pmcsdk.h>
 
 extern "C" {
+#include "src/kern_iface/perf_sampler.h"
+
+decltype(pmcsdk_sampler_next) __real_pmcsdk_sampler_next, __wrap_pmcsdk_sampler_next;
 decltype(pmcsdk_perf_open) __real_pmcsdk_perf_open, __wrap_pmcsdk_perf_open;
 }
 
@@ -194,7 +200,77 @@ TEST_F(Drivers, PermissionsAreBlamedWhereThePmuMustCountTheKernel)
     EXPECT_THAT(Count("instructions"), HasSubstr("perf_event_paranoid=1"));
 }
 
+TEST_F(Drivers, BranchTypesAreThoseOfPerf)
+{
+    BeIntel();
+    for (const auto &[type, flag] : {std::pair("any", 1 << 3),
+                                     {"any_call", 1 << 4},
+                                     {"ANY_RET", 1 << 5},
+                                     {"ind_call", 1 << 6},
+                                     {"cond", 1 << 10},
+                                     {"ind_jmp", 1 << 12},
+                                     {"call", 1 << 13}}) {
+        EXPECT_EQ(Sample("cycles/branch_type=" + std::string(type) + "/,cpu"), "");
+        EXPECT_EQ(attr().branch_sample_type, flag) << type;
+        EXPECT_EQ(attr().sample_type, PERF_SAMPLE_BRANCH_STACK);
+        EXPECT_STREQ(list_->events[3].name, "cpu");
+    }
+    EXPECT_THAT(ParseFailure("cycles/branch_type=all/"), HasSubstr("use any,"));
+    EXPECT_THAT(Sample("cycles/branch_type=any/,cpu,wall"), HasSubstr("counts as two more"));
+    EXPECT_THAT(Sample("page-faults/branch_type=any/"), HasSubstr("only a CPU's own"));
+    EXPECT_THAT(Count("cycles/branch_type=any/"), HasSubstr("sample it"));
+    kernel.driver = [](const auto &asked, const auto &) {
+        return asked.branch_sample_type != 0 ? -EOPNOTSUPP : 0;
+    };
+    EXPECT_THAT(Sample("cycles/branch_type=any/"), HasSubstr("gives no branch stack"));
+}
+
+extern "C" void loops()
+{
+    __asm__("nop");
+}
+extern "C" void guesses_wrong() {}
+
+TEST_F(Drivers, BranchStacksBecomeTwoEventsOfTheReport)
+{
+    const Folder folder;
+    FreshPages pages(50);
+
+    BeIntel();
+    setenv("PMCSDK_EVENTS", "cycles/branch_type=any,period=100000/", 1);
+    ASSERT_EQ(pmcsdk_start(nullptr), 0) << pmcsdk_last_error();
+    pages.Touch(50);
+    EXPECT_EQ(pmcsdk_dump((folder / "out.json" + "," + folder / "out.txt").c_str()), 0);
+    pmcsdk_stop();
+    unsetenv("PMCSDK_EVENTS");
+    std::map<std::string, double> counts;
+
+    for (const Record &row : Report(folder / "out.json").functions)
+        if (row.Text("event").find("-branches") != std::string::npos)
+            counts[row.Text("event") + " " + row.Text("name")] = row["self"];
+    const double wrong = counts["mispredicted-branches guesses_wrong"];
+
+    EXPECT_GE(wrong, 50);
+    EXPECT_EQ(counts, (decltype(counts){{"mispredicted-branches guesses_wrong", wrong},
+                                        {"taken-branches guesses_wrong", 2 * wrong},
+                                        {"taken-branches loops", 3 * wrong}}))
+        << ReadFile(folder / "out.txt");
+}
+
 } // namespace
+
+// Every sample has the same five branches.
+bool __wrap_pmcsdk_sampler_next(sampler *from, sampler_record *record, uint64_t *frames,
+                                unsigned capacity)
+{
+    if (!__real_pmcsdk_sampler_next(from, record, frames, capacity))
+        return false;
+    for (record->branch_count = 0; record->branch_count < 5; record->branch_count++)
+        record->branches[record->branch_count] =
+            reinterpret_cast<uintptr_t>(record->branch_count % 2 == 0 ? loops : guesses_wrong);
+    record->mispredicted = 1 << 3;
+    return true;
+}
 
 int __wrap_pmcsdk_perf_open(perf_handle *handle, const perf_event_attr *attr, pid_t tid, int cpu,
                             int leader_fd, int signo)
@@ -209,8 +285,11 @@ int __wrap_pmcsdk_perf_open(perf_handle *handle, const perf_event_attr *attr, pi
         if (verdict != 0)
             return verdict;
         stand_in.type = PERF_TYPE_SOFTWARE;
-        stand_in.config = PERF_COUNT_SW_ALIGNMENT_FAULTS;
+        stand_in.config = attr->branch_sample_type != 0 ? PERF_COUNT_SW_PAGE_FAULTS
+                                                        : PERF_COUNT_SW_ALIGNMENT_FAULTS;
+        stand_in.sample_type &= ~uint64_t{PERF_SAMPLE_BRANCH_STACK};
         stand_in.precise_ip = 0;
+        stand_in.sample_period = attr->branch_sample_type != 0 ? 1 : attr->sample_period;
         stand_in.exclude_kernel = 1;
     }
     const int result = __real_pmcsdk_perf_open(handle, &stand_in, tid, cpu, leader_fd, signo);

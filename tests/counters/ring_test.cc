@@ -69,6 +69,27 @@ TEST_F(FakeRing, APreciseRecordHasItsAddressLatencyAndKernelFrames)
     EXPECT_EQ(memory_.page.data_tail, memory_.page.data_head);
 }
 
+TEST_F(FakeRing, ABranchStackGivesTheProgramsBranchesAndWhichWereMispredicted)
+{
+    perf_branch_entry wrong = {};
+    uint64_t words[3];
+
+    wrong.mispred = 1;
+    memcpy(words, &wrong, sizeof words);
+    sampler_.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_WEIGHT;
+    Add(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
+        {0x401000, 4, 0x4010, 1, 0, 0xffffffff81000000, 0x4020, words[2], 0, 0, 0, 0x4030, 2,
+         words[2], 245});
+    Add(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, {0x401000, UINT64_MAX, 0x4010});
+    ASSERT_TRUE(Next());
+    EXPECT_THAT(std::vector(record_.branches, record_.branches + record_.branch_count),
+                ElementsAre(0x4010, 0x4030));
+    EXPECT_EQ(record_.mispredicted, 2U);
+    EXPECT_EQ(record_.latency, 245U);
+    EXPECT_TRUE(Next());
+    EXPECT_EQ(record_.branch_count, 1U);
+}
+
 TEST_F(FakeRing, LossesAndThrottlingAreCounted)
 {
     Add(PERF_RECORD_LOST, 0, {99, 5});

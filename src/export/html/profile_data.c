@@ -31,7 +31,7 @@ static void write_events(struct json *json, const struct profile *profile)
         [MEASURES_OCCURRENCES] = "occurrences",   [MEASURES_CPU_TIME] = "cpu_time",
         [MEASURES_ELAPSED_TIME] = "elapsed_time", [MEASURES_ALLOCATED_BYTES] = "allocated_bytes",
         [MEASURES_LIVE_BYTES] = "live_bytes",     [MEASURES_PEAK_BYTES] = "peak_bytes",
-        [MEASURES_LOCK_WAITS] = "lock_waits"};
+        [MEASURES_LOCK_WAITS] = "lock_waits",     [MEASURES_BRANCHES] = "branches"};
 
     pmcsdk_json_begin(json, "events", "[");
     for (uint32_t i = 0; i < profile->event_count; i++) {

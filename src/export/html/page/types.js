@@ -19,7 +19,7 @@
  * @typedef {object} SampledEvent
  * @property {string} name
  * @property {Unit} unit
- * @property {"occurrences" | "cpu_time" | "elapsed_time" | "lock_waits" | HeapMeasure} measures
+ * @property {"occurrences" | "cpu_time" | "elapsed_time" | "lock_waits" | "branches" | HeapMeasure} measures
  * @property {number} period
  * @property {number} truncated
  * @property {number} objects The blocks that its bytes stand for.
