@@ -1,5 +1,6 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("@rules_shell//shell:sh_binary.bzl", "sh_binary")
-load("//tools/bazel:defs.bzl", "c_binary")
+load("//tools/bazel:defs.bzl", "WARNINGS", "c_binary")
 
 package(default_visibility = [
     "//bench:__pkg__",
@@ -22,6 +23,22 @@ filegroup(
 c_binary(
     name = "first",
     srcs = ["first.c"],
+    deps = ["//:pmcsdk"],
+)
+
+c_binary(
+    name = "prefork",
+    srcs = ["prefork.c"],
+    deps = ["//:pmcsdk"],
+)
+
+cc_binary(
+    name = "coroutines",
+    srcs = ["coroutines.cc"],
+    copts = WARNINGS + [
+        "-std=c++20",
+        "-g",
+    ],
     deps = ["//:pmcsdk"],
 )
 

@@ -9,3 +9,11 @@ gtest(
         "//samples:demo",
     ],
 )
+
+gtest(
+    name = "samples_test",
+    data = [
+        "//samples:coroutines",
+        "//samples:prefork",
+    ],
+)
