@@ -1,9 +1,11 @@
 load("//tools/bazel:merge.bzl", "merged_library")
+load(":static_parts.bzl", "static_parts")
 
 exports_files([
     "exports.map",
     "http_exports.map",
     "package.sh",
+    "static_parts.sh",
 ])
 
 merged_library(
@@ -24,6 +26,12 @@ merged_library(
     deps = ["//src/allocators"],
 )
 
+static_parts(
+    name = "static_parts",
+    archive = ":archive",
+    loader = "//src/static",
+)
+
 filegroup(
     name = "manual",
     srcs = glob(["man/*"]),
@@ -32,6 +40,7 @@ filegroup(
 
 TREE = [
     "pmcsdk.pc",
+    ":static_parts",
     "pmcsdk-heap.pc",
     "pmcsdk-http.pc",
     "heap.flags",

@@ -13,9 +13,10 @@ for file in "$@"; do
     case $name in
     pmcsdk) place=bin/$name mode=755 ;;
     *.h) place=include/pmcsdk/$name ;;
+    lib*_pmcsdk.*) place=lib/$name ;;
+    *.flags | *wrapping.a) place=lib/pmcsdk/$name ;;
     *.so) place=lib/$name.1 ;;
     *.a) place=lib/$name ;;
-    *.flags) place=lib/pmcsdk/$name ;;
     *.pc) place=lib/pkgconfig/$name ;;
     *.cmake) place=lib/cmake/pmcsdk/$name ;;
     *.[137]) place=share/man/man${name##*.}/$name ;;

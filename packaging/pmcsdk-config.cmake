@@ -1,4 +1,5 @@
 # find_package(pmcsdk) gives pmcsdk::pmcsdk, the shared library, and pmcsdk::static.
+# pmcsdk::fully_static is for a program that is linked with -static.
 # pmcsdk::http and pmcsdk::http_static are the same with the HTTP library.
 # pmcsdk::heap and pmcsdk::heap_static are the same with the wrappers of malloc, for an executable.
 get_filename_component(_pmcsdk_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
@@ -15,6 +16,12 @@ if(NOT TARGET pmcsdk::pmcsdk)
     IMPORTED_LOCATION "${_pmcsdk_prefix}/lib/libpmcsdk.a"
     INTERFACE_INCLUDE_DIRECTORIES "${_pmcsdk_prefix}/include"
     INTERFACE_LINK_LIBRARIES "pthread")
+
+  add_library(pmcsdk::fully_static INTERFACE IMPORTED)
+  set_target_properties(pmcsdk::fully_static PROPERTIES
+    INTERFACE_INCLUDE_DIRECTORIES "${_pmcsdk_prefix}/include"
+    INTERFACE_LINK_OPTIONS "LINKER:@${_pmcsdk_prefix}/lib/pmcsdk/static.flags"
+    INTERFACE_LINK_LIBRARIES "${_pmcsdk_prefix}/lib/libstatic_pmcsdk.a")
 
   # No program calls these, so the linker must be told to keep them.
   add_library(pmcsdk::http INTERFACE IMPORTED)

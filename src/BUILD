@@ -18,6 +18,7 @@ LAYERS = [
     "signals",
     "runtime",
     "interpose",
+    "static",
     "allocators",
     "http",
     "cli",

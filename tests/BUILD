@@ -183,3 +183,12 @@ gtest(
     name = "signal_safety_test",
     data = [":signal_safe"],
 )
+
+gtest(
+    name = "static_test",
+    data = [
+        "//packaging:tree",
+        "//samples:first.c",
+        "//tests/programs:self_contained.cc",
+    ],
+)

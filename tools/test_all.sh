@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.." || exit 1
 # shellcheck source=tools/steps.sh
 . tools/steps.sh
 
-all="lint clang asan hosts libunwind bazel soak ports"
+all="lint clang asan hosts libunwind bazel cmake glibcs soak ports"
 
 run_lint() { step ./dev lint; }
 run_clang() { suite --config=clang; }
@@ -14,6 +14,13 @@ run_asan() { suite --config=asan; }
 run_hosts() { step ./dev test-hosts; }
 run_libunwind() { step tests/old_libunwind/run.sh; }
 run_bazel() { step ./dev test-bazel 4 && step ./dev test-bazel 7; }
+run_cmake() {
+    local prefix
+    prefix=$(mktemp -d)
+    step ./dev install "$prefix" && step tests/users/cmake.sh "$prefix"
+    rm -rf "$prefix"
+}
+run_glibcs() { step tests/users/glibcs.sh; }
 run_soak() { step ./dev soak 0.5; }
 run_ports() { step ./dev test-ports --config=ci; }
 

@@ -9,7 +9,7 @@ static bool is_loaded;
 
 static bool load(void)
 {
-    void *library = dlopen("libz.so.1", RTLD_NOW | RTLD_LOCAL);
+    void *library = dlopen(ZLIB_FILE, RTLD_NOW | RTLD_LOCAL);
     bool all = library != NULL;
 
 #define FIND(name)                                                                                 \

@@ -7,6 +7,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#define ZLIB_FILE "libz.so.1"
 #define ZLIB_FUNCTIONS(X)                                                                          \
     X(crc32_z) X(deflateInit2_) X(deflateBound) X(deflate) X(inflateInit2_) X(inflate)
 

@@ -68,7 +68,7 @@ static bool take_headers(const struct link_map *entry, uintptr_t address, size_t
     for (size_t i = 0; i < object.info.dlpi_phnum; i++)
         if (headers[i].p_type == PT_DYNAMIC)
             return entry->l_addr + headers[i].p_vaddr == (uintptr_t)entry->l_ld;
-    return false;
+    return entry->l_ld == NULL; /* a static program has none */
 }
 
 static bool begins_at(const struct link_map *entry, uintptr_t start)
@@ -139,7 +139,8 @@ static bool describe(uintptr_t node, const struct link_map *entry)
         .node = node,
         .is_last = entry->l_next == NULL,
         .info = {.dlpi_addr = entry->l_addr, .dlpi_name = name, .dlpi_phdr = headers}};
-    if (entry->l_ld == NULL || !find_headers(entry) || !read_name((uintptr_t)entry->l_name))
+    if ((entry->l_ld == NULL && entry->l_prev != NULL) || !find_headers(entry) ||
+        !read_name((uintptr_t)entry->l_name))
         return false;
     identify();
     return true;

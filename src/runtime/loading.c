@@ -77,6 +77,16 @@ static void start_recording(const char *pid, const char *directory, const char *
         pmcsdk_log_tell_the_tool(folder, RECORD_HEAP_UNSEEN);
 }
 
+/* No wrapper could reach libc, so this stands for the error that the link should have had. */
+static void refuse_static_link(void)
+{
+    static const char text[] =
+        "pmcsdk: link a static program with 'pkg-config --static --libs pmcsdk'\n";
+
+    SYS(write, STDERR_FILENO, text, sizeof text - 1);
+    SYS(exit_group, 127);
+}
+
 __attribute__((constructor(101))) static void on_load(void)
 {
     const int host_errno = errno;
@@ -85,6 +95,8 @@ __attribute__((constructor(101))) static void on_load(void)
     const char *folder = secure_getenv(RECORD_SPOOL_VARIABLE);
 
     pmcsdk_libc_resolve();
+    if (NEXT(pthread_create) == NULL)
+        refuse_static_link();
     pmcsdk_is_loaded = true;
     if (pid != NULL && directory != NULL && folder != NULL) {
         dl_iterate_phdr(check_executable, NULL);

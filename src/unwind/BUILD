@@ -32,6 +32,7 @@ c_library(
     hdrs = [
         "learn.h",
         "libunwind.h",
+        "libunwind_calls.h",
         "proof.h",
         "stopped.h",
     ],

@@ -2,28 +2,17 @@
 
 #include "src/kern_iface/libc.h"
 #include "src/unwind/hidden_opcode.h"
+#include "src/unwind/libunwind_calls.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <libunwind.h>
 #include <string.h>
-
-/* Exported, but in no public header. */
-#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
-int search_unwind_table(unw_addr_space_t space, unw_word_t pc, unw_dyn_info_t *table,
-                        unw_proc_info_t *function, int need_unwind_info, void *argument);
-
-/* clang-format off */
-#define FUNCTIONS(X)                                                                               \
-    X(unw_create_addr_space) X(unw_init_remote) X(unw_get_reg) X(unw_reg_states_iterate)           \
-    X(unw_apply_reg_state) X(search_unwind_table)
-/* clang-format on */
 
 #define AS_TEXT(symbol) #symbol
 #define AS_MEMBER(symbol) __typeof__(&(symbol)) symbol;
 
 static struct {
-    FUNCTIONS(AS_MEMBER)
+    LIBUNWIND_FUNCTIONS(AS_MEMBER)
     unw_addr_space_t space;
     size_t table_place; /* see union table_description */
 } library;
@@ -166,7 +155,7 @@ static bool find_functions(void *handle)
 #define FIND(symbol)                                                                               \
     library.symbol = (__typeof__(library.symbol))pmcsdk_find_function(handle, AS_TEXT(symbol));    \
     all &= library.symbol != NULL;
-    FUNCTIONS(FIND)
+    LIBUNWIND_FUNCTIONS(FIND)
     return all;
 }
 

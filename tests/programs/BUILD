@@ -79,6 +79,7 @@ exports_files([
     "every_use.c",
     "linked.c",
     "plain.c",
+    "self_contained.cc",
     "shared_task.c",
 ])
 

@@ -1,0 +1,4 @@
+exports_files([
+    "private_copy.sh",
+    "program_array.sh",
+])

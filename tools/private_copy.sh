@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# usage: private_copy.sh LIBRARY FUNCTION NAME OBJECT OBJCOPY CC [FLAG...]
+# Makes an object in which one function of an archive has a name of ours, and nothing else is global.
+# Linking the whole archive would offer the host a second copy of its own runtime.
+set -euo pipefail
+
+"${@:6}" -r -nostdlib -o "$4" -u "$2" "-l:$1"
+"$5" --redefine-sym "$2=$3" --keep-global-symbol="$3" --wildcard --keep-global-symbol='__x86.get_pc_thunk.*' "$4"
