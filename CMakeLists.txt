@@ -34,7 +34,7 @@ add_custom_command(OUTPUT ${parts}/static.flags
     $<TARGET_OBJECTS:pmcsdk_loader> ${parts} ${CMAKE_OBJCOPY} ${CMAKE_NM} ${CMAKE_AR} ${compiler}
   DEPENDS pmcsdk_static pmcsdk_loader $<TARGET_OBJECTS:pmcsdk_loader> VERBATIM)
 add_custom_target(pmcsdk_static_parts DEPENDS ${parts}/static.flags)
-pmcsdk_interface(fully_static -L${PROJECT_BINARY_DIR} ${parts}/libstatic_pmcsdk.a)
+pmcsdk_interface(fully_static -L${parts} ${parts}/libstatic_pmcsdk.a)
 target_link_options(pmcsdk_as_fully_static INTERFACE LINKER:@${parts}/static.flags)
 add_dependencies(pmcsdk_as_fully_static pmcsdk_static_parts)
 

@@ -13,8 +13,7 @@ for file in "$@"; do
     case $name in
     pmcsdk) place=bin/$name mode=755 ;;
     *.h) place=include/pmcsdk/$name ;;
-    lib*_pmcsdk.*) place=lib/$name ;;
-    *.flags | *wrapping.a) place=lib/pmcsdk/$name ;;
+    lib*_pmcsdk.* | *.flags | *wrapping.a) place=lib/pmcsdk/$name ;;
     *.so) place=lib/$name.1 ;;
     *.a) place=lib/$name ;;
     *.pc) place=lib/pkgconfig/$name ;;

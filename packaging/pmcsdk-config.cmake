@@ -21,7 +21,7 @@ if(NOT TARGET pmcsdk::pmcsdk)
   set_target_properties(pmcsdk::fully_static PROPERTIES
     INTERFACE_INCLUDE_DIRECTORIES "${_pmcsdk_prefix}/include"
     INTERFACE_LINK_OPTIONS "LINKER:@${_pmcsdk_prefix}/lib/pmcsdk/static.flags"
-    INTERFACE_LINK_LIBRARIES "${_pmcsdk_prefix}/lib/libstatic_pmcsdk.a")
+    INTERFACE_LINK_LIBRARIES "-L${_pmcsdk_prefix}/lib/pmcsdk;${_pmcsdk_prefix}/lib/pmcsdk/libstatic_pmcsdk.a")
 
   # No program calls these, so the linker must be told to keep them.
   add_library(pmcsdk::http INTERFACE IMPORTED)

@@ -54,6 +54,6 @@ sed 's/^/--wrap=/; $a--eh-frame-hdr' "$work/wrapped" >"$folder/static.flags"
 for part in wrapping unwrapping; do # in archives, so that the flags may come twice
     rm -f "$folder/$part.a" && "$ar" rcsD "$folder/$part.a" "$work/$part.o"
 done
-echo 'GROUP(pmcsdk/wrapping.a -lc -lgcc)' >"$folder/libstatic_pmcsdk.a"
-echo 'EXTERN(__wrap_read) INPUT(pmcsdk/unwrapping.a)' >"$folder/libunwrap_pmcsdk.so"
+echo 'GROUP(wrapping.a -lc -lgcc)' >"$folder/libstatic_pmcsdk.a"
+echo 'EXTERN(__wrap_read) INPUT(unwrapping.a)' >"$folder/libunwrap_pmcsdk.so"
 echo '/* Nothing is needed in this kind of link. */' | tee "$folder/libstatic_pmcsdk.so" >"$folder/libunwrap_pmcsdk.a"

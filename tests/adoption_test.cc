@@ -97,11 +97,13 @@ TEST_F(Adoption, CMakeFindsBothLibraries)
     WriteFile(folder_ / "CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.16)
         project(user C)
         find_package(pmcsdk 0.1 REQUIRED)
-        foreach(kind pmcsdk static)
+        foreach(kind pmcsdk static fully_static)
           add_executable(with_${kind} $ENV{SOURCES}/tests/programs/linked.c)
           target_link_libraries(with_${kind} pmcsdk::${kind})
-        endforeach())");
-    MustShell("cmake -DCMAKE_PREFIX_PATH=$PREFIX . && make && ./with_pmcsdk && rm out.* && "
+        endforeach()
+        target_link_options(with_fully_static PRIVATE -static))");
+    MustShell("cmake -DCMAKE_PREFIX_PATH=$PREFIX . && make && ./with_pmcsdk && ./with_fully_static "
+              "&& rm out.* && "
               "./with_static");
     EXPECT_GT(stacks().Weight("allocating"), 100);
 }

@@ -69,7 +69,7 @@ files '*.c' | tidy "${paths[@]}" || status=1
 
 echo "lint: clang-tidy on C++"
 cxx='--checks=-clang-analyzer-*' # which would spend minutes inside GoogleTest's macros
-apart='^bench/|/(exceptions|coroutines|operators|standard_locks)\.cc$' # which cannot share a batch
+apart='^bench/|/(exceptions|coroutines|operators|self_contained|standard_locks)\.cc$' # which cannot share a batch
 if $quick; then
     batches=$(mktemp -d)
     trap 'rm -rf "$batches"' EXIT

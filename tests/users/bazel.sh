@@ -40,7 +40,7 @@ override_modules() {
         if [ "$name" = platforms ]; then
             cp -r "$install/platforms" "$work/$name"
         else
-            cp -r "$stand_ins/$(ls "$stand_ins" | grep -x "$name" || echo empty)" "$work/$name"
+            cp -r "$stand_ins/$([ -d "$stand_ins/$name" ] && echo "$name" || echo empty)" "$work/$name"
             echo "module(name = \"$name\")" >"$work/$name/MODULE.bazel"
         fi
         flags+=("--override_module=$name=$work/$name")

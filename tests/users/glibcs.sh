@@ -24,7 +24,7 @@ fetch_debian_13() {
 # usage: run_on LOADER FOLDERS
 run_on() {
     "$(need_portable_compiler)" -g -O2 samples/first.c -I"$tree/include" -L"$tree/lib" -lpmcsdk -o "$work/first" \
-        -Wl,--dynamic-linker="$1",--disable-new-dtags,-rpath,"$tree/lib:$2"
+        "-Wl,--dynamic-linker=$1,--disable-new-dtags,-rpath,$tree/lib:$2"
     check_example env PMCSDK_OUTPUT="$work/first.pmclog" "$work/first"
     grep -q '100.0% whole stacks' "$work/report.txt"
     "$1" --library-path "$2" "$tree/bin/pmcsdk" report "$work/first.pmclog" | grep -E 'first\.c:[0-9]+ +main$'
