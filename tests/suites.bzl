@@ -47,6 +47,7 @@ SUITES = {
         "tests/demo:demo_test",
         "tests/log:appending_test",
         "tests/old_libunwind:loaded_test",
+        "tests/wall:wall_test",
     ],
     # They replace the allocator, check the library's symbols, link it into programs that have no
     # sanitizer, or test JavaScript. Under a sanitizer a fork also closes the endpoint for a moment.
