@@ -3,6 +3,7 @@
 #include "src/producers/inspect/lock_proof.h"
 
 #include "src/kern_iface/clock.h"
+#include "src/kern_iface/libc.h"
 #include "src/kern_iface/own_thread.h"
 #include "src/modules/address_map.h"
 #include "src/producers/inspect/lock_calls.h"
@@ -21,6 +22,7 @@ enum probe {
     LOCK_MUTEX,
     LOCK_ROBUST_MUTEX, /* by the function that also takes those which inherit priorities */
     LOCK_MUTEX_IN_TIME,
+    LOCK_MUTEX_BY_CLOCK,
     LOCK_AFTER_CONDITION,
     READ,
     READ_IN_TIME,
@@ -214,15 +216,18 @@ static void wait_for_lock(struct proof *proof, enum probe probe)
 
     reach(proof, probe, CALLER_IS_READY);
     await(proof, probe, HELPER_HOLDS);
+    if (probe == LOCK_MUTEX_BY_CLOCK && pmcsdk_under_thread_sanitizer())
+        probe = LOCK_MUTEX_IN_TIME; /* it would see only the unlock */
     const int result =
-        probe == LOCK_MUTEX_IN_TIME ? pthread_mutex_timedlock(mutex, &never)
-        : probe < READ              ? pthread_mutex_lock(mutex)
-        : probe == READ             ? pthread_rwlock_rdlock(rwlock)
-        : probe == READ_IN_TIME     ? pthread_rwlock_timedrdlock(rwlock, &never)
-        : probe == READ_BY_CLOCK    ? pthread_rwlock_clockrdlock(rwlock, CLOCK_MONOTONIC, &never)
-        : probe == WRITE            ? pthread_rwlock_wrlock(rwlock)
-        : probe == WRITE_IN_TIME    ? pthread_rwlock_timedwrlock(rwlock, &never)
-                                    : pthread_rwlock_clockwrlock(rwlock, CLOCK_MONOTONIC, &never);
+        probe == LOCK_MUTEX_IN_TIME    ? pthread_mutex_timedlock(mutex, &never)
+        : probe == LOCK_MUTEX_BY_CLOCK ? pthread_mutex_clocklock(mutex, CLOCK_MONOTONIC, &never)
+        : probe < READ                 ? pthread_mutex_lock(mutex)
+        : probe == READ                ? pthread_rwlock_rdlock(rwlock)
+        : probe == READ_IN_TIME        ? pthread_rwlock_timedrdlock(rwlock, &never)
+        : probe == READ_BY_CLOCK       ? pthread_rwlock_clockrdlock(rwlock, CLOCK_MONOTONIC, &never)
+        : probe == WRITE               ? pthread_rwlock_wrlock(rwlock)
+        : probe == WRITE_IN_TIME       ? pthread_rwlock_timedwrlock(rwlock, &never)
+                                 : pthread_rwlock_clockwrlock(rwlock, CLOCK_MONOTONIC, &never);
 
     if (result == 0 && probe < READ)
         pthread_mutex_unlock(mutex);
