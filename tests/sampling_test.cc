@@ -23,27 +23,20 @@ protected:
 
     void ExpectKnownSplit(const std::string &backend)
     {
-        Run("known_split", {{"PMCSDK_BACKEND", backend}});
+        Run(backend == "timer" ? "known_split_in_one_round" : "known_split",
+            {{"PMCSDK_BACKEND", backend}});
         const Report found = report();
         // Not the sum of the parts: under an emulator, the first run of what lies between is long.
         const double true_ns = (Fact("thread_ms") - Fact("start_ms")) * 1e6;
 
-        EXPECT_GT(stacks().ShareUnder("spin", "split_work"), 0.99);
-        EXPECT_NEAR((found.cpu["sampled"] + found.cpu["unsampled"]) / true_ns, 1, 0.05);
-        EXPECT_EQ(found.scopes.at("round").Text("top_function"), "spin");
-        EXPECT_EQ(found.cpu["dropped"], 0);
-
-        // A late timer gives all the time since its last signal to one place.
-        timespec tick = {};
-        clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-        SKIP_UNLESS(backend != "timer" ||
-                        found.cpu["samples"] * static_cast<double>(tick.tv_nsec) > 0.7 * true_ns,
-                    "other work has kept the threads in the tick's shadow, where timers cannot "
-                    "split their time");
         ExpectTrueWeight("larger_part", 0.15);
         ExpectTrueWeight("smaller_part", 0.2);
+        EXPECT_GT(stacks().ShareUnder("spin", "split_work"), 0.99);
+        EXPECT_NEAR((found.cpu["sampled"] + found.cpu["unsampled"]) / true_ns, 1, 0.05);
         EXPECT_NEAR(found.scopes.at("round/tail")["sampled_ns"] / 1e6 / Fact("smaller_part"), 1,
                     0.2);
+        EXPECT_EQ(found.scopes.at("round").Text("top_function"), "spin");
+        EXPECT_EQ(found.cpu["dropped"], 0);
     }
 
     void ExpectKernelTime(const Environment &settings)

@@ -14,20 +14,22 @@ SCENARIO(never_starts)
     puts(pmcsdk_last_error());
 }
 
+static int split_rounds = 8;
+
 DISTINCT static void larger_part(void)
 {
-    fact("larger_part", work(60));
+    fact("larger_part", work(480.0 / split_rounds));
 }
 
 DISTINCT static void smaller_part(void)
 {
-    fact("smaller_part", work(20));
+    fact("smaller_part", work(160.0 / split_rounds));
 }
 
 DISTINCT static void *split_work(void *unused)
 {
     name_thread("splitter");
-    for (int i = 0; i < 8; i++) {
+    for (int i = 0; i < split_rounds; i++) {
         PMC_SCOPE("round");
         larger_part();
         PMC_SCOPE("tail");
@@ -37,13 +39,25 @@ DISTINCT static void *split_work(void *unused)
     return unused;
 }
 
-SCENARIO(known_split)
+static void split_on_two_threads(void)
 {
     start_profiler();
     fact("start_ms", cpu_ms());
     const pthread_t other = launch(split_work, NULL);
     split_work(NULL);
     pthread_join(other, NULL);
+}
+
+SCENARIO(known_split)
+{
+    split_on_two_threads();
+}
+
+/* On a crowded CPU a timer comes late, and gives one part the end of the part before it. */
+SCENARIO(known_split_in_one_round)
+{
+    split_rounds = 1;
+    split_on_two_threads();
 }
 
 DISTINCT static void in_system_calls(void)
