@@ -240,13 +240,12 @@ struct profile {
         slow_call_count, activity_count, process_name_count, listing_count;
 };
 
-/* Which of so many equal steps of the profile's time a moment is in. */
-static inline uint32_t step_of(const struct profile *profile, const struct moment *moment,
-                               uint32_t steps)
+/* Which of so many equal steps of that time a moment is in. */
+static inline uint32_t step_of(const struct moment *moment, uint64_t start_unix_ns,
+                               uint64_t duration_ns, uint32_t steps)
 {
-    const uint64_t step =
-        excess(moment->unix_ns, profile->start_unix_ns) / (profile->duration_ns / steps + 1);
-    return (uint32_t)min_u64(step, steps - 1);
+    return (uint32_t)min_u64(excess(moment->unix_ns, start_unix_ns) / (duration_ns / steps + 1),
+                             steps - 1);
 }
 
 static inline uint64_t unsampled_in(const struct sample_counts *counts)

@@ -268,6 +268,13 @@ static void join_short_processes(struct epoch *epoch)
     }
 }
 
+static bool make_readable_profile(struct merged *merged)
+{
+    if (pmcsdk_make_profile(merged->epoch, &merged->filter, NULL, &merged->arena, &merged->profile))
+        pmcsdk_make_names_readable(&merged->profile, &merged->arena);
+    return !merged->arena.failed;
+}
+
 static bool make_profile(struct merged *merged)
 {
     if (merged->epoch == NULL || !pmcsdk_filter_totals(&merged->filter, merged->epoch))
@@ -275,9 +282,7 @@ static bool make_profile(struct merged *merged)
     if (merged->filter.threads.count == 0 && !filter_has_window(&merged->filter))
         join_short_processes(merged->epoch);
     add_names(merged);
-    if (pmcsdk_make_profile(merged->epoch, &merged->filter, NULL, &merged->arena, &merged->profile))
-        pmcsdk_make_names_readable(&merged->profile, &merged->arena);
-    return !merged->arena.failed;
+    return make_readable_profile(merged);
 }
 
 bool merge_logs(struct merged *merged, struct paths logs)
@@ -301,11 +306,10 @@ bool merge_runs(struct merged *all, const struct merged *runs, size_t count)
     for (size_t i = 0; i < count && is_whole; i++)
         is_whole = pmcsdk_epoch_merge(all->epoch, runs[i].epoch);
     all->filter = runs->filter;
-    if (is_whole && pmcsdk_make_profile(all->epoch, &all->filter, NULL, &all->arena, &all->profile))
-        pmcsdk_make_names_readable(&all->profile, &all->arena);
-    if (!is_whole || all->arena.failed)
-        complain("out of memory while merging the logs");
-    return is_whole && !all->arena.failed;
+    if (is_whole && make_readable_profile(all))
+        return true;
+    complain("out of memory while merging the logs");
+    return false;
 }
 
 /* ---- Writing ---- */

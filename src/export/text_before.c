@@ -26,7 +26,8 @@ static struct site_summary sites_in(const struct page *page, uint32_t event, uin
         const struct moment *moment = &profile->moments[i];
         const struct profile_stack *stack = stack_of(profile, moment);
 
-        if (stack != NULL && stack->event == event && step_of(profile, moment, STEPS) == step) {
+        if (stack != NULL && stack->event == event &&
+            step_of(moment, profile->start_unix_ns, profile->duration_ns, STEPS) == step) {
             struct profile_stack sample = *stack;
 
             sample.totals = (struct stack_totals){.samples = 1, .weight = moment->weight};

@@ -16,9 +16,7 @@ struct time_axis pmcsdk_time_axis_of(const struct profile *profile);
 
 static inline uint32_t column_of(struct time_axis axis, const struct moment *moment)
 {
-    return (uint32_t)min_u64(excess(moment->unix_ns, axis.start_unix_ns) /
-                                 (axis.duration_ns / TIME_COLUMNS + 1),
-                             TIME_COLUMNS - 1);
+    return step_of(moment, axis.start_unix_ns, axis.duration_ns, TIME_COLUMNS);
 }
 
 /* Each writes members of the object that is open. */
