@@ -23,8 +23,7 @@ protected:
 
     void ExpectKnownSplit(const std::string &backend)
     {
-        Run(backend == "timer" ? "known_split_in_one_round" : "known_split",
-            {{"PMCSDK_BACKEND", backend}});
+        Run("known_split", {{"PMCSDK_BACKEND", backend}});
         const Report found = report();
         // Not the sum of the parts: under an emulator, the first run of what lies between is long.
         const double true_ns = (Fact("thread_ms") - Fact("start_ms")) * 1e6;

@@ -14,22 +14,20 @@ SCENARIO(never_starts)
     puts(pmcsdk_last_error());
 }
 
-static int split_rounds = 8;
-
 DISTINCT static void larger_part(void)
 {
-    fact("larger_part", work(480.0 / split_rounds));
+    fact("larger_part", work(60));
 }
 
 DISTINCT static void smaller_part(void)
 {
-    fact("smaller_part", work(160.0 / split_rounds));
+    fact("smaller_part", work(20));
 }
 
 DISTINCT static void *split_work(void *unused)
 {
     name_thread("splitter");
-    for (int i = 0; i < split_rounds; i++) {
+    for (int i = 0; i < 8; i++) {
         PMC_SCOPE("round");
         larger_part();
         PMC_SCOPE("tail");
@@ -39,25 +37,13 @@ DISTINCT static void *split_work(void *unused)
     return unused;
 }
 
-static void split_on_two_threads(void)
+SCENARIO(known_split)
 {
     start_profiler();
     fact("start_ms", cpu_ms());
     const pthread_t other = launch(split_work, NULL);
     split_work(NULL);
     pthread_join(other, NULL);
-}
-
-SCENARIO(known_split)
-{
-    split_on_two_threads();
-}
-
-/* On a crowded CPU a timer comes late, and gives one part the end of the part before it. */
-SCENARIO(known_split_in_one_round)
-{
-    split_rounds = 1;
-    split_on_two_threads();
 }
 
 DISTINCT static void in_system_calls(void)
