@@ -3,11 +3,13 @@
 # Builds the checkout, and the README's example in another workspace that gets it from git and has
 # none of its flags. Start it with ./dev test-bazel.
 #
-# Up to version 7 this needs no network. Later ones take their rules for C from Bazel's registry.
+# Up to version 8 this does without Bazel's registry. Version 9 has its rules for C only from there.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=tests/users/common.sh
 . tests/users/common.sh
+# shellcheck source=tools/ports/fetch.sh
+. tools/ports/fetch.sh
 
 version=$1 bazel=("${@:2}")
 make_repository
@@ -32,28 +34,41 @@ by_workspace() {
     rm "$work/user/WORKSPACE"
 }
 
-# Gives version 7 a stand-in for each module that it or we depend on.
+# Version 8 leaves the search for a compiler to rules_cc, so that must be the real one. Debian's unstable
+# suite has it.
+fetch_rules() {
+    debian_sources "" | awk '!/-security/ { $3 = "sid"; print }' | apt_state_for "$1.apt" all &&
+        (cd "$1.apt" && private_apt "$1.apt" all apt-get download bazel-{rules-cc,rules-shell,skylib}) &&
+        mkdir -p "$1" && printf '%s\n' "$1.apt"/*.deb | xargs -I{} dpkg-deb --extract {} "$1"
+}
+
+# Gives a folder for each module that Bazel or we depend on: the real one, or else a stand-in.
 override_modules() {
-    local name install
-    install=$(cd "$work/user" && "${bazel[@]}" --batch --nohome_rc "--output_base=$work/user.out" info --noenable_bzlmod install_base 2>/dev/null)
-    for name in rules_shell $(sed -n 's/^bazel_dep(name = "\([a-z_]*\)".*/\1/p' "$install/embedded_tools/MODULE.bazel"); do
-        if [ "$name" = platforms ]; then
-            cp -r "$install/platforms" "$work/$name"
-        else
-            cp -r "$stand_ins/$([ -d "$stand_ins/$name" ] && echo "$name" || echo empty)" "$work/$name"
-            echo "module(name = \"$name\")" >"$work/$name/MODULE.bazel"
-        fi
+    local name install source real=$ports_cache/bazel_rules/usr/share/bazel
+    [ "$version" = 7 ] || once "$ports_cache/bazel_rules" fetch_rules "$ports_cache/bazel_rules"
+    "${bazel[@]}" --batch --nohome_rc "--install_base=${install:=$work/install}" version >/dev/null 2>&1
+    for name in rules_shell bazel_skylib $(sed -n 's/^bazel_dep(name = "\([a-z_-]*\)".*/\1/p' <(grep -v 'repo_name = None' "$install/embedded_tools/MODULE.bazel")); do
+        case $version,$name in
+        *,platforms) source=$install/platforms ;;
+        8,rules_cc | 8,rules_shell) source=$real/rules/${name#rules_} ;;
+        8,bazel_skylib) source=$real/tools/skylib ;;
+        *) source=$stand_ins/$([ -d "$stand_ins/$name" ] && echo "$name" || echo empty) ;;
+        esac
+        [ ! -d "$work/$name" ] || continue
+        cp -rL "$source" "$work/$name"
+        [ "$version,$name" = 8,rules_cc ] || echo "module(name = \"$name\")" >"$work/$name/MODULE.bazel"
         flags+=("--override_module=$name=$work/$name")
     done
-    flags+=(--noenable_workspace --experimental_repository_disable_download)
-    echo 'module(name = "platforms")
-use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")' >"$work/platforms/MODULE.bazel"
+    sed -i '/native.cc_proto_library/d' "$work/rules_cc/cc/defs.bzl" # which version 8 has dropped
+    flags+=(--noenable_workspace)
+    [ "$version" = 7 ] || flags+=(--incompatible_autoload_externally=) # as in version 9
+    echo 'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")' >>"$work/platforms/MODULE.bazel"
 }
 
 by_module() {
     local flags=(--lockfile_mode=off)
     from_manual MODULE.bazel
-    [ "$version" != 7 ] || override_modules
+    [ "$version" = 9 ] || override_modules
     build user "${flags[@]}" //:first @pmcsdk//:pmcsdk_http
     check_example "$work/user/bazel-bin/first"
     build pmcsdk "${flags[@]}" //packaging:tree
