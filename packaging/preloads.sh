@@ -7,12 +7,12 @@
 set -euo pipefail
 cd "$1"
 
-# usage: fields BYTES VALUE...   Prints each value in so many bytes, the lowest first.
+# usage: fields BYTES VALUE...   Prints each value in so many bytes, in the byte order $order.
 fields() {
     local value i byte
     for value in "${@:2}"; do
         for ((i = 0; i < $1; i++)); do
-            printf -v byte '\\x%02x' $((value >> 8 * i & 255))
+            printf -v byte '\\x%02x' $((value >> 8 * (order == 1 ? i : $1 - 1 - i) & 255))
             printf '%b' "$byte"
         done
     done
@@ -35,7 +35,7 @@ empty_library() {
     local zeros=$((dynamic + 10 * word)) # serve as the null symbol and the empty string
 
     printf '\177ELF'
-    fields 1 $((word / 4)) 1 1 0 0 0 0 0 0 0 0 0 # the class, little-endian, version 1
+    fields 1 $((word / 4)) "$order" 1 0 0 0 0 0 0 0 0 0 # the class, and version 1
     fields 2 3 "$2"                              # ET_DYN
     fields 4 1
     fields "$word" 0 "$header" 0
@@ -49,8 +49,8 @@ empty_library() {
     head -c "$symbol" /dev/zero
 }
 
-own_machine=$(od -An -tu2 -j18 -N2 libpmcsdk.so.1)
-while read -r word machine flags platforms; do
+own_machine=$(od -An -tu1 -j18 -N2 libpmcsdk.so.1 | awk '{ print $1 + $2 }') # one of the two is 0
+while read -r word order machine flags platforms; do
     for platform in $platforms; do
         mkdir -p "pmcsdk/$platform"
         for name in libpmcsdk libpmcsdk_heap; do
@@ -64,9 +64,10 @@ while read -r word machine flags platforms; do
         done
     done
 done <<'END'
-8 62  0          x86_64 haswell xeon_phi
-4 3   0          i386 i486 i586 i686
-8 183 0          aarch64
-4 40  0x05000000 v6l v7l v8l
-8 21  2          power8 power9 power10 power11
+8 1 62  0          x86_64 haswell xeon_phi
+4 1 3   0          i386 i486 i586 i686
+8 1 183 0          aarch64
+4 1 40  0x05000000 v6l v7l v8l
+8 1 21  2          power8 power9 power10 power11
+4 2 20  0          ppc603 ppc604 ppc750 ppc7400 ppc7450 ppc970 ppc440 ppce500mc
 END

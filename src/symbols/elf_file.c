@@ -11,7 +11,6 @@
 enum {
     MAX_NOTE_BYTES = 1024,
     MAX_SECTION_NAME_BYTES = 32,
-    OWN_BYTE_ORDER = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB,
 };
 
 /* ---- Bytes ---- */
@@ -27,7 +26,10 @@ static bool read_uncached(struct elf_file *file, uint64_t offset, void *out, siz
     if (file->memory != 0)
         return pmcsdk_peek(out, file->memory + (uintptr_t)offset, bytes) == bytes;
 
-    const ssize_t result = TEMP_FAILURE_RETRY(pread(file->fd, out, bytes, (off_t)offset));
+    ssize_t result;
+
+    while ((result = pread(file->fd, out, bytes, (off_t)offset)) < 0 && errno == EINTR)
+        continue;
     if (result < 0)
         note_errno(file);
     return result == (ssize_t)bytes;
@@ -60,6 +62,33 @@ bool pmcsdk_elf_read(struct elf_file *file, uint64_t offset, void *out, size_t b
         piece = min_u64(bytes - done, ELF_BLOCK_BYTES - into);
         memcpy((char *)out + done, block + into, piece);
     }
+    return true;
+}
+
+static bool is_foreign(const struct elf_file *file)
+{
+    return (file->header.e_ident[EI_DATA] == ELFDATA2MSB) != IS_BIG_ENDIAN;
+}
+
+static void put_in_order(const struct elf_file *file, void *records, size_t bytes,
+                         const char *widths)
+{
+    unsigned char *at = records, *const end = at + bytes;
+
+    for (size_t i = 0, width; is_foreign(file) && at + (width = (size_t)widths[i] - '0') <= end;
+         at += width) {
+        for (unsigned char *low = at, *high = at + width - 1, byte; low < high; *high-- = byte)
+            byte = *low, *low++ = *high;
+        i = widths[i + 1] != '\0' ? i + 1 : 0;
+    }
+}
+
+bool pmcsdk_elf_read_records(struct elf_file *file, uint64_t offset, void *out, size_t bytes,
+                             const char *widths)
+{
+    if (!pmcsdk_elf_read(file, offset, out, bytes))
+        return false;
+    put_in_order(file, out, bytes, widths);
     return true;
 }
 
@@ -104,10 +133,12 @@ static bool read_header(struct elf_file *file)
     const unsigned char *ident = file->header.e_ident;
 
     if (!pmcsdk_elf_read(file, 0, &file->header, sizeof file->header) ||
-        memcmp(ident, ELFMAG, SELFMAG) != 0 || ident[EI_DATA] != OWN_BYTE_ORDER) {
+        memcmp(ident, ELFMAG, SELFMAG) != 0) {
         pmcsdk_elf_close(file);
         return false;
     }
+    put_in_order(file, &file->header.e_type, sizeof file->header - EI_NIDENT,
+                 is_64_bit(file) ? "2248884222222" : "2244444222222");
     if (!is_64_bit(file))
         widen_header(&file->header);
     return true;
@@ -203,8 +234,9 @@ bool pmcsdk_elf_section(struct elf_file *file, uint32_t number, Elf64_Shdr *out)
     if (number >= file->header.e_shnum)
         return false;
     if (is_64_bit(file))
-        return pmcsdk_elf_read(file, table + number * sizeof *out, out, sizeof *out);
-    if (!pmcsdk_elf_read(file, table + number * sizeof narrow, &narrow, sizeof narrow))
+        return pmcsdk_elf_read_records(file, table + number * sizeof *out, out, sizeof *out,
+                                       "4488884488");
+    if (!pmcsdk_elf_read_records(file, table + number * sizeof narrow, &narrow, sizeof narrow, "4"))
         return false;
     *out = (Elf64_Shdr){narrow.sh_name,      narrow.sh_type,   narrow.sh_flags, narrow.sh_addr,
                         narrow.sh_offset,    narrow.sh_size,   narrow.sh_link,  narrow.sh_info,
@@ -220,8 +252,9 @@ static bool read_segment(struct elf_file *file, uint32_t number, Elf64_Phdr *out
     if (number >= min_u64(file->header.e_phnum, MAX_PROGRAM_HEADERS))
         return false;
     if (is_64_bit(file))
-        return pmcsdk_elf_read(file, table + number * sizeof *out, out, sizeof *out);
-    if (!pmcsdk_elf_read(file, table + number * sizeof narrow, &narrow, sizeof narrow))
+        return pmcsdk_elf_read_records(file, table + number * sizeof *out, out, sizeof *out,
+                                       "44888888");
+    if (!pmcsdk_elf_read_records(file, table + number * sizeof narrow, &narrow, sizeof narrow, "4"))
         return false;
     *out = (Elf64_Phdr){narrow.p_type,  narrow.p_flags,  narrow.p_offset, narrow.p_vaddr,
                         narrow.p_paddr, narrow.p_filesz, narrow.p_memsz,  narrow.p_align};
@@ -261,7 +294,8 @@ size_t pmcsdk_elf_symbols(struct elf_file *file, const Elf64_Shdr *table, uint64
     const size_t each_bytes = is_64_bit(file) ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
     const size_t count = min_u64(excess(table->sh_size / each_bytes, first), ELF_SYMBOL_BATCH);
 
-    if (!pmcsdk_elf_read(file, table->sh_offset + first * each_bytes, out, count * each_bytes))
+    if (!pmcsdk_elf_read_records(file, table->sh_offset + first * each_bytes, out,
+                                 count * each_bytes, is_64_bit(file) ? "411288" : "444112"))
         return 0;
     if (!is_64_bit(file))
         widen_symbols(out, count);
@@ -284,9 +318,12 @@ static struct build_id build_id_in(struct elf_file *file, uint64_t offset, uint6
     char notes[MAX_NOTE_BYTES];
     const ElfW(Phdr) extent = {.p_filesz = min_u64(bytes, sizeof notes), .p_align = alignment};
     size_t id_bytes = 0;
-    const uint8_t *id = pmcsdk_elf_read(file, offset, notes, extent.p_filesz)
-                            ? pmcsdk_find_note_in(notes, &extent, "GNU", NT_GNU_BUILD_ID, &id_bytes)
-                            : NULL;
+
+    if (!pmcsdk_elf_read(file, offset, notes, extent.p_filesz))
+        return pmcsdk_build_id_of(NULL, 0);
+    /* Only the first, since a build id has a section of its own. */
+    put_in_order(file, notes, min_u64(extent.p_filesz, sizeof(Elf64_Nhdr)), "4");
+    const uint8_t *id = pmcsdk_find_note_in(notes, &extent, "GNU", NT_GNU_BUILD_ID, &id_bytes);
 
     return pmcsdk_build_id_of(id, id_bytes);
 }
@@ -367,7 +404,8 @@ uint64_t pmcsdk_elf_address_at(struct elf_file *file, uint64_t offset)
 
 struct eh_index pmcsdk_elf_eh_index(struct elf_file *file)
 {
-    return pmcsdk_eh_index_open(read_at_address, file, address_of_segment(file, PT_GNU_EH_FRAME));
+    return pmcsdk_eh_index_open(read_at_address, file,
+                                is_foreign(file) ? 0 : address_of_segment(file, PT_GNU_EH_FRAME));
 }
 
 /* ---- Without sections ---- */
@@ -416,7 +454,7 @@ static uint32_t count_exported_symbols(struct elf_file *file)
 
 bool pmcsdk_elf_exported_symbols(struct elf_file *file, Elf64_Shdr *table, Elf64_Shdr *names)
 {
-    if (!file->is_open || is_64_bit(file) != (sizeof(uintptr_t) == 8))
+    if (!file->is_open || is_foreign(file) || is_64_bit(file) != (sizeof(uintptr_t) == 8))
         return false;
     const uintptr_t symbols = dynamic_address(file, DT_SYMTAB),
                     texts = dynamic_address(file, DT_STRTAB);

@@ -46,6 +46,11 @@ bool pmcsdk_elf_is_cut_short(const struct elf_file *file);
 /* False unless all of it is there. */
 bool pmcsdk_elf_read(struct elf_file *file, uint64_t offset, void *out, size_t bytes);
 
+/* The same, and puts each field in our byte order. `widths` has a digit for each field of a record.
+ */
+bool pmcsdk_elf_read_records(struct elf_file *file, uint64_t offset, void *out, size_t bytes,
+                             const char *widths);
+
 /* Reads the string at `offset` of a section, or as much of it as fits. */
 bool pmcsdk_elf_string(struct elf_file *file, const Elf64_Shdr *section, uint64_t offset, char *out,
                        size_t size);

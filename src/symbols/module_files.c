@@ -68,8 +68,8 @@ static bool read_debug_link(struct elf_file *binary, struct debug_link *link)
 
     return pmcsdk_elf_find_section(binary, ".gnu_debuglink", &section) &&
            pmcsdk_elf_string(binary, &section, 0, link->name, sizeof link->name) &&
-           pmcsdk_elf_read(binary, section.sh_offset + round_up(strlen(link->name) + 1, 4),
-                           &link->checksum, sizeof link->checksum);
+           pmcsdk_elf_read_records(binary, section.sh_offset + round_up(strlen(link->name) + 1, 4),
+                                   &link->checksum, sizeof link->checksum, "4");
 }
 
 static void follow_debug_link(struct module_files *files, const char *binary_path,

@@ -20,7 +20,8 @@ static bool read_relocation(struct elf_file *file, const Elf64_Shdr *table, uint
     } row = {.wide = {0}};
 
     if (number >= table->sh_size / bytes ||
-        !pmcsdk_elf_read(file, table->sh_offset + number * bytes, &row, bytes))
+        !pmcsdk_elf_read_records(file, table->sh_offset + number * bytes, &row, bytes,
+                                 is_wide ? "8" : "4"))
         return false;
     *out = is_wide ? (struct relocation){row.wide.r_offset, ELF64_R_SYM(row.wide.r_info),
                                          (uint64_t)row.wide.r_addend}
