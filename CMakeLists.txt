@@ -13,6 +13,8 @@ pmcsdk_sources(core base model kern_iface events modules symbols unwind capture 
 list(FILTER core EXCLUDE REGEX "/(diff[a-z_]*|judging|regression|annotated|testing|helper/[a-z_]*)\\.c$")
 if(port STREQUAL i386)
   list(APPEND core src/arch/x86_64/x86.c src/arch/x86_64/x86_calls.c)
+elseif(port STREQUAL powerpc)
+  list(APPEND core src/arch/ppc64le/power.c src/arch/ppc64le/power_calls.c)
 endif()
 pmcsdk_objects(pmcsdk_core ${core} ${generated_sources})
 target_sources(pmcsdk_core PRIVATE ${private_copies})

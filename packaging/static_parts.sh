@@ -28,7 +28,7 @@ globals "$libc" | comm -12 - "$work/ours" | grep -vE '^(_Fork|dlclose|initgroups
 {
     sed 's/.*/& __wrap_&/' "$work/wrapped"
     grep -vxFf "$work/wrapped" "$work/ours" | grep -vE '^(pmcsdk_|__x86\.)' | sed 's/.*/& unused_&/'
-    printf '%s pmcsdk_static_%s\n' {dlopen,dlsym,dlvsym,dladdr,dlerror,_r_debug}{,}
+    printf '%s pmcsdk_static_%s\n' {dlopen,dlsym,dlvsym,dladdr,dlerror,_r_debug,_dl_debug_addr}{,}
 } >"$work/renamed"
 "$objcopy" --redefine-syms="$work/renamed" "$work/library.o"
 

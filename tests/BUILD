@@ -117,6 +117,11 @@ gtest(
 )
 
 gtest(
+    name = "read_ahead_test",
+    deps = ["//src/unwind"],
+)
+
+gtest(
     name = "fault_test",
     size = "large",
     data = ["//tests/programs:faults"],

@@ -180,7 +180,7 @@ TEST_F(Api, ValuesAreTakenAsPeopleTypeThem)
 {
     for (const char *value : {"SIGUSR1", "usr1", "10", " SigUsr1\r\n"})
         EXPECT_EQ(Read("PMCSDK_DUMP_SIGNAL", value).dump_signal, SIGUSR1) << value;
-    for (const char *value : {"RTMIN+3", "sigrtmin + 3", "RTMAX-27"})
+    for (const char *value : {"RTMIN+3", "sigrtmin + 3", LIBC_IS_MUSL ? "RTMAX-26" : "RTMAX-27"})
         EXPECT_EQ(Read("PMCSDK_DUMP_SIGNAL", value).dump_signal, SIGRTMIN + 3) << value;
     for (const char *value : {"1536M", "1536 MiB", "1.5g", "1536mb", "1610612736"})
         EXPECT_EQ(Read("PMCSDK_MEMORY", value).memory_bytes, 1536 * MIB) << value;

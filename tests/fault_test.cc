@@ -21,8 +21,11 @@ protected:
                        .Wait(3000);
         SKIP_UNLESS(outcome_.status != 77, "ptrace is forbidden here");
         ASSERT_EQ(outcome_.status, 0) << outcome_.out << outcome_.err;
-        EXPECT_GT(Fact("requests"), 20);
-        EXPECT_GT(Fact("errors"), 5);
+        // Nearly all the allocations are the loader's, and musl keeps those to itself.
+        const bool are_few = LIBC_IS_MUSL && kind == "allocations";
+
+        EXPECT_GT(Fact("requests"), are_few ? 1 : 20);
+        EXPECT_GT(Fact("errors"), are_few ? 0 : 5);
     }
 };
 

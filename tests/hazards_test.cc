@@ -30,8 +30,8 @@ TEST_P(Locks, SamplesInsideTheLoaderTheAllocatorAndBacktrace)
 {
     Run("holds_locks");
     const Stacks found = stacks();
-    for (const char *place :
-         {".*dlopen.*", "with_loader_locked", ".*(malloc|free).*", ".*backtrace.*"})
+    for (const char *place : {".*dlopen.*", "with_loader_locked",
+                              LIBC_IS_MUSL ? "allocate" : ".*(malloc|free).*", ".*Backtrace.*"})
         EXPECT_GT(found.Weight(place), kSampled) << place;
     EXPECT_GT(found.ShareUnder(".*", "load_and_unload|list_objects|allocate|trace_back"), 0.95);
 }
@@ -65,6 +65,7 @@ TEST_F(Loader, ForksInsideACallback)
 TEST_F(Loader, NamesAndUnwindsALibraryInAnotherNamespace)
 {
     NEED_PLAIN_BUILD("cannot be loaded twice");
+    NEED_GLIBC("musl has no dlmopen()");
     Run("loads_into_a_namespace");
     EXPECT_GT(stacks().Weight("peel_apple"), 50);
     EXPECT_GT(stacks().ShareUnder("peel_apple", "main"), 0.9);
@@ -105,7 +106,7 @@ TEST_P(Unwinding, GivesWholeStacksThroughAwkwardFrames)
         EXPECT_GT(found.Weight(place), kSampled) << place;
         EXPECT_GT(found.ShareUnder(place, "main"), 0.95) << place;
     }
-    EXPECT_LT(found.ShareUnder("in_the_vdso", "ld[-6].*"), 0.01); // which may surround it
+    EXPECT_LT(found.ShareUnder("in_the_vdso", "ld(-linux|6).*"), 0.01); // which may surround it
     EXPECT_GT(found.ShareUnder("in_own_handler", "interrupted"), 0.95);
     EXPECT_GT(found.Weight("on_a_fiber"), kSampled);
     EXPECT_LT(found.ShareUnder(".*", "\\[truncated\\]"), 0.02);
@@ -722,6 +723,7 @@ ON_BOTH_BACK_ENDS(Symbols);
 
 TEST_P(Symbols, LeavesUnwindAndBacktraceWithTheirOwners)
 {
+    NEED_GLIBC("Debian has no shared C++ runtime for musl");
     host_ = "tests/hosts/cxx_host";
     Run("keeps_its_own_unwinder");
     EXPECT_EQ(report().Calls("cancelled"), 1);
@@ -729,6 +731,7 @@ TEST_P(Symbols, LeavesUnwindAndBacktraceWithTheirOwners)
 
 TEST_P(Symbols, NeverGivesAPluginItsSuccessorsName)
 {
+    NEED_GLIBC("musl never unloads a library");
     Run("swaps_plugins");
     const Stacks found = stacks();
     EXPECT_GT(Fact("same_address"), 0);

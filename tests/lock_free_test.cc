@@ -328,7 +328,7 @@ __attribute__((noinline)) void Overflow(unsigned depth, int overruns)
         Overflow(depth - 1, overruns);
     } else {
         siginfo_t info = {};
-        ucontext_t context;
+        thread_local ucontext_t context; // or every frame would have room for it
 
         info.si_code = SI_TIMER;
         info.si_overrun = overruns;

@@ -30,7 +30,8 @@ TEST(SignalSafety, TheHandlerCallsNothingOutsideItself)
                           "|__aeabi_(u[il]div|u[il]divmod|unwind_cpp_pr[01])"
                           "|__aarch64_(cas|swp|ldadd|ldset)[1248]_[a-z_]+";
     allowed += ARCH_HAS_LINK ? "|memset|memcpy" : "";
-    allowed += "|__libc_stack_end|pmcsdk_arch_syscall|pmcsdk_inline_clock";
+    allowed += LIBC_IS_MUSL ? "|getauxval" : "|__libc_stack_end";
+    allowed += "|pmcsdk_atomic_[a-z_]+|pmcsdk_arch_syscall|pmcsdk_inline_clock";
     EXPECT_THAT(Symbols("--undefined-only"), testing::Each(testing::MatchesRegex(allowed)));
 }
 

@@ -38,6 +38,11 @@ SUITES = {
         "tests/slow:keeping_test",
         "tests/wall:ledger_test",
     ],
+    # The port without a guest runs these under qemu-user too.
+    "guestless": [
+        "tests:scope_test",
+        "tests:unwind_test",
+    ],
     # They take long for the code that only they reach. CI does not sanitize them; ./dev test-all does.
     "long": [
         "tests:hazards_test",

@@ -48,7 +48,7 @@ protected:
         Teach(kFramed, make_rule({RULE_FROM_FP, 2 * kWord, 1, 2, 0}));
         Teach(kRoot, plain_rule(RULE_ROOT));
         Teach(kBare, plain_rule(RULE_NONE));
-        Teach(kTrampoline, plain_rule(RULE_SIGNAL));
+        Teach(kTrampoline, make_rule({RULE_SIGNAL, 4 * kWord, 0, 0, 0}));
     }
 
     void Teach(uintptr_t pc, unwind_rule rule)
@@ -117,8 +117,8 @@ TEST_F(Unwind, KeepsExactlyTheMostFrames)
 TEST_F(Unwind, GoesDownThroughASignalFrameToTheExactInstruction)
 {
     At(ReturnSlot(0x7400)) = kTrampoline + kCall;
-    At(0x7400 + 2 * kWord + arch_context_offset(ARCH_PC)) = kLeaf;
-    At(0x7400 + 2 * kWord + arch_context_offset(ARCH_SP)) = kBase;
+    At(0x7400 + 6 * kWord + arch_context_offset(ARCH_PC)) = kLeaf;
+    At(0x7400 + 6 * kWord + arch_context_offset(ARCH_SP)) = kBase;
     At(ReturnSlot(kBase)) = kRoot + kCall;
     EXPECT_EQ(Walk(kLeaf, 0x7400, 0), UNWIND_ROOT);
     EXPECT_THAT(frames_, ElementsAre(kLeaf, kTrampoline + kCall, kLeaf, kRoot));
@@ -187,6 +187,7 @@ TEST_F(Unwind, NeverLeavesTheViewWhateverTheRulesAndTheStack)
 TEST(SingleStep, EveryInstructionHasTheStackThatLibunwindFinds)
 {
     SKIP_UNLESS(!kSanitized, "a sanitizer's runtime cannot be interrupted at every instruction");
+    NEED_GLIBC("libunwind, which is the reference, cannot get through musl");
     const Folder folder;
     const Outcome outcome = RunIn(folder, {Built("tests/programs/single_step")});
 

@@ -6,6 +6,8 @@ cd "$(dirname "$0")/.."
 
 # shellcheck source=tools/packages.sh
 . tools/packages.sh
+# shellcheck source=tools/ports/fetch.sh
+. tools/ports/fetch.sh
 
 type buildifier ruff biome >/dev/null 2>&1 ||
     PATH=$PATH:$(need_from_conda linters buildifier ruff biome=2.4)/bin
@@ -82,7 +84,7 @@ files '*.cc' | if $quick; then grep -E "$apart"; else cat; fi |
 
 for port in "${foreign[@]}"; do
     echo "lint: clang-tidy on $port"
-    triple=$(grep -A2 "\"${port##*/}\": struct" src/arch/ports.bzl | sed -n 's/.*triple = "\(.*\)",/\1/p')
+    triple=$(port_field "${port##*/}" triple)
     for file in "$port"/*.c; do
         clang-tidy --quiet "$file" -- "--target=$triple" -std=c11 -D_GNU_SOURCE -I. -Iinclude \
             -isystem "/usr/$triple/include" 2> >(grep -v 'warnings\? generated' >&2) || status=1

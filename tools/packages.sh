@@ -10,7 +10,7 @@ declare -A package_groups=(
              dwz xz-utils libdebuginfod1 golang-go groff-base linux-perf chromium
              musl-tools runsc gcc-i686-linux-gnu libc6-dev-i386-cross libc6-i386"
     [lint]="clang-format clang-tidy shellcheck mypy node-typescript libc6-dev-arm64-cross
-            libc6-dev-armhf-cross libc6-dev-ppc64el-cross libc6-dev-i386-cross"
+            libc6-dev-armhf-cross libc6-dev-ppc64el-cross libc6-dev-powerpc-cross libc6-dev-i386-cross"
     [bench]="libbenchmark-dev libpapi-dev libgoogle-perftools-dev iproute2 libjemalloc2 heaptrack make"
     [git]="git"
     [nginx]="nginx-light"
@@ -49,6 +49,20 @@ need_from_conda() {
         echo "Installing ${*:2} from conda-forge into $prefix" >&2
         rm -rf "$prefix"
         micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${@:2}" >&2 || return
+    fi
+    echo "$prefix"
+}
+
+# usage: need_bazel VERSION   Without its tools for Java, which a mirror may lack.
+need_bazel() {
+    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/pmcsdk/bazel$1 parts
+    if [ ! -x "$prefix/bin/bazel-real" ]; then
+        mapfile -t parts < <(micromamba search --json --channel conda-forge "bazel=$1" | python3 -c '
+import json, sys
+package = json.load(sys.stdin)["result"]["pkgs"][0]
+print(package["url"], *(p for p in package["depends"] if not p.startswith(("ijar", "singlejar", "__"))), sep="\n")')
+        need_from_conda "bazel$1" "${parts[@]:1}" >/dev/null &&
+            micromamba install --quiet --yes --prefix "$prefix" "${parts[0]}" >&2 || return
     fi
     echo "$prefix"
 }

@@ -6,14 +6,14 @@ cd "$(dirname "$0")/.." || exit 1
 # shellcheck source=tools/steps.sh
 . tools/steps.sh
 
-all="lint clang asan hosts libunwind bazel cmake glibcs soak ports"
+all="lint clang asan hosts libunwind bazel cmake glibcs musl soak ports"
 
 run_lint() { step ./dev lint; }
 run_clang() { suite --config=clang; }
 run_asan() { suite --config=asan; }
 run_hosts() { step ./dev test-hosts; }
 run_libunwind() { step tests/old_libunwind/run.sh; }
-run_bazel() { step ./dev test-bazel 4 && step ./dev test-bazel 7; }
+run_bazel() { step ./dev test-bazel 4 && step ./dev test-bazel 7 && step ./dev test-bazel 8; }
 run_cmake() {
     local prefix
     prefix=$(mktemp -d)
@@ -21,6 +21,14 @@ run_cmake() {
     rm -rf "$prefix"
 }
 run_glibcs() { step tests/users/glibcs.sh; }
+run_musl() {
+    local prefix
+    prefix=$(mktemp -d)
+    suite --libc=musl
+    step ./dev install --libc=musl "$prefix" && step tests/ports/build_users.sh "$prefix" musl-gcc &&
+        step env EVENTS="cpu wall heap" "$prefix/installed.sh"
+    rm -rf "$prefix"
+}
 run_soak() { step ./dev soak 0.5; }
 run_ports() { step ./dev test-ports --config=ci; }
 

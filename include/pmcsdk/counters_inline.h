@@ -37,7 +37,8 @@ PMCSDK_API extern __thread uintptr_t pmcsdk_counters_inline_thread
 PMCSDK_INLINE int pmcsdk_inline_counters_read(struct pmcsdk_counters *set,
                                               struct pmcsdk_count *counts, size_t count)
 {
-    if (set && PMCSDK_LOAD_(set->layout) == PMCSDK_INLINE_COUNTERS_LAYOUT &&
+    if (PMCSDK_COUNTS_INLINE_ && set &&
+        PMCSDK_LOAD_(set->layout) == PMCSDK_INLINE_COUNTERS_LAYOUT &&
         PMCSDK_LOAD_(set->thread) == pmcsdk_counters_inline_thread && count <= set->readable) {
         size_t done = 0;
         uint64_t value = 0;

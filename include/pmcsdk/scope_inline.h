@@ -72,6 +72,13 @@ struct pmcsdk_inline_tree {
     uint32_t has_changes; /* since the library last read the tree */
 };
 
+/* Without atomic words of 64 bits, only the library can count a call. */
+#ifdef PMCSDK_NO_WIDE_ATOMICS_
+#define PMCSDK_COUNTS_INLINE_ 0
+#else
+#define PMCSDK_COUNTS_INLINE_ 1
+#endif
+
 /* The library's layout while it runs, and 0 while it is stopped. */
 PMCSDK_API extern uint32_t pmcsdk_inline_gate;
 
@@ -185,7 +192,7 @@ PMCSDK_INLINE void pmcsdk_inline_enter(struct pmcsdk_scope *scope, const char *n
                                        uint32_t *name_cache)
 {
     const uint32_t gate = PMCSDK_LOAD_(pmcsdk_inline_gate);
-    if (gate == PMCSDK_INLINE_LAYOUT) {
+    if (PMCSDK_COUNTS_INLINE_ && gate == PMCSDK_INLINE_LAYOUT) {
         struct pmcsdk_inline_tree *const tree = pmcsdk_inline_own_tree();
         const struct pmcsdk_inline_node *const parent = PMCSDK_LOAD_(tree->current);
         const uint32_t id = PMCSDK_LOAD_(*name_cache);
@@ -211,7 +218,7 @@ PMCSDK_INLINE void pmcsdk_inline_enter(struct pmcsdk_scope *scope, const char *n
 
 PMCSDK_INLINE void pmcsdk_inline_leave(struct pmcsdk_scope *scope)
 {
-    if (scope->state == PMCSDK_INLINE_LAYOUT) {
+    if (PMCSDK_COUNTS_INLINE_ && scope->state == PMCSDK_INLINE_LAYOUT) {
         struct pmcsdk_inline_tree *const tree = pmcsdk_inline_own_tree();
         struct pmcsdk_inline_node *const node = scope->in.node;
         const uint64_t now = pmcsdk_inline_ticks(), start = scope->start_ticks;

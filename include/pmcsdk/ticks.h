@@ -110,6 +110,17 @@ PMCSDK_CPU_INLINE_ uint64_t pmcsdk_inline_ticks(void)
 
 #define PMCSDK_NO_USER_PMC_
 
+#elif defined(__powerpc__) && !defined(__powerpc64__) && defined(__BIG_ENDIAN__) &&                \
+    !defined(__NO_FPRS__)
+
+PMCSDK_CPU_INLINE_ uint64_t pmcsdk_inline_ticks(void)
+{
+    return __builtin_ppc_get_timebase();
+}
+
+#define PMCSDK_NO_USER_PMC_
+#define PMCSDK_NO_WIDE_ATOMICS_
+
 #else
 #error "pmcsdk has no port to this CPU; -DPMCSDK_DISABLE builds without it"
 #endif

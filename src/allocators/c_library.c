@@ -1,6 +1,8 @@
 /* The allocator's functions of C and of glibc. */
 #include "src/allocators/wrapped.h"
 
+#include "src/base/which_libc.h"
+
 #include <malloc.h>
 #include <stdlib.h>
 
@@ -21,7 +23,7 @@ SLOW_HALF(aligned_alloc, NULL, pmcsdk_allocate_slowly)
 SLOW_HALF(posix_memalign, NULL, pmcsdk_allocate_slowly)
 SLOW_HALF(memalign, NULL, pmcsdk_allocate_slowly)
 SLOW_HALF(valloc, NULL, pmcsdk_allocate_slowly)
-SLOW_HALF(pvalloc, NULL, pmcsdk_allocate_slowly)
+ONLY_GLIBC(SLOW_HALF(pvalloc, NULL, pmcsdk_allocate_slowly))
 SLOW_HALF(realloc, NULL, pmcsdk_reallocate_slowly)
 SLOW_HALF(reallocarray, NULL, pmcsdk_reallocate_slowly)
 
@@ -55,10 +57,12 @@ WRAPPER void *valloc(size_t bytes)
     return (void *)ALLOCATE(valloc, bytes, bytes, 0, 0);
 }
 
+#if !LIBC_IS_MUSL
 WRAPPER void *pvalloc(size_t bytes)
 {
     return (void *)ALLOCATE(pvalloc, bytes, bytes, 0, 0);
 }
+#endif
 
 WRAPPER void *realloc(void *block, size_t bytes)
 {

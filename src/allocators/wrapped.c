@@ -1,5 +1,7 @@
 #include "src/allocators/wrapped.h"
 
+#include "src/base/which_libc.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 
@@ -43,6 +45,8 @@ static void look_up_to(unsigned end)
 __attribute__((constructor)) static void look_up_all(void)
 {
     look_up_to(WRAPPED_COUNT);
+    if (LIBC_IS_MUSL)
+        (void)dlerror(); /* musl keeps an error until it is read */
 }
 
 /* dlsym() can do without what it allocates before it has found malloc(). */

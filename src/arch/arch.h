@@ -28,8 +28,15 @@ typedef bool readable_test(uintptr_t address);
 #include "src/arch/armhf/port.h"
 #elif defined(__powerpc64__)
 #include "src/arch/ppc64le/port.h"
+#elif defined(__powerpc__)
+#include "src/arch/powerpc/port.h"
 #elif defined(__i386__)
 #include "src/arch/i386/port.h"
+#endif
+
+/* The mcontext_t of a ucontext_t. */
+#ifndef ARCH_REGISTERS_IN
+#define ARCH_REGISTERS_IN(context) (&(context)->uc_mcontext)
 #endif
 
 /* The register in which a call leaves its return address. */
@@ -48,6 +55,12 @@ typedef bool readable_test(uintptr_t address);
 /* Whether a frame pointer points at its caller's, with the return address above that. */
 #ifndef ARCH_HAS_FRAME_RECORDS
 #define ARCH_HAS_FRAME_RECORDS (!ARCH_HAS_LINK)
+#endif
+
+/* Notes where the calling function is, and the registers that calls keep. getcontext() costs a
+ * system call, musl has none, and that of 32-bit PowerPC describes a frame that is gone. */
+#ifndef ARCH_GET_CONTEXT
+#define ARCH_GET_CONTEXT(context) getcontext(context)
 #endif
 
 /* Another register that some code uses as its frame pointer. */
@@ -79,6 +92,11 @@ typedef bool readable_test(uintptr_t address);
 /* What the address of every instruction is a multiple of. */
 #ifndef ARCH_INSTRUCTION_BYTES
 #define ARCH_INSTRUCTION_BYTES 1
+#endif
+
+/* 1 if an instruction may begin at any byte, and pmcsdk_arch_execute() always moves to the next. */
+#ifndef ARCH_KNOWS_LENGTHS
+#define ARCH_KNOWS_LENGTHS 0
 #endif
 
 /* 2 if bit 0 of a code address chooses between two instruction sets. An mcontext_t then has it in
@@ -149,7 +167,7 @@ static inline uintptr_t arch_context_register(const ucontext_t *context, int num
 {
     typedef uintptr_t __attribute__((may_alias)) any_word;
     const any_word *word =
-        (const any_word *)((const char *)&context->uc_mcontext + arch_context_offset(number));
+        (const any_word *)((const char *)ARCH_REGISTERS_IN(context) + arch_context_offset(number));
 
     return ARCH_MODES > 1 && number == ARCH_PC ? word[0] | ARCH_MODE_IN(word[1]) : word[0];
 }
@@ -168,3 +186,10 @@ extern const struct arch_trampoline pmcsdk_arch_trampolines[];
 
 /* Whether pmcsdk_inline_ticks() runs at one rate in every power state, as far as the CPU says. */
 bool pmcsdk_arch_ticks_are_steady(void);
+
+/* Only musl needs it, which has no swapcontext(). The ports without it do not link there. */
+void pmcsdk_arch_call_on_stack(void (*function)(void), void *top);
+
+#define ARCH_ASSEMBLE(name, body)                                                                  \
+    __asm__(".pushsection .text\n.balign 4\n.globl " #name "\n.hidden " #name "\n.type " #name     \
+            ", %function\n" #name ":\n" body ".size " #name ", . - " #name "\n.popsection")

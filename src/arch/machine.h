@@ -1,9 +1,9 @@
 /* A CPU whose registers hold formulas instead of numbers.
  *
- * Much code has no unwind table: PLT stubs, some vDSOs, and on ARM most of C. Running it on this
- * machine until it returns shows where its caller's frame is. A port supplies the instructions that
- * move the stack pointer, a frame pointer or the return address. It may pass over any other, since
- * code that changes one of those registers in some other way must also restore it. */
+ * Much code has no unwind table: PLT stubs, some vDSOs, musl, and on ARM most of C. Running it on
+ * this machine until it returns shows where its caller's frame is. A port supplies the instructions
+ * that move the stack pointer, a frame pointer or the return address. It may pass over any other,
+ * since code that changes one of those registers in some other way must also restore it. */
 #pragma once
 
 #include "src/arch/arch.h"
@@ -52,7 +52,15 @@ enum flow pmcsdk_arch_execute(struct machine *machine);
 /* Returns from the function that holds `pc` as its table says, which is right at any call. Leaves
  * the machine spoilt if that fails. */
 bool pmcsdk_arch_apply_table(struct machine *machine, uintptr_t pc);
+#else
+static inline bool pmcsdk_arch_apply_table(struct machine *machine, uintptr_t pc)
+{
+    (void)machine, (void)pc;
+    return false;
+}
+#endif
 
+#if ARCH_TABLE_SEGMENT != 0 || ARCH_KNOWS_LENGTHS
 /* Whether the instruction at `pc` looks like a prologue's first push. */
 bool pmcsdk_arch_begins_frame(const struct machine *machine, uintptr_t pc);
 #else
@@ -61,19 +69,15 @@ static inline bool pmcsdk_arch_begins_frame(const struct machine *machine, uintp
     (void)machine, (void)pc;
     return false;
 }
-
-static inline bool pmcsdk_arch_apply_table(struct machine *machine, uintptr_t pc)
-{
-    (void)machine, (void)pc;
-    return false;
-}
 #endif
 
-/* Up to 8 bytes of the module, as a little-endian number; 0 if they are not there. */
+/* Up to 8 bytes of the module, as a number in the CPU's byte order; 0 if they are not there. */
 static inline uint64_t code_fetch(const struct machine_code *code, uintptr_t address, size_t bytes)
 {
     uint64_t value = 0;
-    return code->read(code->object, address, &value, bytes) ? value : 0;
+    char *place = (char *)&value + (IS_BIG_ENDIAN ? sizeof value - bytes : 0);
+
+    return code->read(code->object, address, place, bytes) ? value : 0;
 }
 
 static inline uint64_t machine_fetch(const struct machine *machine, uintptr_t address, size_t bytes)

@@ -4,7 +4,11 @@ package(default_visibility = ["//src:above_base"])
 
 c_library(
     name = "util",
-    hdrs = ["util.h"],
+    hdrs = [
+        "util.h",
+        "which_libc.h",
+        "wide_atomics.h",
+    ],
 )
 
 c_library(

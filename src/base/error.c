@@ -1,6 +1,7 @@
 #include "src/base/error.h"
 
 #include "src/base/utf8.h"
+#include "src/base/which_libc.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,6 +21,10 @@ int pmcsdk_fail(struct error *error, int code, const char *format, ...)
 
 const char *pmcsdk_errno_text(int code)
 {
-    const char *text = strerrordesc_np(code);
+#if LIBC_IS_MUSL
+    return strerror(code);
+#else
+    const char *text = strerrordesc_np(code); /* strerror() may translate, under a lock */
     return text != NULL ? text : "Unknown error";
+#endif
 }

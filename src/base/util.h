@@ -5,6 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if defined(__powerpc__) && !defined(__powerpc64__)
+#include "src/base/wide_atomics.h"
+#endif
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -30,6 +34,8 @@ typedef uint64_t shared_u64 __attribute__((aligned(8)));
 #define FETCH_OR(word, bits, order) __atomic_fetch_or(&(word), bits, __ATOMIC_##order)
 #define COMPARE_AND_SWAP(word, expected, value)                                                    \
     __atomic_compare_exchange_n(&(word), expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+
+#define IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)

@@ -40,7 +40,7 @@ int pmcsdk_descriptors_take(unsigned count, int signo)
 {
     /* A real-time signal queues, and when the queue is full the kernel sends a fatal SIGIO
      * instead. */
-    if (signo >= __SIGRTMIN)
+    if (signo >= FIRST_LIBC_SIGNAL)
         return -ERANGE;
     if (pmcsdk_headroom_fears_filter())
         return -EPERM;

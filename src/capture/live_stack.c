@@ -1,17 +1,26 @@
 #include "src/capture/live_stack.h"
 
 #include "src/arch/arch.h"
+#include "src/base/which_libc.h"
 #include "src/kern_iface/peek.h"
+
+#include <sys/auxv.h>
 
 /* Bounds the time of one call; a later one goes on from there. */
 enum { PAGES_PER_CALL = 64 };
 
+/* Some address near the top of the main thread's stack. */
+#if LIBC_IS_MUSL
+#define MAIN_STACK_END getauxval(AT_RANDOM)
+#else
 extern void *__libc_stack_end;
+#define MAIN_STACK_END ((uintptr_t)__libc_stack_end)
+#endif
 
 struct stack_bounds pmcsdk_stack_bounds(bool is_main_thread, size_t size)
 {
-    const uintptr_t top = round_up(
-        is_main_thread ? (uintptr_t)__libc_stack_end : arch_thread_pointer(), MIN_PAGE_BYTES);
+    const uintptr_t top =
+        round_up(is_main_thread ? MAIN_STACK_END : arch_thread_pointer(), MIN_PAGE_BYTES);
 
     /* The kernel maps nothing within 128 MiB of the main stack. A wrong guess costs only speed. */
     if (size == 0)

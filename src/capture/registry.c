@@ -12,6 +12,7 @@
 #include "src/capture/scope_histograms.h"
 #include "src/capture/scope_names.h"
 #include "src/capture/thread_pool.h"
+#include "src/kern_iface/libc.h"
 #include "src/kern_iface/perf_access.h"
 #include "src/kern_iface/seccomp.h"
 #include "src/kern_iface/sync.h"
@@ -19,7 +20,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -297,8 +297,7 @@ int pmcsdk_threads_prepare(int backend, bool has_tried_perf, struct error *error
     pmcsdk_lock(&pmcsdk_registry.lock);
     pmcsdk_headroom_trust_filter((insist || has_tried_perf) && pmcsdk_seccomp_is_on());
     /* The kernel's frame, and our handler's. */
-    pmcsdk_least_altstack_bytes =
-        max_u64(getauxval(AT_MINSIGSTKSZ), (size_t)sysconf(_SC_MINSIGSTKSZ)) + ARCH_HANDLER_BYTES;
+    pmcsdk_least_altstack_bytes = pmcsdk_signal_frame_bytes() + ARCH_HANDLER_BYTES;
     pmcsdk_capture.backend = backend;
     STORE(pmcsdk_capture.counters_allowed, backend != PMCSDK_BACKEND_TIMER, RELAXED);
     pmcsdk_unlock(&pmcsdk_registry.lock);

@@ -110,7 +110,7 @@ void pmcsdk_site_find(uintptr_t caller, site_user *use, void *argument)
         use(NULL, argument);
         return;
     }
-    getcontext(&finder->registers);
+    ARCH_GET_CONTEXT(&finder->registers);
     walk_and_use(finder, caller, use, argument);
     slots_free(&slots, finder->number);
 }

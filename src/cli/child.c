@@ -55,7 +55,7 @@ static pid_t take_change(struct child *child, const struct child_watcher *watche
         info.si_pid = 0;
     if (info.si_pid != 0)
         watcher->changed(&info, watcher->argument);
-    *status = W_STOPCODE(SIGTRAP);
+    *status = SIGTRAP << 8 | 0x7f; /* as wait4() says of a stop */
     if (!stopped)
         wait4(tid, status, __WALL, tid == child->pid ? &child->usage : NULL);
     return tid;

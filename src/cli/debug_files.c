@@ -161,7 +161,8 @@ static bool read_lines(struct lookup *lookup, const struct elf_file *file)
         if (result != 0 && result != -EPIPE)
             kill(answers.pid, SIGKILL);
         close(answers.fd);
-        TEMP_FAILURE_RETRY(waitpid(answers.pid, &status, 0));
+        while (waitpid(answers.pid, &status, 0) < 0 && errno == EINTR)
+            continue;
     }
     if (lookup->lacks_split_units)
         complain("some inlined calls in '%s' are missing, because " SPLIT_UNITS_TEXT,

@@ -103,10 +103,12 @@ static bool add_logs(glob_t *logs, const char *path)
     if (is_folder) {
         for (const char *at = path; *at != '\0'; at++)
             pmcsdk_buffer_printf(&pattern, *at != '/' ? "\\%c" : "%c", *at);
-        pmcsdk_buffer_text(&pattern, "/*.pmclog{,.gz}");
+        pmcsdk_buffer_text(&pattern, "/*.pmclog");
+        glob(pmcsdk_buffer_string(&pattern), before != 0 ? GLOB_APPEND : 0, NULL, logs);
+        pmcsdk_buffer_text(&pattern, ".gz");
     }
     glob(is_folder ? pmcsdk_buffer_string(&pattern) : path,
-         (before != 0 ? GLOB_APPEND : 0) | (is_folder ? GLOB_BRACE : GLOB_NOCHECK | GLOB_NOESCAPE),
+         (logs->gl_pathc != 0 ? GLOB_APPEND : 0) | (is_folder ? 0 : GLOB_NOCHECK | GLOB_NOESCAPE),
          NULL, logs);
     pmcsdk_buffer_free(&pattern);
     if (logs->gl_pathc == before)

@@ -22,6 +22,7 @@ void complain(const char *format, ...)
 
 int next_flag(int count, char **arguments, const char *letters, const struct option *long_forms)
 {
+    const char *last = arguments[count - 1]; /* only that can lack a value; musl then moves it */
     const int flag = getopt_long(count, arguments, letters, long_forms, NULL);
     const char letter[] = {'-', (char)optopt, '\0'};
 
@@ -29,7 +30,9 @@ int next_flag(int count, char **arguments, const char *letters, const struct opt
         return flag;
     complain(flag == ':' ? "%s needs a value; see 'pmcsdk %s --help'"
                          : "there is no flag '%s'; see 'pmcsdk %s --help'",
-             flag == '?' && optopt > 0 && optopt < 128 ? letter : arguments[optind - 1],
+             flag == ':'                  ? last
+             : optopt > 0 && optopt < 128 ? letter
+                                          : arguments[optind - 1],
              arguments[0]);
     return '?';
 }

@@ -70,11 +70,27 @@ static bool parse_length(const char *text, uint64_t *ns)
     return sum < 0x1p63L;
 }
 
+/* Z, UTC, +01, +0100 or +01:00. Returns what follows, or NULL. musl's strptime() has no %z. */
+static const char *take_zone(const char *text, long *seconds)
+{
+    const size_t word = strncasecmp(text, "UTC", 3) == 0 ? 3 : *text == 'Z';
+    struct tm offset = {0};
+
+    if (word != 0 || *text == '\0')
+        return text + word;
+    const char *rest = *text == '+' || *text == '-' ? strptime(text + 1, "%H", &offset) : NULL;
+    if (rest != NULL && isdigit((unsigned char)rest[*rest == ':']))
+        rest = strptime(rest + (*rest == ':'), "%M", &offset);
+    *seconds = (*text == '-' ? -60L : 60L) * (60 * offset.tm_hour + offset.tm_min);
+    return rest;
+}
+
 static bool parse_date(const char *text, uint64_t *ns)
 {
     static const char *const forms[] = {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y%m%dT%H%M%S",
                                         "%Y-%m-%dT%H:%M",    "%Y-%m-%d %H:%M",    "%Y-%m-%d"};
-    struct tm time = {0}, zone = {0};
+    struct tm time = {0};
+    long zone_seconds = 0;
     const char *rest = NULL;
     long double fraction = 0;
 
@@ -84,14 +100,10 @@ static bool parse_date(const char *text, uint64_t *ns)
     }
     if (rest == NULL || (*rest == '.' && !take_decimal(&rest, &fraction)))
         return false;
-    rest = skip_spaces(rest);
-    if (strncasecmp(rest, "UTC", 3) == 0)
-        rest += 3;
-    else if (*rest != '\0')
-        rest = strptime(rest, "%z", &zone);
+    rest = take_zone(skip_spaces(rest), &zone_seconds);
 
     const int day = time.tm_mday;
-    const int64_t seconds = (int64_t)timegm(&time) - zone.tm_gmtoff;
+    const int64_t seconds = (int64_t)timegm(&time) - zone_seconds;
     *ns = (uint64_t)seconds * NS_PER_S + (uint64_t)(fraction * NS_PER_S + 0.5L);
     return rest != NULL && *skip_spaces(rest) == '\0' && time.tm_mday == day && seconds > 0 &&
            seconds < INT64_MAX / (int64_t)NS_PER_S;

@@ -51,7 +51,7 @@ static bool is_steered_by_caller(void)
 
 static void load(void)
 {
-    void *library = dlopen(LIBPFM, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    void *library = pmcsdk_open_dependency(LIBPFM);
     bool complete = library != NULL;
 
 #define LOOK_UP(name)                                                                              \

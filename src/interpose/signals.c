@@ -71,10 +71,12 @@ PMCSDK_API sighandler_t signal(int signo, sighandler_t handler)
 }
 
 /* What signal() means in strict ISO C. */
+#if !LIBC_IS_MUSL
 PMCSDK_API sighandler_t __sysv_signal(int signo, sighandler_t handler)
 {
     return set_handler(NEXT(__sysv_signal), signo, handler, SA_RESETHAND | SA_NODEFER);
 }
+#endif
 
 /* ---- Alternate stacks ---- */
 

@@ -19,6 +19,9 @@
 #define IF_LARGE(bytes) ((size_t)(bytes) > PIPE_BUF ? ENDS_PART_WAY : ENDS_ON_TIMED_SOCKETS)
 #define IF_WAITALL(flags) (((flags)&MSG_WAITALL) != 0 ? ENDS_PART_WAY : ENDS_ON_TIMED_SOCKETS)
 
+/* glibc lets the kernel count the time down, and musl does not. */
+#define TIME_OF_SELECT (LIBC_IS_MUSL ? TIME_TIMEVAL : TIME_FIXED)
+
 /* clang-format off */
 /*    name                      its arguments  when a signal ends it  its time, and where  its mask */
 #define WAITS(X)                                                                                   \
@@ -30,30 +33,23 @@
     X(pause,                      1, ENDS_ALWAYS,           TIME_FIXED,           0, 0)            \
     X(sigsuspend,                 1, ENDS_ALWAYS,           TIME_FIXED,           0, 1)            \
     X(poll,                       3, ENDS_ALWAYS,           TIME_MILLISECONDS,    3, 0)            \
-    X(__poll_chk,                 4, ENDS_ALWAYS,           TIME_MILLISECONDS,    3, 0)            \
     X(ppoll,                      4, ENDS_ALWAYS,           TIME_TIMESPEC,        3, 4)            \
-    X(__ppoll_chk,                5, ENDS_ALWAYS,           TIME_TIMESPEC,        3, 4)            \
-    X(select,                     5, ENDS_ALWAYS,           TIME_FIXED,           0, 0)            \
+    X(select,                     5, ENDS_ALWAYS,           TIME_OF_SELECT,       5, 0)            \
     X(pselect,                    6, ENDS_ALWAYS,           TIME_TIMESPEC,        5, 6)            \
     X(epoll_wait,                 4, ENDS_ALWAYS,           TIME_MILLISECONDS,    4, 0)            \
     X(epoll_pwait,                5, ENDS_ALWAYS,           TIME_MILLISECONDS,    4, 5)            \
-    X(epoll_pwait2,               5, ENDS_ALWAYS,           TIME_TIMESPEC,        4, 5)            \
     X(sem_timedwait,              2, ENDS_ALWAYS,           TIME_FIXED,           0, 0)            \
-    X(sem_clockwait,              3, ENDS_ALWAYS,           TIME_FIXED,           0, 0)            \
     X(semop,                      3, ENDS_ALWAYS,           TIME_FIXED,           0, 0)            \
     X(semtimedop,                 4, ENDS_ALWAYS,           TIME_TIMESPEC,        4, 0)            \
     X(msgrcv,                     5, ENDS_ALWAYS,           TIME_FIXED,           0, 0)            \
     X(msgsnd,                     4, ENDS_ALWAYS,           TIME_FIXED,           0, 0)            \
     X(aio_suspend,                3, ENDS_ALWAYS,           TIME_TIMESPEC,        3, 0)            \
-    X(aio_suspend64,              3, ENDS_ALWAYS,           TIME_TIMESPEC,        3, 0)            \
     X(accept,                     3, ENDS_ON_TIMED_SOCKETS, TIME_TO_RECEIVE,      1, 0)            \
     X(accept4,                    4, ENDS_ON_TIMED_SOCKETS, TIME_TO_RECEIVE,      1, 0)            \
     X(connect,                    3, ENDS_ON_TIMED_SOCKETS, TIME_TO_CONNECT,      1, 0)            \
     X(read,                       3, ENDS_ON_TIMED_SOCKETS, TIME_TO_RECEIVE,      1, 0)            \
-    X(__read_chk,                 4, ENDS_ON_TIMED_SOCKETS, TIME_TO_RECEIVE,      1, 0)            \
     X(readv,                      3, ENDS_ON_TIMED_SOCKETS, TIME_TO_RECEIVE,      1, 0)            \
     X(recv,                       4, IF_WAITALL(d),         TIME_TO_RECEIVE,      1, 0)            \
-    X(__recv_chk,                 5, IF_WAITALL(e),         TIME_TO_RECEIVE,      1, 0)            \
     X(recvfrom,                   6, IF_WAITALL(d),         TIME_TO_RECEIVE,      1, 0)            \
     X(recvmsg,                    3, IF_WAITALL(c),         TIME_TO_RECEIVE,      1, 0)            \
     X(recvmmsg,                   5, ENDS_ON_TIMED_SOCKETS, TIME_TO_RECEIVE,      1, 0)            \
@@ -64,7 +60,6 @@
     X(sendmsg,                    3, ENDS_PART_WAY,         TIME_TO_SEND,         1, 0)            \
     X(sendmmsg,                   4, ENDS_PART_WAY,         TIME_TO_SEND,         1, 0)            \
     X(sendfile,                   4, ENDS_PART_WAY,         TIME_TO_SEND,         1, 0)            \
-    X(sendfile64,                 4, ENDS_PART_WAY,         TIME_TO_SEND,         1, 0)            \
     X(sem_wait,                   1, ENDS_NEVER,            TIME_FIXED,           0, 0)            \
     X(waitpid,                    3, ENDS_NEVER,            TIME_FIXED,           0, 0)            \
     X(fsync,                      1, ENDS_NEVER,            TIME_FIXED,           0, 0)            \
@@ -76,8 +71,18 @@
     X(pthread_rwlock_wrlock,      1, ENDS_NEVER,            TIME_FIXED,           0, 0)            \
     X(pthread_cond_wait,          2, ENDS_NEVER,            TIME_FIXED,           0, 0)            \
     X(pthread_cond_timedwait,     3, ENDS_NEVER,            TIME_FIXED,           0, 0)            \
-    X(pthread_cond_clockwait,     4, ENDS_NEVER,            TIME_FIXED,           0, 0)            \
-    WAITS_OF_WIDE_TIME(X)
+    ONLY_GLIBC(WAITS_OF_GLIBC(X)) WAITS_OF_WIDE_TIME(X)
+
+#define WAITS_OF_GLIBC(X)                                                                          \
+    X(__poll_chk,                 4, ENDS_ALWAYS,           TIME_MILLISECONDS,    3, 0)            \
+    X(__ppoll_chk,                5, ENDS_ALWAYS,           TIME_TIMESPEC,        3, 4)            \
+    X(epoll_pwait2,               5, ENDS_ALWAYS,           TIME_TIMESPEC,        4, 5)            \
+    X(sem_clockwait,              3, ENDS_ALWAYS,           TIME_FIXED,           0, 0)            \
+    X(aio_suspend64,              3, ENDS_ALWAYS,           TIME_TIMESPEC,        3, 0)            \
+    X(__read_chk,                 4, ENDS_ON_TIMED_SOCKETS, TIME_TO_RECEIVE,      1, 0)            \
+    X(__recv_chk,                 5, IF_WAITALL(e),         TIME_TO_RECEIVE,      1, 0)            \
+    X(sendfile64,                 4, ENDS_PART_WAY,         TIME_TO_SEND,         1, 0)            \
+    X(pthread_cond_clockwait,     4, ENDS_NEVER,            TIME_FIXED,           0, 0)
 
 /* What a 32-bit program calls if it is built with _TIME_BITS=64. */
 #if __TIMESIZE == 32
@@ -133,7 +138,7 @@ static inline __attribute__((always_inline)) bool is_plain(const struct wrapped_
 READS_HOST_MEMORY static inline bool is_free_mutex(const struct wrapped_wait *wait, long mutex)
 {
     return wait->awaited == AWAITS_MUTEX && LOAD(wait->next, RELAXED) != NULL &&
-           LOAD(((const pthread_mutex_t *)mutex)->__data.__lock, RELAXED) == 0;
+           LOAD(*mutex_word((const pthread_mutex_t *)mutex), RELAXED) == 0;
 }
 
 #define WAIT_HERE(wait, kind, ...)                                                                 \
@@ -205,8 +210,10 @@ PMCSDK_API int sigwait(const sigset_t *set, int *signo)
 
 static void note_option(int level, int option)
 {
-    if (level == SOL_SOCKET && (option == SO_RCVTIMEO_OLD || option == SO_SNDTIMEO_OLD ||
-                                option == SO_RCVTIMEO_NEW || option == SO_SNDTIMEO_NEW))
+    const int wide_receive = 66, wide_send = 67; /* SO_RCVTIMEO_NEW and SO_SNDTIMEO_NEW */
+
+    if (level == SOL_SOCKET && (option == SO_RCVTIMEO || option == SO_SNDTIMEO ||
+                                option == wide_receive || option == wide_send))
         FETCH_OR(pmcsdk_waits.needs, NEED_SOCKETS, RELAXED);
 }
 

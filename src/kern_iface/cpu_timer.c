@@ -1,11 +1,15 @@
 #include "src/kern_iface/source.h"
 
+#ifndef sigev_notify_thread_id /* as in glibc before 2.41 */
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
 static int open_with(struct source *source, pid_t tid, int signo, int cookie)
 {
     struct sigevent event = {
         .sigev_value.sival_int = cookie, .sigev_signo = signo, .sigev_notify = SIGEV_THREAD_ID};
 
-    event._sigev_un._tid = tid; /* sigev_notify_thread_id, which older glibc does not name */
+    event.sigev_notify_thread_id = tid;
     const long result = SYS(timer_create, thread_cpu_clock(tid), &event, &source->handle);
     source->open = result == 0;
     return (int)result;

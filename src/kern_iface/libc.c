@@ -1,7 +1,11 @@
 #include "src/kern_iface/libc.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
 
 /* Clang links a sanitizer's runtime into the executable, with weak definitions of the functions
  * that it intercepts. If libpmcsdk.a is there too, ours replace them, and must call them. */
@@ -39,6 +43,37 @@ void pmcsdk_hide_from_thread_sanitizer(bool is_hidden)
         (is_hidden ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd)("", 0);
 }
 
+/* musl expands $ORIGIN only in a run path. */
+void *pmcsdk_open_library(const char *name, int more_flags)
+{
+    const int flags = RTLD_NOW | RTLD_LOCAL | more_flags;
+    const size_t origin_bytes = strlen("$ORIGIN");
+    char *path = NULL;
+    Dl_info self;
+
+    if (!LIBC_IS_MUSL || strncmp(name, "$ORIGIN", origin_bytes) != 0 || getauxval(AT_SECURE) != 0 ||
+        dladdr(functions, &self) == 0 || self.dli_fname[0] != '/' ||
+        asprintf(&path, "%.*s%s", (int)(strrchr(self.dli_fname, '/') - self.dli_fname),
+                 self.dli_fname, name + origin_bytes) < 0)
+        return dlopen(name, flags);
+    void *library = dlopen(path, flags);
+    free(path);
+    return library;
+}
+
+void *pmcsdk_open_dependency(const char *name)
+{
+    char brought[64];
+
+    (void)snprintf(brought, sizeof brought, "$ORIGIN/pmcsdk/%s", name);
+    void *library = LIBC_IS_MUSL ? pmcsdk_open_library(brought, RTLD_NODELETE) : NULL;
+    if (library == NULL)
+        library = pmcsdk_open_library(name, RTLD_NODELETE);
+    if (LIBC_IS_MUSL && library != NULL)
+        (void)dlerror(); /* musl keeps an error until it is read */
+    return library;
+}
+
 any_function *pmcsdk_find_function(void *library, const char *name)
 {
     const union {
@@ -57,6 +92,9 @@ static bool are_in_one_object(uintptr_t a, uintptr_t b)
            first.dli_fbase == second.dli_fbase;
 }
 
+#if LIBC_IS_MUSL
+#define newest_version(name, found) (found)
+#else
 /* Before glibc 2.36, RTLD_NEXT finds the oldest version of a function, and these have old ones that
  * work on other structs. */
 static any_function *newest_version(const char *name, any_function *found)
@@ -78,6 +116,7 @@ static any_function *newest_version(const char *name, any_function *found)
     }
     return found;
 }
+#endif
 
 any_function *pmcsdk_libc_find_next(const char *name)
 {
@@ -114,9 +153,20 @@ size_t pmcsdk_libc_least_stack_bytes(const pthread_attr_t *attributes)
     return ask != NULL ? ((size_t(*)(const pthread_attr_t *))ask)(attributes) : 0;
 }
 
+/* Linux says so from 5.14 on. Before that, no x86 needed more than a page. */
+size_t pmcsdk_signal_frame_bytes(void)
+{
+#ifdef _SC_MINSIGSTKSZ
+    return max_u64(getauxval(AT_MINSIGSTKSZ), (size_t)sysconf(_SC_MINSIGSTKSZ));
+#else
+    const size_t said = getauxval(AT_MINSIGSTKSZ);
+    return max_u64(said != 0 ? said : MIN_PAGE_BYTES, MINSIGSTKSZ);
+#endif
+}
+
 void pmcsdk_libc_resolve(void)
 {
-    if (LOAD(least_stack, RELAXED) == NULL)
+    if (!LIBC_IS_MUSL && LOAD(least_stack, RELAXED) == NULL)
         STORE(least_stack, pmcsdk_find_function(RTLD_DEFAULT, "__pthread_get_minstack"), RELAXED);
     for (int function = 0; function < LIBC_FUNCTIONS; function++)
         pmcsdk_libc_next((enum libc_function)function);

@@ -1,7 +1,7 @@
 /* The functions that our wrappers stand in front of. */
 #pragma once
 
-#include "src/base/util.h"
+#include "src/base/which_libc.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -30,11 +30,18 @@ any_function *pmcsdk_libc_find_next(const char *name);
 
 #define NEXT(name) ((__typeof__(&(name)))pmcsdk_libc_next(LIBC_##name))
 
-/* libc's own, which no wrapper and no sanitizer stands in front of. */
+/* libc's own, which no wrapper and no sanitizer stands in front of. musl does not export it. */
+#if LIBC_IS_MUSL
+#define __sigaction NEXT(sigaction)
+#else
 int __sigaction(int signo, const struct sigaction *action, struct sigaction *old);
+#endif
 
 /* How much of a new thread's stack glibc needs, which includes the host's thread-local data. */
 size_t pmcsdk_libc_least_stack_bytes(const pthread_attr_t *attributes);
+
+/* The most that the kernel puts on a stack for a signal. */
+size_t pmcsdk_signal_frame_bytes(void);
 
 /* Whether the host was built with that sanitizer; each has rules of its own. Signal-safe. */
 bool pmcsdk_under_address_sanitizer(void);
@@ -42,6 +49,12 @@ bool pmcsdk_under_thread_sanitizer(void);
 
 /* ThreadSanitizer sees our calls of memcpy(), but not the locks of our own that order them. */
 void pmcsdk_hide_from_thread_sanitizer(bool is_hidden);
+
+/* dlopen(), apart from the host's own libraries. A name may begin with "$ORIGIN/". */
+void *pmcsdk_open_library(const char *name, int more_flags);
+
+/* One that a tree for musl has brought along, or else the system's. */
+void *pmcsdk_open_dependency(const char *name);
 
 /* dlsym() for a function, which ISO C has no cast for. */
 any_function *pmcsdk_find_function(void *library, const char *name);

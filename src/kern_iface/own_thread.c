@@ -31,7 +31,7 @@ static void leave_real_time_class(void)
         SYS(sched_setscheduler, 0, SCHED_OTHER, &ordinary);
 }
 
-/* All but those that glibc needs for setuid(). That waits for every thread to take one, under a
+/* All but those that libc needs for setuid(). That waits for every thread to take one, under a
  * lock that pthread_create() needs. */
 static signal_set blockable_signals(void)
 {
@@ -131,6 +131,21 @@ static void discard_new_signals(signal_set were_pending)
 }
 
 /* The caller's own stack may be small, so even the contexts are kept on the new one. */
+static void run_on(char *stack)
+{
+#if LIBC_IS_MUSL
+    pmcsdk_arch_call_on_stack(run_in_place, stack + DEEP_STACK_BYTES);
+#else
+    ucontext_t *home = (ucontext_t *)(stack + DEEP_STACK_BYTES) - 1, *away = home - 1;
+
+    getcontext(away);
+    away->uc_stack = (stack_t){.ss_sp = stack, .ss_size = (size_t)((char *)away - stack)};
+    away->uc_link = home;
+    makecontext(away, run_in_place, 0);
+    swapcontext(home, away);
+#endif
+}
+
 static int stand_in(const struct own_thread *thread)
 {
     const size_t guard_bytes = 64 * KIB;
@@ -139,7 +154,6 @@ static int stand_in(const struct own_thread *thread)
 
     if (stack == NULL)
         return -ENOMEM;
-    ucontext_t *home = (ucontext_t *)(stack + DEEP_STACK_BYTES) - 1, *away = home - 1;
     const signal_set mask = sys_mask(SIG_BLOCK, blockable_signals());
     const bool was_own = is_own;
 
@@ -147,11 +161,7 @@ static int stand_in(const struct own_thread *thread)
     SYS(rt_sigpending, &were_pending, sizeof were_pending);
     is_own = true;
     standing_in_for = thread;
-    getcontext(away);
-    away->uc_stack = (stack_t){.ss_sp = stack, .ss_size = (size_t)((char *)away - stack)};
-    away->uc_link = home;
-    makecontext(away, run_in_place, 0);
-    swapcontext(home, away);
+    run_on(stack);
     standing_in_for = NULL;
     is_own = was_own;
     discard_new_signals(were_pending);

@@ -6,9 +6,9 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-/* Shows that a descriptor which sends no signal is ours. glibc keeps this signal for itself, so no
+/* Shows that a descriptor which sends no signal is ours. libc keeps this signal for itself, so no
  * file of the host's has it. */
-enum { SILENT_SIGNAL = __SIGRTMIN };
+enum { SILENT_SIGNAL = FIRST_LIBC_SIGNAL };
 
 /* Enables the signal. The owner is set first, so that it can never go to another thread. */
 static long direct_signal(long fd, pid_t tid, int signo)

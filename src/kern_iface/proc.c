@@ -165,7 +165,7 @@ signal_set pmcsdk_proc_blocked_signals(pid_t tid)
     char path[PROC_PATH_BYTES];
 
     pmcsdk_proc_thread_path(tid, "status", path);
-    return status_field(path, "\nSigBlk:", 16, false);
+    return signals_of_bits(status_field(path, "\nSigBlk:", 16, false));
 }
 
 uint64_t pmcsdk_proc_pending_signals(void)
@@ -197,6 +197,8 @@ uint64_t pmcsdk_proc_queued_ns(pid_t tid)
 /* Not preadv(): a seccomp filter that allows a dump at all allows this. */
 static long read_at(int fd, void *out, size_t bytes, uintptr_t offset)
 {
+    if (ARCH_PAIRS_REGISTERS && IS_BIG_ENDIAN)
+        return SYS(pread64, fd, out, bytes, 0, 0, offset);
     return SYS(pread64, fd, out, bytes, offset, ARCH_PAIRS_REGISTERS ? offset : 0, 0);
 }
 

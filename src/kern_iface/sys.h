@@ -3,6 +3,7 @@
 #pragma once
 
 #include "src/arch/arch.h"
+#include "src/base/which_libc.h"
 
 #include <assert.h>
 #include <fcntl.h>
@@ -102,10 +103,16 @@ typedef shared_u64 signal_set;
 
 #define ALL_SIGNALS (~(signal_set)0)
 
+/* From a number whose bit 0 is signal 1. The kernel's set is of longs, with the lowest first. */
+static inline signal_set signals_of_bits(uint64_t bits)
+{
+    return IS_BIG_ENDIAN && sizeof(long) == 4 ? bits << 32 | bits >> 32 : bits;
+}
+
 /* Signal 0 stands for none. */
 static inline signal_set signal_bit(int signo)
 {
-    return signo > 0 && signo <= 64 ? (signal_set)1 << (signo - 1) : 0;
+    return signo > 0 && signo <= 64 ? signals_of_bits(UINT64_C(1) << (signo - 1)) : 0;
 }
 
 static inline signal_set signals_in(const sigset_t *set)

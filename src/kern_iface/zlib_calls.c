@@ -9,7 +9,7 @@ static bool is_loaded;
 
 static bool load(void)
 {
-    void *library = dlopen(ZLIB_FILE, RTLD_NOW | RTLD_LOCAL);
+    void *library = pmcsdk_open_dependency(ZLIB_FILE);
     bool all = library != NULL;
 
 #define FIND(name)                                                                                 \

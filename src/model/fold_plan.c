@@ -23,8 +23,9 @@ struct planner {
 
 static uint32_t row_bytes(const struct table *table, uint32_t index)
 {
-    /* Two arrays, which are three quarters full on average, and have left as much again behind. */
-    const size_t slots = 6 * sizeof(void *);
+    /* Two arrays, which are three quarters full on average, and have left as much again behind.
+     * Every port counts wide pointers, and so makes the same plan. */
+    const size_t slots = 6 * sizeof(uint64_t);
 
     return (uint32_t)(sizeof(struct table_entry) + table->value_bytes + slots +
                       round_up(table->entries[index]->key_bytes + 1, 8));

@@ -1,5 +1,6 @@
 #include "src/modules/loader_list.h"
 
+#include "src/base/which_libc.h"
 #include "src/modules/loaded_memory.h"
 
 #include <limits.h>
@@ -25,6 +26,11 @@ struct chained_debug {
     struct r_debug base;
     const struct chained_debug *next;
 };
+
+#if LIBC_IS_MUSL
+extern const struct r_debug *_dl_debug_addr;
+#define _r_debug (*_dl_debug_addr)
+#endif
 
 /* A program that names _r_debug has a stale copy of it, so its DT_DEBUG comes first. */
 static const struct chained_debug *find_first_namespace(void)

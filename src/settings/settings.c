@@ -2,6 +2,7 @@
 
 #include "src/base/parse_units.h"
 #include "src/base/warnings.h"
+#include "src/base/which_libc.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -18,14 +19,29 @@ static const char *const backends[] = {[PMCSDK_BACKEND_AUTO] = "auto",
 
 /* ---- Signals, as people type them ---- */
 
+/* NULL if it has none. */
+static const char *short_name_of(int signo)
+{
+    /* clang-format off */
+#define ROW(name) [SIG##name] = #name
+    static const char names[FIRST_LIBC_SIGNAL][sizeof "STKFLT"] = {
+        ROW(HUP),  ROW(INT),  ROW(QUIT), ROW(ILL),    ROW(TRAP), ROW(ABRT),  ROW(BUS),  ROW(FPE),
+        ROW(KILL), ROW(USR1), ROW(SEGV), ROW(USR2),   ROW(PIPE), ROW(ALRM),  ROW(TERM), ROW(STKFLT),
+        ROW(CHLD), ROW(CONT), ROW(STOP), ROW(TSTP),   ROW(TTIN), ROW(TTOU),  ROW(URG),  ROW(XCPU),
+        ROW(XFSZ), ROW(PROF), ROW(POLL), ROW(VTALRM), ROW(PWR),  ROW(WINCH), ROW(SYS)};
+    /* clang-format on */
+
+    return signo > 0 && signo < FIRST_LIBC_SIGNAL ? names[signo] : NULL;
+}
+
 struct signal_name pmcsdk_signal_name(int signo)
 {
     struct signal_name name;
 
     if (signo >= SIGRTMIN && signo <= SIGRTMAX)
         (void)snprintf(name.text, sizeof name.text, "SIGRTMIN+%d", signo - SIGRTMIN);
-    else if (sigabbrev_np(signo) != NULL)
-        (void)snprintf(name.text, sizeof name.text, "SIG%s", sigabbrev_np(signo));
+    else if (short_name_of(signo) != NULL)
+        (void)snprintf(name.text, sizeof name.text, "SIG%s", short_name_of(signo));
     else
         (void)snprintf(name.text, sizeof name.text, "%d", signo);
     return name;
@@ -52,7 +68,7 @@ static int signal_named(const char *text)
         return from_min ? SIGRTMIN + (int)number : SIGRTMAX - (int)number;
     }
     for (int signo = 1; signo < SIGRTMIN; signo++)
-        if (sigabbrev_np(signo) != NULL && strcasecmp(text, sigabbrev_np(signo)) == 0)
+        if (short_name_of(signo) != NULL && strcasecmp(text, short_name_of(signo)) == 0)
             return signo;
     return 0;
 }
@@ -70,7 +86,7 @@ static int parse_signal(const char *text, const char *keyword, int *signo, struc
     if (*signo == 0)
         return pmcsdk_fail(why, EINVAL, "expected '%s', or a signal such as USR2, 12 or RTMIN+3",
                            keyword);
-    bool usable = *signo >= SIGRTMIN || sigabbrev_np(*signo) != NULL;
+    bool usable = *signo >= SIGRTMIN || short_name_of(*signo) != NULL;
     for (size_t i = 0; i < COUNT_OF(taken); i++)
         usable &= *signo != taken[i];
     if (!usable)

@@ -18,7 +18,8 @@ static signal_set ignored_among(signal_set signals)
     struct sigaction action;
 
     for (int signo = 1; signo < NSIG; signo++) {
-        const bool is_libcs = signo >= __SIGRTMIN && signo < SIGRTMIN; /* asking would set errno */
+        const bool is_libcs =
+            signo >= FIRST_LIBC_SIGNAL && signo < SIGRTMIN; /* asking would set errno */
 
         if ((signals & signal_bit(signo)) != 0 && !is_libcs &&
             NEXT(sigaction)(signo, NULL, &action) == 0 && ignores(signo, &action))

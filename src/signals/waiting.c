@@ -25,6 +25,7 @@ struct wait_state {
     signal_set blocked; /* by us */
     sigset_t mask;
     union {
+        struct timeval coarse;
         struct timespec plain;
         struct timespec64 wide;
     } left;
@@ -48,7 +49,7 @@ static bool is_masked_by_a_handler(int signo)
     struct sigaction action;
 
     for (int other = 1; other < NSIG; other++)
-        if ((faults & signal_bit(other)) == 0 && (other < __SIGRTMIN || other >= SIGRTMIN) &&
+        if ((faults & signal_bit(other)) == 0 && (other < FIRST_LIBC_SIGNAL || other >= SIGRTMIN) &&
             __sigaction(other, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
             action.sa_handler != SIG_IGN && action.sa_sigaction != pmcsdk_on_signal &&
             (signals_in(&action.sa_mask) & signal_bit(signo)) != 0)
@@ -183,6 +184,14 @@ static bool shorten(const struct wrapped_wait *wait, long *time, struct wait_sta
         *time = (long)excess((unsigned)*time, passed_ns / NS_PER_US);
     } else if (wait->time == TIME_MILLISECONDS) {
         *time = (long)excess((unsigned)*time, passed_ns / NS_PER_MS);
+    } else if (wait->time == TIME_TIMEVAL) {
+        const struct timeval *coarse = (const struct timeval *)*time;
+        const struct timespec64 left = less(
+            (struct timespec64){coarse->tv_sec, coarse->tv_usec * (int64_t)NS_PER_US}, passed_ns);
+
+        state->left.coarse =
+            (struct timeval){(time_t)left.seconds, (long)left.ns / (long)NS_PER_US};
+        *time = (long)&state->left;
     } else if (wait->time == TIME_TIMESPEC64) { /* whose nanoseconds are a long, and padding */
         state->left.wide = less((struct timespec64){wide->seconds, (long)wide->ns}, passed_ns);
         *time = (long)&state->left;
@@ -223,8 +232,8 @@ WAIT_CODE long pmcsdk_wait(struct wrapped_wait *wait, enum wait_kind kind,
     const bool can_end = kind == ENDS_ALWAYS || kind == ENDS_PART_WAY ||
                          (kind == ENDS_ON_TIMED_SOCKETS && (needs & NEED_SOCKETS) != 0);
     struct thread_state *self = (needs & NEED_PLACES) != 0 ? this_thread() : NULL;
-    const bool has_time = wait->time_argument != 0;
-    long *time = &arguments[wait->time_argument - has_time];
+    const bool has_time = wait->time != TIME_FIXED;
+    long *time = &arguments[has_time ? wait->time_argument - 1 : 0];
     const int host_errno = errno;
     struct wait_state state;
     long result;

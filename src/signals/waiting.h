@@ -33,6 +33,7 @@ enum wait_time {
     TIME_SECONDS,
     TIME_MICROSECONDS,
     TIME_MILLISECONDS,
+    TIME_TIMEVAL,
     TIME_TIMESPEC,
     TIME_TIMESPEC64,
     TIME_WITH_REST,       /* the next argument gets what is left */

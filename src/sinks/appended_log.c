@@ -30,7 +30,17 @@ enum state { LOG_OFF, LOG_RUNNING, LOG_CLOSING, LOG_CLOSED };
 /* Guards everything below but the file, which is the thread's. It comes after the dumps' lock and
  * before the collector's. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t changed;
+
+__attribute__((constructor(101))) static void make_condition(void)
+{
+    pthread_condattr_t attributes;
+
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&changed, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
 
 static struct {
     enum state state;
@@ -276,7 +286,7 @@ static void await_work(void)
 
     if (!logging.must_leave && logging.flushes_asked == logging.flushes_done &&
         (logging.failure != 0 || logging.records.pending.size == 0))
-        pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &due);
+        pthread_cond_timedwait(&changed, &lock, &due);
 }
 
 static void keep_logging(void *unused)
@@ -457,7 +467,7 @@ void pmcsdk_logging_forget(void)
     clear_state();
     pmcsdk_log_file_clear(&logging.file);
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    make_condition();
 }
 
 bool pmcsdk_logging_tend(bool is_behind, bool may_name)

@@ -102,7 +102,7 @@ static int open_source(const struct shrinker *self)
         return -ESTALE;
     }
     (void)!fchown(self->draft.fd, status.st_uid, status.st_gid);
-    fchmod(self->draft.fd, status.st_mode & ACCESSPERMS);
+    fchmod(self->draft.fd, status.st_mode & 0777);
     return fd;
 }
 

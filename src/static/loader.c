@@ -10,6 +10,7 @@
 /* ---- The list of objects: the program, and the kernel's vDSO ---- */
 
 struct r_debug pmcsdk_static__r_debug;
+const struct r_debug *pmcsdk_static__dl_debug_addr = &pmcsdk_static__r_debug;
 
 static void describe(struct link_map *entry, uintptr_t bias, const ElfW(Phdr) * headers,
                      size_t count)

@@ -14,6 +14,7 @@ struct named_function {
 extern const struct named_function pmcsdk_static_libc[];
 
 extern struct r_debug pmcsdk_static__r_debug;
+extern const struct r_debug *pmcsdk_static__dl_debug_addr; /* musl's name */
 
 void *pmcsdk_static_dlopen(const char *file, int mode);
 void *pmcsdk_static_dlsym(void *library, const char *name);

@@ -17,7 +17,11 @@
 enum stage { STAGE_STARTING, STAGE_RUNNING, STAGE_ENDING };
 
 /* libc's clone(), by the name that no sanitizer stands in front of. */
+#if LIBC_IS_MUSL
+#define __clone clone
+#else
 int __clone(int (*body)(void *argument), void *stack, int flags, void *argument, ...);
+#endif
 
 /* Code for the two new processes. They share our memory and even our thread-local data, on stacks
  * that no sanitizer knows. So they make only raw system calls. */

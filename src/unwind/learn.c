@@ -23,15 +23,26 @@ static void forget_range(uintptr_t start, uintptr_t end)
     pmcsdk_rule_cache_forget(watched_rules, start, end);
 }
 
+/* musl leaves it to libucontext. */
+#if LIBC_IS_MUSL
+#pragma weak makecontext
+#endif
+
 static void never_runs(void) {}
 
 /* The address to which the first function of a makecontext() fiber returns. */
 static uintptr_t find_fiber_root(void)
 {
     uintptr_t stack[64] = {0};
-    ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
+    ucontext_t context = {0};
+    void (*const volatile make)(ucontext_t *, void (*)(void), int, ...) = makecontext;
 
-    makecontext(&context, never_runs, 0);
+    if (make == NULL)
+        return 0;
+    if (ARCH_HAS_LINK && !LIBC_IS_MUSL)
+        getcontext(&context); /* 32-bit PowerPC's has a pointer into itself */
+    context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    make(&context, never_runs, 0);
     return ARCH_HAS_LINK ? arch_context_register(&context, ARCH_LINK)
                          : *(const uintptr_t *)arch_context_register(&context, ARCH_SP);
 }
@@ -119,24 +130,24 @@ static void draft_fiber_end(void)
 }
 
 /* The dynamic loader's entry code, which runs every library's constructors, describes itself with
- * nothing, and on ARM neither does a program's. It reaches to the next function. Where there is no
- * list of those, it makes two calls: the loader's last runs the constructors, and a program's is of
- * abort(). */
+ * nothing, and on ARM or musl neither does a program's. It reaches to the next function. Where
+ * there is no list of those, it ends with a call: musl's first, or glibc's second. */
 static void draft_entry(struct loaded_reader *module, const struct machine_code *code)
 {
     const bool is_loader = module->placement->start == getauxval(AT_BASE);
     const bool is_program = pmcsdk_address_map_at(getauxval(AT_ENTRY)) == module->placement;
+    const unsigned calls = LIBC_IS_MUSL ? 1 : ARCH_TABLE_SEGMENT != PT_NULL ? 2 : 0;
     ElfW(Ehdr) header;
 
-    if (!(is_loader || (is_program && ARCH_TABLE_SEGMENT != PT_NULL)) ||
+    if (!(is_loader || (is_program && calls != 0)) ||
         !pmcsdk_loaded_read(module, module->placement->start, &header, sizeof header))
         return;
     const uintptr_t entry = module->placement->bias + header.e_entry;
     const struct eh_index index = loaded_eh_index(module);
-    const uintptr_t end = ARCH_TABLE_SEGMENT != PT_NULL
-                              ? pmcsdk_read_past_calls(code, entry, 2)
+    const uintptr_t end = calls != 0
+                              ? pmcsdk_read_past_calls(code, entry, calls)
                               : pmcsdk_eh_index_start(&index, pmcsdk_eh_index_rank(&index, entry));
-    if (pmcsdk_eh_index_enclosing(&index, entry) == 0)
+    if (LIBC_IS_MUSL || pmcsdk_eh_index_enclosing(&index, entry) == 0)
         draft_range(NULL, round_down(entry, ARCH_MODES), round_down(end, ARCH_MODES),
                     plain_rule(RULE_ROOT));
 }

@@ -186,7 +186,7 @@ int pmcsdk_libunwind_load(struct error *error)
 
     if (library.space != NULL)
         return 0;
-    void *handle = dlopen(ARCH_LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
+    void *handle = pmcsdk_open_dependency(ARCH_LIBUNWIND);
     if (handle == NULL || !find_functions(handle)) {
         const char *why = dlerror();
         return pmcsdk_fail(error, ELIBACC, "cannot load libunwind (%s); install libunwind8",

@@ -44,12 +44,11 @@ __attribute__((noinline)) static void inner(struct trial *trial)
 {
     ucontext_t context = {0};
 
-    if (getcontext(&context) == 0) {
-        trial->cursor = cursor_from_context(&context);
-        trial->cursor.pc = arch_call_address(trial->cursor.pc);
-        trial->cursor.link = 0;
-        pmcsdk_address_map_pinned(walk, trial);
-    }
+    ARCH_GET_CONTEXT(&context);
+    trial->cursor = cursor_from_context(&context);
+    trial->cursor.pc = arch_call_address(trial->cursor.pc);
+    trial->cursor.link = 0;
+    pmcsdk_address_map_pinned(walk, trial);
     trial->returns[0] = (uintptr_t)__builtin_return_address(0);
 }
 

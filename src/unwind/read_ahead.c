@@ -2,7 +2,11 @@
 
 #include "src/kern_iface/chunks.h"
 
+#include <string.h>
+
 enum { WORD = sizeof(uintptr_t), MAX_STEPS = 2048, MAX_BRANCHES = 32, SEEN_SLOTS = 2 * MAX_STEPS };
+
+enum { BEGINS_INSTRUCTION = 1, BEGINS_FRAME = 2 };
 
 /* All the paths from one instruction. The address map's lock guards it. */
 static struct search {
@@ -19,6 +23,8 @@ static struct search {
         uintptr_t pc;
         unsigned search;
     } seen[SEEN_SLOTS];
+
+    uint8_t marks[2 * RULE_PAGE_BYTES]; /* of the page before, and of this one */
 } * search;
 
 /* ---- Between rules and machines ---- */
@@ -152,14 +158,26 @@ static unwind_rule end_thread(void)
     return plain_rule(RULE_NONE);
 }
 
+/* A function that calls has a frame. So a path that returns with none has run on, from a call that
+ * does not return, into the next function. With a link register, that shows by itself. */
+static unwind_rule unless_run_on(unwind_rule rule, struct formula sp_at_call)
+{
+    return !ARCH_HAS_LINK && sp_at_call.origin == ARCH_SP && rule_kind_of(rule) == RULE_FROM_SP &&
+                   (intptr_t)rule_offset(rule) <= sp_at_call.offset + WORD
+               ? plain_rule(RULE_NONE)
+               : rule;
+}
+
 static unwind_rule follow_path(struct machine *machine)
 {
+    struct formula sp_at_call = {.origin = NO_ORIGIN};
+
     for (;;) {
         const uintptr_t pc = machine->pc;
         const unwind_rule drafted = drafted_rule(pc);
 
         if (rule_is_ordinary(drafted))
-            return return_by_rule(machine, drafted);
+            return unless_run_on(return_by_rule(machine, drafted), sp_at_call);
         if (rule_kind_of(drafted) == RULE_ROOT)
             return end_thread();
         /* The page is read backwards, so what lies ahead has had its own search. */
@@ -169,7 +187,7 @@ static unwind_rule follow_path(struct machine *machine)
 
         const enum flow flow = pmcsdk_arch_execute(machine);
         if (flow == FLOW_RETURN)
-            return rule_of(machine);
+            return unless_run_on(rule_of(machine), sp_at_call);
         if (flow == FLOW_EXIT)
             return end_thread();
         if (flow == FLOW_LOST)
@@ -179,8 +197,7 @@ static unwind_rule follow_path(struct machine *machine)
         if (flow == FLOW_BRANCH)
             leave_branch_for_later(machine);
         if (flow == FLOW_CALL) {
-            /* If the callee never returns, what follows may be the next function. That would return
-             * by the link register, so the mistake shows. */
+            sp_at_call = machine->registers[ARCH_SP];
             machine_spoil(machine, ARCH_LINK);
             const unwind_rule rule = return_by_table(machine, pc);
             if (rule_is_ordinary(rule))
@@ -221,19 +238,76 @@ static unwind_rule find_rule(const struct machine_code *code, uintptr_t pc)
     return search->fallback;
 }
 
+/* ---- Where instructions and functions begin ---- */
+
+static uint8_t marks_at(uintptr_t pc)
+{
+    const uintptr_t at = pc - (search->draft->page - RULE_PAGE_BYTES);
+    return at < sizeof search->marks ? search->marks[round_down(at, ARCH_INSTRUCTION_BYTES)] : 0;
+}
+
+/* For the whole of the instruction at `at`, as far as it lacks a better one. */
 static void set_rule(size_t at, unwind_rule rule)
 {
-    for (size_t i = 0; i < ARCH_INSTRUCTION_BYTES; i++)
-        search->draft->rules[round_down(at, ARCH_INSTRUCTION_BYTES) + i] = rule;
+    const unwind_rule old = search->draft->rules[at];
+
+    at = round_down(at, ARCH_INSTRUCTION_BYTES);
+    do
+        search->draft->rules[at++] = rule;
+    while (at < RULE_PAGE_BYTES &&
+           (at % ARCH_INSTRUCTION_BYTES != 0 ||
+            (search->marks[RULE_PAGE_BYTES + at] == 0 && search->draft->rules[at] == old)));
+}
+
+static void mark_evenly(const struct machine_code *code)
+{
+    const uintptr_t first = search->draft->page - RULE_PAGE_BYTES + search->draft->mode;
+    const struct machine machine = {.code = code};
+
+    for (size_t at = 0; at < sizeof search->marks; at += ARCH_INSTRUCTION_BYTES)
+        search->marks[at] = BEGINS_INSTRUCTION |
+                            (pmcsdk_arch_begins_frame(&machine, first + at) ? BEGINS_FRAME : 0);
+}
+
+/* Reads one instruction after another. Begun at a wrong byte, that falls into step within a few. A
+ * function's first push is the first since the code before it has ended. */
+static void mark_by_reading(const struct machine_code *code)
+{
+    const uintptr_t first = search->draft->page - RULE_PAGE_BYTES;
+    const bool goes_on = rule_kind_of(search->draft->rules[0]) == RULE_NONE;
+    bool may_begin = !goes_on;
+    struct machine machine;
+
+    memset(search->marks, 0, sizeof search->marks);
+    reset(&machine, code, first + (goes_on ? RULE_PAGE_BYTES / 2 : RULE_PAGE_BYTES));
+    for (uintptr_t pc; (pc = machine.pc) - first < sizeof search->marks;) {
+        const enum rule_kind kind = rule_kind_of(drafted_rule(pc));
+
+        if (kind != RULE_NONE && kind != RULE_MISSING) {
+            machine.pc++;
+            may_begin = true;
+            continue;
+        }
+        const bool begins_frame = may_begin && pmcsdk_arch_begins_frame(&machine, pc);
+        const enum flow flow = pmcsdk_arch_execute(&machine);
+
+        search->marks[pc - first] = BEGINS_INSTRUCTION | (begins_frame ? BEGINS_FRAME : 0);
+        may_begin = (may_begin && !begins_frame) || (flow != FLOW_NEXT && flow != FLOW_BRANCH);
+    }
 }
 
 /* ---- Code that never returns, as in a server's loop or at the root of a thread ---- */
 
+/* From the stack pointer at a function's entry to its frame's base. */
+enum { ENTRY_BYTES = ARCH_HAS_LINK ? 0 : WORD };
+
 static int64_t saved_words(const struct machine *machine, unsigned number)
 {
+    if (!ARCH_HAS_LINK && number == ARCH_LINK)
+        return 1;
     for (unsigned i = 0; i < min_u64(machine->store_count, MACHINE_STORES); i++)
         if (is_original(machine->stores[i].content, number))
-            return (ARCH_LINKAGE_BYTES - machine->stores[i].address.offset) / WORD;
+            return (ENTRY_BYTES + ARCH_LINKAGE_BYTES - machine->stores[i].address.offset) / WORD;
     return 0;
 }
 
@@ -245,9 +319,9 @@ static unwind_rule rule_since_entry(const struct machine *machine)
     for (size_t i = 0; i < COUNT_OF(kinds) && saved_words(machine, ARCH_LINK) > 0; i++) {
         const struct formula from = machine->registers[rule_base_register(kinds[i])];
 
-        if (from.origin == ARCH_SP && !from.is_loaded && from.offset < 0)
+        if (from.origin == ARCH_SP && !from.is_loaded && from.offset < ENTRY_BYTES)
             return make_rule((struct frame_layout){
-                kinds[i], -(int64_t)from.offset, saved_words(machine, ARCH_LINK),
+                kinds[i], ENTRY_BYTES - (int64_t)from.offset, saved_words(machine, ARCH_LINK),
                 saved_words(machine, ARCH_FP), saved_words(machine, ARCH_FP2)});
     }
     return plain_rule(RULE_NONE);
@@ -256,9 +330,9 @@ static unwind_rule rule_since_entry(const struct machine *machine)
 /* A second prologue shows that the path has run on from a call that does not return. */
 static void spread_along_path(struct machine *machine)
 {
-    while (
-        search->steps++ < MAX_STEPS && is_new(machine->pc) &&
-        (saved_words(machine, ARCH_LINK) == 0 || !pmcsdk_arch_begins_frame(machine, machine->pc))) {
+    while (search->steps++ < MAX_STEPS && is_new(machine->pc) &&
+           (machine->pc == search->start || saved_words(machine, ARCH_LINK) == 0 ||
+            (marks_at(machine->pc) & BEGINS_FRAME) == 0)) {
         const uintptr_t pc = machine->pc;
         const unwind_rule rule = rule_kind_of(drafted_rule(pc)) == RULE_NONE
                                      ? rule_since_entry(machine)
@@ -281,10 +355,10 @@ static void spread_along_path(struct machine *machine)
 static void spread_from_prologues(const struct machine_code *code)
 {
     const uintptr_t first = search->draft->page - RULE_PAGE_BYTES + search->draft->mode;
-    struct machine machine = {.code = code};
+    struct machine machine;
 
-    for (uintptr_t at = 0; at < 2 * (uintptr_t)RULE_PAGE_BYTES; at += ARCH_INSTRUCTION_BYTES) {
-        if (!pmcsdk_arch_begins_frame(&machine, first + at))
+    for (uintptr_t at = 0; at < sizeof search->marks; at += ARCH_INSTRUCTION_BYTES) {
+        if ((search->marks[at] & BEGINS_FRAME) == 0)
             continue;
         begin_search(&machine, code, first + at);
         do
@@ -295,23 +369,40 @@ static void spread_from_prologues(const struct machine_code *code)
 
 /* ---- The whole page ---- */
 
+/* It may have begun on the page before. */
+static void finish_first_instruction(const struct machine_code *code)
+{
+    uintptr_t pc = search->draft->page;
+
+    if (marks_at(pc) != 0 || rule_kind_of(drafted_rule(pc)) != RULE_NONE)
+        return;
+    while (marks_at(pc) == 0)
+        pc--;
+    set_rule(0, find_rule(code, pc));
+}
+
 /* Going backwards, nearly every search ends after one step, on a rule that is already known. */
 void pmcsdk_read_ahead(const struct machine_code *code, struct draft *draft)
 {
     if (search == NULL && (search = sys_map(sizeof *search)) == NULL)
         return;
     search->draft = draft;
+    (ARCH_KNOWS_LENGTHS ? mark_by_reading : mark_evenly)(code);
     for (size_t at = RULE_PAGE_BYTES; at > 0;) {
         at -= ARCH_INSTRUCTION_BYTES;
         /* A complex row may also be a wrong one, as in arm64's lazy-binding resolver. Where a byte
          * may be the middle of an instruction, a table's word is still the better one. */
         const enum rule_kind kind = rule_kind_of(draft->rules[at]);
-        if (kind != RULE_NONE && (kind != RULE_COMPLEX || ARCH_INSTRUCTION_BYTES < 4))
+        if (marks_at(draft->page + at) == 0 ||
+            (kind != RULE_NONE && (kind != RULE_COMPLEX || ARCH_INSTRUCTION_BYTES < 4)))
             continue;
         const unwind_rule rule = find_rule(code, draft->page + at + draft->mode);
-        if (rule_kind_of(rule) != RULE_NONE)
+        /* A prologue may still have to store, by the stack pointer, what the other rules load. */
+        if (kind == RULE_NONE ? rule_kind_of(rule) != RULE_NONE
+                              : rule_kind_of(rule) == RULE_FROM_SP)
             set_rule(at, rule);
     }
+    finish_first_instruction(code);
     spread_from_prologues(code);
 }
 

@@ -5,6 +5,7 @@
 #include "src/unwind/stopped.h"
 
 #include "src/arch/calls.h"
+#include "src/base/which_libc.h"
 #include "src/kern_iface/clock.h"
 #include "src/unwind/learn.h"
 
@@ -60,6 +61,8 @@ static struct function function_at(uintptr_t address)
     if (module.placement == NULL)
         return (struct function){0, 0};
     const struct eh_index index = loaded_eh_index(&module);
+    if (LIBC_IS_MUSL && pmcsdk_eh_index_enclosing(&index, address) == 0)
+        return (struct function){0, 0};
     const uint32_t rank = pmcsdk_eh_index_rank(&index, address);
     const uintptr_t start = rank != 0 ? pmcsdk_eh_index_start(&index, rank - 1) : 0;
 

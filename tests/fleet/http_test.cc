@@ -229,7 +229,9 @@ TEST_F(Http, BlocksEverySignalAndCountsAsTheProfilersOwnCost)
     int found = 0;
     for (const std::filesystem::path &task : Entries("/proc/self/task"))
         if (ReadFile(task / "comm") == "pmcsdk-http\n" && ++found != 0) {
-            EXPECT_THAT(ReadFile(task / "status"), HasSubstr("SigBlk:\tfffffffe7ffbfeff"));
+            EXPECT_THAT(ReadFile(task / "status"),
+                        HasSubstr(LIBC_IS_MUSL ? "SigBlk:\tfffffffc7ffbfeff"
+                                               : "SigBlk:\tfffffffe7ffbfeff"));
         }
     EXPECT_EQ(found, 1);
 

@@ -163,6 +163,7 @@ TEST_F(Heap, KeepsErrnoAndFailuresAndCountsNothingForThose)
 
 TEST_F(Heap, LetsOperatorNewCallItsHandlerAndThrow)
 {
+    NEED_GLIBC("Debian has no shared C++ runtime for musl");
     SKIP_UNLESS(!kSanitized, "a sanitizer ends the program instead");
     host_ = "tests/heap/cxx_host";
     Run("fails_in_operator_new");
@@ -343,6 +344,7 @@ INSTANTIATE_TEST_SUITE_P(Of, HeapHazard,
 TEST_P(HeapHazard, DoesNoHarm)
 {
     SKIP_UNLESS(!kSanitized, "hazards_test has the sanitizers' exceptions for these");
+    SKIP_UNLESS(!LIBC_IS_MUSL || GetParam() != "loads_into_a_namespace", "musl has no dlmopen()");
     host_ = "tests/hosts/heap_host";
     Run(GetParam(), {{"PMCSDK_EVENTS", "cpu,heap/period=64/"},
                      {"PMCSDK_HZ", "1000"},

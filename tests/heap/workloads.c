@@ -158,6 +158,7 @@ static void *go_deep(void *unused)
 SCENARIO(fragments)
 {
     static void *blocks[20480];
+    pthread_attr_t attributes;
 
     start_profiler();
     used(malloc(100 * MIB));
@@ -167,5 +168,8 @@ SCENARIO(fragments)
         blocks[i] = touched(malloc(4000), 4000);
     for (size_t i = 0; i < LENGTH(blocks); i += 2)
         free(blocks[i]);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 8 * MIB);
+    pthread_setattr_default_np(&attributes);
     pthread_join(launch(go_deep, NULL), NULL);
 }

@@ -10,15 +10,26 @@ package(
 exports_files([
     "host.c",
     "host.h",
+    "libc_gaps.h",
     "plugin.c",
 ])
+
+c_library(
+    name = "libc_gaps",
+    srcs = ["libc_gaps.c"],
+    hdrs = ["libc_gaps.h"],
+    alwayslink = True,
+)
 
 c_library(
     name = "helpers",
     srcs = ["host.c"],
     hdrs = ["host.h"],
     copts = HOST_FLAGS,
-    deps = ["//:pmcsdk"],
+    deps = [
+        ":libc_gaps",
+        "//:pmcsdk",
+    ],
 )
 
 c_library(
@@ -58,6 +69,7 @@ cc_library(
         ["*.c"],
         exclude = [
             "host.c",
+            "libc_gaps.c",
             "main.c",
             "plugin.c",
         ],

@@ -3,6 +3,8 @@
  * rest. */
 #pragma once
 
+#include "libc_gaps.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pmcsdk/pmcsdk.h>

@@ -5,7 +5,6 @@
 #include <sys/epoll.h>
 
 /* libc's own, which shows our handler where sigaction() would show the host's. */
-int __sigaction(int signo, const struct sigaction *action, struct sigaction *old);
 
 static bool may_send, must_stop, has_stopped;
 static int handled, handled_in_a_sample;
@@ -51,10 +50,12 @@ static void *count_interruptions(void *unused)
 
 static bool samples_block(int signo)
 {
-    struct sigaction ours;
+    struct {
+        unsigned long handler, flags, restorer, mask[8 / sizeof(long)];
+    } ours;
 
-    REQUIRE(__sigaction(SIGURG, NULL, &ours) == 0);
-    return sigismember(&ours.sa_mask, signo) == 1;
+    REQUIRE(syscall(SYS_rt_sigaction, SIGURG, NULL, &ours, sizeof ours.mask) == 0);
+    return (ours.mask[0] >> (signo - 1) & 1) != 0;
 }
 
 SCENARIO(ignores_signals)

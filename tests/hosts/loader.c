@@ -73,11 +73,13 @@ static void run_plugin_of(void *plugin, double ms)
         run(50000);
 }
 
+#ifdef __GLIBC__
 SCENARIO(loads_into_a_namespace)
 {
     start_profiler();
     run_plugin_of(dlmopen(LM_ID_NEWLM, sibling_path("apple.so"), RTLD_NOW), 100);
 }
+#endif
 
 static void *churn(void *path)
 {

@@ -44,7 +44,9 @@ SCENARIO(masks_its_threads)
     threads[1] = launch(masked_after_start, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_init(&attributes);
+#ifdef __GLIBC__
     pthread_attr_setsigmask_np(&attributes, &all);
+#endif
     REQUIRE(pthread_create(&threads[2], &attributes, masked_by_attribute, NULL) == 0);
     pthread_attr_destroy(&attributes);
     for (size_t i = 0; i < LENGTH(threads); i++)

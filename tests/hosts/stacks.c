@@ -7,10 +7,10 @@
 
 enum { SMALL = 16 * 1024, PAINT = 0xa5 };
 
-/* A kernel that does not say needs no more than glibc's old constant. */
+/* A kernel that does not say needs no more than libc's constant. */
 static size_t least_altstack_bytes(void)
 {
-    const size_t said = getauxval(AT_MINSIGSTKSZ), constant = (size_t)sysconf(_SC_MINSIGSTKSZ);
+    const size_t said = getauxval(AT_MINSIGSTKSZ), constant = LEAST_ALTSTACK_BYTES;
     return said > constant ? said : constant;
 }
 

@@ -259,7 +259,7 @@ SCENARIO(cancels_a_dumping_thread)
 
 SCENARIO(runs_in_real_time)
 {
-    const struct sched_param lowest = {1};
+    const struct sched_param lowest = {.sched_priority = 1};
     const bool allowed = sched_setscheduler(0, SCHED_FIFO, &lowest) == 0;
 
     fact("allowed", allowed);

@@ -2,9 +2,9 @@
 #include "tests/hosts/host.h"
 
 #include <dlfcn.h>
-#include <execinfo.h>
 #include <link.h>
 #include <sys/prctl.h>
+#include <unwind.h>
 
 SCENARIO(never_starts)
 {
@@ -209,13 +209,20 @@ DISTINCT static void *allocate(void *unused)
     return unused;
 }
 
-DISTINCT static void *trace_back(void *unused)
+DISTINCT static _Unwind_Reason_Code count_frame(struct _Unwind_Context *frame, void *count)
 {
-    void *frames[16];
+    (void)frame;
+    return ++*(int *)count < 32 ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
 
-    FOR_CPU_MS(400)
-        for (int i = 0; i < 20; i++)
-            REQUIRE(backtrace(frames, LENGTH(frames)) > 1);
+static void *trace_back(void *unused)
+{
+    FOR_CPU_MS(400) {
+        for (int i = 0, count = 0; i < 20; i++, count = 0) {
+            _Unwind_Backtrace(count_frame, &count);
+            REQUIRE(count > 0);
+        }
+    }
     return unused;
 }
 

@@ -45,8 +45,8 @@ TEST_P(EachCrash, IsRecordedAndEndsAsItWould)
 {
     const Case &crash = GetParam();
 
-    SKIP_UNLESS(!kSanitized || std::string(crash.function) != "damage_the_heap",
-                "a sanitizer has an allocator of its own");
+    SKIP_UNLESS((!kSanitized && !LIBC_IS_MUSL) || std::string(crash.function) != "damage_the_heap",
+                "only glibc's allocator aborts for it");
     ASSERT_EQ(StatusOf(crash.scenario), crash.status);
     const Now now = Incident();
     const Activity crashed = now.In("crashed").at(0);

@@ -85,7 +85,7 @@ DISTINCT static void await_semaphore(void *unused)
 DISTINCT static void await_decoy(void *unused)
 {
     (void)unused;
-    decoy.__data.__lock = 2;
+    *(int *)&decoy = 2;
     syscall(SYS_futex, &decoy, FUTEX_WAIT_PRIVATE, 2, NULL);
 }
 

@@ -23,6 +23,7 @@ protected:
 
 TEST_F(Blame, GoesToWhatTheHolderDidWithTheLock)
 {
+    NEED_GLIBC("musl's locks do not name their holders");
     Run("holds_in_two_ways", {{"PMCSDK_EVENTS", "cpu,mutex"}, {"PMCSDK_HZ", "500"}});
     const Stacks held = View("mutex");
     const double truth_ms = Fact("sleeping_ms") + Fact("computing_ms");
@@ -42,12 +43,20 @@ TEST_F(Blame, GoesToWhatTheHolderDidWithTheLock)
 
 TEST_F(Blame, ExplainsASlowCall)
 {
+    NEED_GLIBC("musl's locks do not name their holders");
     Run("makes_a_call_slow", {{"PMCSDK_EVENTS", "cpu,mutex"}, {"PMCSDK_SLOW", "request>50ms"}});
     const auto explains = ContainsRegex("waited [0-9.]+ m?s at contention.c:[0-9]+ for thread "
                                         "holder [0-9]+, which was in write_journal");
 
     EXPECT_THAT(Unwrapped(Read("out.txt")), explains);
     EXPECT_THAT(Unwrapped(Tool({"report", "out.pmclog"}).out), explains);
+}
+
+TEST_F(Blame, SaysThatMuslHidesHolders)
+{
+    Run("holds_in_two_ways", {{"PMCSDK_EVENTS", "cpu,mutex"}});
+    EXPECT_EQ(Unwrapped(Read("out.txt")).find("musl's locks do not record") != std::string::npos,
+              LIBC_IS_MUSL);
 }
 
 TEST_F(Blame, FindsNoneInAnIdlePool)

@@ -31,13 +31,16 @@ void ExpectWait(const Now &now, const std::string &waiter, const std::string &ki
 {
     EXPECT_EQ(now[waiter].state, "blocked") << waiter;
     EXPECT_EQ(now[waiter].awaited, kind) << waiter;
-    EXPECT_EQ(now[waiter].holder, holder.empty() ? 0 : now[holder].tid) << waiter;
+    EXPECT_EQ(now[waiter].holder,
+              holder.empty() || (LIBC_IS_MUSL && kind != "join") ? 0 : now[holder].tid)
+        << waiter;
 }
 
 void ExpectHolders(const Now &now)
 {
-    for (const char *waiter : {"plain", "recursive", "robust", "inheriting"})
+    for (const char *waiter : {"plain", "recursive", "robust"})
         ExpectWait(now, waiter, "mutex", "holder");
+    ExpectWait(now, "inheriting", LIBC_IS_MUSL ? "" : "mutex", "holder");
     ExpectWait(now, "reader", "rwlock", "holder");
     ExpectWait(now, "writer", "rwlock", "holder");
     ExpectWait(now, "joiner", "join", "holder");
@@ -60,6 +63,10 @@ TEST_F(NowTest, NamesEachHolderThatCanBeKnownAndNoOther)
     EXPECT_THAT(now["holder"].lines, Contains(ContainsRegex("hangs\\.c:[0-9]+$")));
     EXPECT_THAT(now["holder"].scopes, ElementsAre("flush"));
     EXPECT_THAT(now["holder"].labels, ElementsAre(Pair("tenant", "acme")));
+    if (LIBC_IS_MUSL) {
+        EXPECT_THAT(Unwrapped(Read("now.threads")), HasSubstr("a mutex whose holder is unknown"));
+        return;
+    }
     EXPECT_THAT(Unwrapped(Read("now.threads")),
                 AllOf(HasSubstr("waits for a mutex that holder " +
                                 std::to_string(now["holder"].tid) + " holds"),
@@ -93,6 +100,7 @@ TEST_F(NowTest, KnowsTheLocksOfCxx)
 
 TEST_F(NowTest, FindsDeadlocksOfAnyLengthAndOnlyThose)
 {
+    NEED_GLIBC("musl's locks do not name their holders");
     const Now now = Look("deadlocks");
 
     EXPECT_THAT(now.DeadlockSizes(), ElementsAre(Pair("alone", 1), Pair("family", 2),

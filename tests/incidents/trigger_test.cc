@@ -53,6 +53,7 @@ TEST_F(Trigger, CatchesASuspendedTask)
 
 TEST_F(Trigger, CatchesADeadlock)
 {
+    NEED_GLIBC("musl's locks do not name their holders");
     const Now now = Provoke("deadlocks_unwatched", "deadlock");
 
     EXPECT_EQ(now.reason, "a deadlock of 2 threads");

@@ -19,6 +19,12 @@ c_binary(
     ],
 )
 
+# build_users.sh compiles it. It is built here too, to be linted.
+c_binary(
+    name = "unmodified",
+    srcs = ["unmodified.c"],
+)
+
 # It runs only in the guests of ./dev test-ports.
 gtest(
     name = "pmu_test",

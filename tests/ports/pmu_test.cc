@@ -184,6 +184,14 @@ TEST_F(Pmu, SamplesCyclesByOverflowSignals)
     ExpectThreeToOne(2);
 }
 
+TEST_F(Pmu, SamplesTheBranchesThatWereTaken)
+{
+    SKIP_UNLESS(getenv("HAS_BRANCH_STACK") != nullptr, "this CPU records no branches");
+    Run("splits_three_to_one", {{"PMCSDK_EVENTS", "cycles/branch_type=any/"},
+                                {"PMCSDK_OUTPUT", "out.pmclog,out.txt,out.pb.gz"}});
+    printf("%s\n%s\n", outcome_.err.c_str(), ReadFile(folder_ / "out.txt").c_str());
+}
+
 TEST_F(Pmu, GivesAnOrdinaryUserAProfileFromTimersAtParanoidThree)
 {
     ASSERT_EQ(ReadFile("/proc/sys/kernel/perf_event_paranoid"), "3\n");

@@ -100,5 +100,6 @@ c_binary(
     deps = [
         "//:pmcsdk",
         "//tests/hosts:assembly",
+        "//tests/hosts:libc_gaps",
     ],
 )

@@ -6,6 +6,7 @@
  * Most requests come from a few loops. So at each site the 1st, 8th, 64th... request is failed, or
  * with `every` each one. */
 #include "tests/hosts/assembly.h"
+#include "tests/hosts/libc_gaps.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -75,10 +76,24 @@ static bool is_due(uintptr_t pc, uintptr_t sp)
 
 /* ---- The allocator ---- */
 
+#ifdef __GLIBC__
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *block, size_t size);
 void __libc_free(void *block);
+#else
+#define LIBCS(name) ((__typeof__(&(name)))(uintptr_t)dlsym(RTLD_NEXT, #name))
+#define __libc_malloc LIBCS(malloc)
+#define __libc_realloc LIBCS(realloc)
+#define __libc_free LIBCS(free)
+
+/* musl's own would come back to malloc(). */
+static void *__libc_calloc(size_t count, size_t size)
+{
+    void *block = __libc_malloc(count * size);
+    return block != NULL ? memset(block, 0, count * size) : NULL;
+}
+#endif
 
 static long live_blocks;
 

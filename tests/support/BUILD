@@ -40,6 +40,7 @@ cc_library(
     deps = [
         ":precompiled",
         "//src/arch",
+        "//tests/hosts:libc_gaps",
     ],
     alwayslink = True,
 )

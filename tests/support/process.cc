@@ -95,7 +95,13 @@ Process::Process(const Folder &folder, const Command &command, const Environment
     posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, 1, (logs_ / "out").c_str(), flags, 0600);
     posix_spawn_file_actions_addopen(&actions, 2, (logs_ / "err").c_str(), flags, 0600);
+#ifdef __GLIBC__
     posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+#else
+    for (const auto &entry : std::filesystem::directory_iterator("/proc/self/fd"))
+        if (std::stoi(entry.path().filename()) >= 3)
+            posix_spawn_file_actions_addclose(&actions, std::stoi(entry.path().filename()));
+#endif
     sigfillset(&all);
     sigemptyset(&none);
     posix_spawnattr_init(&attributes);

@@ -1,6 +1,8 @@
 // Running programs under a watchdog, each test in a folder of its own.
 #pragma once
 
+#include "src/base/which_libc.h"
+#include "tests/hosts/libc_gaps.h"
 #include "tests/support/ports.h"
 
 #include <functional>
@@ -89,6 +91,7 @@ inline const bool kSanitized = __asan_init != nullptr || __tsan_init != nullptr;
 #define NEED_PERF() SKIP_UNLESS(HasPerf(), "this machine refuses perf counters")
 #define NEED_NATIVE_BUILD()                                                                        \
     SKIP_UNLESS(!IsCrossBuilt(), "this machine's own programs are for another CPU")
+#define NEED_GLIBC(reason) SKIP_UNLESS(!LIBC_IS_MUSL, reason)
 #define NEED_ROOT() SKIP_UNLESS(geteuid() == 0, "only root can change its ids")
 
 // Runs `body` in a forked child, which may do to itself what cannot be undone. Returns the child's

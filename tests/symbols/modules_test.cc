@@ -47,6 +47,7 @@ TEST(ModuleTable, KeepsTheLoadedAndTheRecentlyDepartedInBoundedMemory)
 
 TEST_F(Naming, ADepartedPluginIsForgottenInTheEndAndANewOneIsNamed)
 {
+    NEED_GLIBC("musl never unloads a library");
     const auto visit = [&](const std::string &name) {
         EXPECT_EQ(symlink(path_.c_str(), (folder_ / name).c_str()), 0);
         void *library = dlopen((folder_ / name).c_str(), RTLD_NOW);

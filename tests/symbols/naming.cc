@@ -65,10 +65,19 @@ int StatusOfNamingChild(const std::function<void()> &body)
     });
 }
 
+// musl keeps every library, and would run the destructors of those whose files the tests have
+// damaged.
+static void SkipDestructors()
+{
+    (void)fflush(nullptr);
+    _exit(testing::UnitTest::GetInstance()->Passed() ? 0 : 1);
+}
+
 void Naming::SetUp()
 {
     struct error error = {};
 
+    ASSERT_TRUE(!LIBC_IS_MUSL || atexit(SkipDestructors) == 0);
     ASSERT_EQ(pmcsdk_symbols_start(&error), 0) << error.text;
     WriteFile(path_, ReadFile(Built("tests/symbols/subject.so")));
     void *library = dlopen(path_.c_str(), RTLD_NOW);

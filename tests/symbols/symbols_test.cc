@@ -84,6 +84,7 @@ TEST_F(Naming, NamesTheKernel)
 
 TEST_F(Naming, AsksOnlyForNewAddressesUntilItIsStopped)
 {
+    NEED_GLIBC("musl never unloads a library, so a deleted one can still be read");
     const uint64_t before_ns = pmcsdk_symbols_helper_cpu_ns();
     EXPECT_EQ(Ask(module_.info, FIND_FUNCTIONS, places_.inlined).frames, Frames{"subject"});
     ExpectLines(AskForLines());
@@ -136,6 +137,7 @@ void CacheOtherNames(uint64_t first, size_t count)
 
 TEST_F(Naming, TheCacheKeepsWhatIsInUseInBoundedMemory)
 {
+    NEED_GLIBC("musl never unloads a library, so a deleted one can still be read");
     EXPECT_THAT(Ask(module_.info, FIND_LINES, places_.plain).frames[0], HasSubstr("subject"));
     ExpectLines(AskForLines());
     unlink(path_.c_str());

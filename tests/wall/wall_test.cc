@@ -81,10 +81,10 @@ INSTANTIATE_TEST_SUITE_P(Built, WallStacks,
 TEST_P(WallStacks, AreWholeAndTrueInEveryKindOfWait)
 {
     const std::string thread = "([^[;]+;)+waiter;"; // and not [truncated]
-    const std::string lock = "_*(interceptor_)?pthread_mutex_lock.*";
+    const std::string lock = "_*(interceptor_)?pthread_mutex_(timed)?lock.*";
     const std::string expected[] = {
         thread + "in_mutex;" + lock,
-        thread + "in_condition;.*pthread_cond_wait.*",
+        thread + "in_condition;.*pthread_cond_(timed)?wait.*",
         thread + "in_nanosleep;.*nanosleep.*",
         thread + "in_poll;.*poll.*",
         thread + "in_epoll;.*epoll_p?wait.*",

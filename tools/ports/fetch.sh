@@ -5,6 +5,11 @@
 # cache.bzl names the same folder.
 ports_cache=${XDG_CACHE_HOME:-$HOME/.cache}/pmcsdk/ports
 
+# usage: port_field PORT FIELD   As src/arch/ports.bzl has it.
+port_field() {
+    sed -n "/\"$1\": struct/,/^    ),/s/^ *$2 = \"\(.*\)\",/\1/p" src/arch/ports.bzl
+}
+
 # usage: debian_sources SUFFIX   The machine's Debian sources; with a suffix, that suite as well.
 debian_sources() {
     local release
@@ -26,10 +31,20 @@ private_apt() {
         -o "APT::Sandbox::User=$(id -un)" -o Acquire::Retries=3 "${@:4}"
 }
 
+# usage: apt_state_for STATE ARCHITECTURE <SOURCES
+apt_state_for() {
+    rm -rf "$1" && mkdir -p "$1/lists/partial" "$1/archives/partial" && : >"$1/status" &&
+        cat >"$1/sources.list" && private_apt "$1" "$2" apt-get update
+}
+
 # usage: new_apt_state STATE ARCHITECTURE [SUFFIX]
 new_apt_state() {
-    rm -rf "$1" && mkdir -p "$1/lists/partial" "$1/archives/partial" && : >"$1/status" &&
-        debian_sources "${3:-}" >"$1/sources.list" && private_apt "$1" "$2" apt-get update
+    debian_sources "${3:-}" | apt_state_for "$1" "$2"
+}
+
+# usage: new_source_state STATE   Without the security archive, which lists sources that it lacks.
+new_source_state() {
+    debian_sources "" | sed '/-security /d; s/^deb/deb-src/' | apt_state_for "$1" all
 }
 
 # usage: unpack_packages STATE ARCHITECTURE ROOT APT_ARGUMENT...   With what they depend on.

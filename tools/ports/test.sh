@@ -2,7 +2,7 @@
 # Tests the ports. Start it with ./dev test-ports.
 #
 # The testing.sh in a port's folder sets:
-#   debian_architecture  whose libraries to fetch
+#   debian_architecture  whose libraries to fetch; if it is empty, they are built from source
 #   packages             what this machine needs installed
 # and, if the port has a guest:
 #   kernel_package       the kernel to boot
@@ -17,6 +17,8 @@ cd "$(dirname "$0")/../.." || exit 1
 . tools/packages.sh
 # shellcheck source=tools/ports/fetch.sh
 . tools/ports/fetch.sh
+# shellcheck source=tools/ports/from_source.sh
+. tools/ports/from_source.sh
 
 libraries=(libc6-dev libstdc++6 libunwind-dev libdw-dev libelf-dev zlib1g-dev libpfm4-dev
     libmicrohttpd-dev libiberty-dev libsqlite3-dev libgtest-dev libgmock-dev dash)
@@ -36,9 +38,14 @@ bazel() {
 
 fetch() {
     # shellcheck disable=SC2086
-    install_packages $packages cpio nlohmann-json3-dev && mkdir -p "$cache" &&
-        once "$cache/root" fetch_libraries "$cache/root" "$debian_architecture" "${libraries[@]}" ||
+    install_packages $packages cpio nlohmann-json3-dev && mkdir -p "$cache" || return
+    if [ -z "$debian_architecture" ]; then
+        mkdir -p "$cache/root/lib" && cp -fP "/usr/$triple"/lib/*.so.* "$cache/root/lib" &&
+            build_from_source "$cache/root" "$triple" "$triple"-{gcc,g++,ar} "${our_libraries[@]}" googletest &&
+            cp -fP "$cache/root/usr/lib/$triple"/*.so.* "$cache/root/lib"
         return
+    fi
+    once "$cache/root" fetch_libraries "$cache/root" "$debian_architecture" "${libraries[@]}" || return
     [ -z "$kernel_package" ] ||
         once "$cache/kernel" fetch_kernel "$cache/kernel" "$debian_architecture" "$kernel_package" ||
         return
@@ -76,12 +83,14 @@ boot() {
     grep -qx "The guest's tests passed." "$scratch/console"
 }
 
-# usage: pack TEST...   Makes the guest's files. Each test is a target, written as its path.
+# usage: pack TEST...   Makes the guest's files. Each test is a target, written as its path;
+# without any, it packs the installed tree.
 pack() {
     local root=$scratch/root test
     bazel build "--config=$name" tests/ports/init "$@" && rm -rf "$root" &&
         mkdir -p "$root"/{proc,sys,dev,tmp,suite,bin,lib,lib64} && chmod 755 "$root" &&
         cp "$bin"/tests/ports/init "$root" && cp "$cache/root/bin/dash" "$root/bin/sh" || return
+    [ $# != 0 ] || cp -a "$scratch/tree" "$root"
     for test in "$@"; do
         cp -fLR "$bin/$test.runfiles/"*/tests "$root/suite" || return
     done
@@ -89,6 +98,19 @@ pack() {
         (cd "$root/lib" && for loader in ld*.so*; do ln -s "../lib/$loader" ../lib64; done) &&
         (cd "$root" && find . | cpio --quiet --create --format=newc --owner=0:0) >"$scratch/initrd" &&
         command_line="quiet panic=-1 GTEST_COLOR=no $guest_settings -- $*"
+}
+
+# qemu-user shows the waits of the emulator, and not of its program.
+installed() {
+    local tree=$scratch/tree
+    bazel build "--config=$name" //packaging:tree "//tools/ports:${name}_launcher" && mkdir "$tree" &&
+        tar --extract --directory "$tree" <"$bin/packaging/pmcsdk.tar" &&
+        tests/ports/build_users.sh "$tree" "$triple-gcc" || return
+    if [ -n "$kernel_package" ]; then
+        pack && boot_machine -append "$command_line /tree/installed.sh"
+    else
+        EVENTS=${emulator:+cpu heap} "$bin/tools/ports/${name}_launcher" --script "$tree/installed.sh"
+    fi
 }
 
 pmu() {
@@ -110,17 +132,17 @@ count() {
 # Leaves its line in $work/lines.
 test_port() (
     name=$1 cache=$ports_cache/$1 scratch=$work/$1 kernel_package="" backport="" newest_cpu=""
-    failures=()
+    failures=() triple=$(port_field "$name" triple) emulator=$(port_field "$name" emulator)
     mkdir -p "$scratch" && : >"$scratch/cases"
     # shellcheck source=src/arch/aarch64/testing.sh
     . "src/arch/$name/testing.sh"
 
     if [ -z "$kernel_package" ]; then
-        steps=(suite log)
+        steps=(suite log installed)
     elif $quick; then
-        steps=(log pmu)
+        steps=(log installed pmu)
     else
-        steps=(suite log pmu kernel)
+        steps=(suite log installed pmu kernel)
     fi
     bin=$(command "${BAZEL:-bazel}" info bazel-bin "--config=$name" 2>/dev/null)
     fetch || steps=() failures=(fetch)

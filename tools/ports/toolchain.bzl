@@ -10,13 +10,15 @@ TOOLS = ["ar", "cpp", "dwp", "gcc", "gcov", "ld", "llvm-cov", "nm", "objcopy", "
 def cross_toolchain(name, cpu, triple, emulator):
     """The platform NAME, NAME_toolchain to build for it, and NAME_launcher to run a program.
 
+    After --script, the launcher runs one of this machine's that starts the port's programs itself.
+
     Args:
       name: the port's name.
-      cpu: its constraint in @platforms//cpu.
+      cpu: its constraint.
       triple: the prefix of its tools.
       emulator: what runs its programs, or "" if this machine can.
     """
-    constraints = ["@platforms//cpu:" + cpu, "@platforms//os:linux"]
+    constraints = [cpu, "@platforms//os:linux"]
     root = "%s/%s/root" % (PORTS_CACHE, name)
     multiarch = triple.replace("i686", "i386")
     includes = [root + "/usr/include", root + "/usr/include/" + multiarch]
@@ -30,7 +32,7 @@ def cross_toolchain(name, cpu, triple, emulator):
         compile_flags = ["-fstack-protector", "-Wall", "-Wno-psabi"] +
                         ["-idirafter" + path for path in includes],
         compiler = "gcc",
-        cpu = cpu,
+        cpu = name,
         cxx_builtin_include_directories = ["/usr", root],
         dbg_compile_flags = ["-g"],
         host_system_name = "local",
@@ -66,6 +68,7 @@ def cross_toolchain(name, cpu, triple, emulator):
 
     # qemu-user cannot give /proc/self/exe for a relative path, once the program has changed folder.
     script = """#!/bin/sh
+[ "$$1" != --script ] || exec env "{0}" PORT_EMULATOR={1} "$$2"
 program=$$(realpath --no-symlinks "$$1") && shift
 exec env "{0}" PORT_EMULATOR={1} {1} "$$program" "$$@"
 """.format(setting, emulator)

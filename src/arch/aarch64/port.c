@@ -127,3 +127,7 @@ enum flow pmcsdk_arch_execute(struct machine *machine)
     compute(machine, word, pc);
     return FLOW_NEXT;
 }
+
+ARCH_ASSEMBLE(pmcsdk_arch_call_on_stack,
+              "stp x29, x30, [sp, -16]!\n mov x29, sp\n mov sp, x1\n blr x0\n"
+              "mov sp, x29\n ldp x29, x30, [sp], 16\n ret\n");

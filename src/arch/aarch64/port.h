@@ -64,3 +64,12 @@ static inline uintptr_t arch_thread_pointer(void)
 {
     return (uintptr_t)__builtin_thread_pointer();
 }
+
+#define ARCH_GET_CONTEXT(context)                                                                  \
+    __asm__ volatile(                                                                              \
+        "stp x19, x20, [%0, 152]\n stp x21, x22, [%0, 168]\n stp x23, x24, [%0, 184]\n"            \
+        "stp x25, x26, [%0, 200]\n stp x27, x28, [%0, 216]\n stp x29, x30, [%0, 232]\n"            \
+        "mov x16, sp\n adr x17, .\n stp x16, x17, [%0, 248]"                                       \
+        :                                                                                          \
+        : "r"((context)->uc_mcontext.regs)                                                         \
+        : "x16", "x17", "memory")

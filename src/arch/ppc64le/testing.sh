@@ -3,7 +3,7 @@
 debian_architecture=ppc64el
 packages="g++-powerpc64le-linux-gnu qemu-user"
 kernel_package=linux-image-powerpc64le
-guest_settings="console=hvc0 OWN_EVENT=PM_RUN_INST_CMPL TOLERANCE=0.01"
+guest_settings="console=hvc0 OWN_EVENT=PM_RUN_INST_CMPL TOLERANCE=0.01 HAS_BRANCH_STACK=1"
 
 # Debian 12's own QEMU counts, but signals no overflow.
 backport=qemu-system-ppc

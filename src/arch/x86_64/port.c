@@ -8,3 +8,6 @@ const struct arch_trampoline pmcsdk_arch_trampolines[] = {
     {"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9, 9, CONTEXT},
     {0},
 };
+
+ARCH_ASSEMBLE(pmcsdk_arch_call_on_stack, "push %rbp\n mov %rsp, %rbp\n mov %rsi, %rsp\n"
+                                         "call *%rdi\n leave\n ret\n");

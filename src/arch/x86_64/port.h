@@ -7,6 +7,7 @@ enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_PC = 16, ARCH_REGISTERS = 17, ARCH_RED_ZON
 #define ARCH_FIBER_END "\x48\x31\xff\xe8"    /* xor %rdi, %rdi; call _exit */
 
 #define ARCH_LIBUNWIND "libunwind-x86_64.so.8"
+#define ARCH_KNOWS_LENGTHS 1
 #define ARCH_WATCH_IS_LATE 1
 #define ARCH_TIMER_TASK_WORK_SINCE 510
 
@@ -51,3 +52,12 @@ static inline uintptr_t arch_thread_pointer(void)
     __asm__("mov %%fs:0, %0" : "=r"(pointer));
     return pointer;
 }
+
+#define ARCH_GET_CONTEXT(context)                                                                  \
+    __asm__ volatile(                                                                              \
+        "mov %%r12, 32(%0)\n mov %%r13, 40(%0)\n mov %%r14, 48(%0)\n mov %%r15, 56(%0)\n"          \
+        "mov %%rbp, 80(%0)\n mov %%rbx, 88(%0)\n mov %%rsp, 120(%0)\n"                             \
+        "lea 0(%%rip), %%rax\n mov %%rax, 128(%0)"                                                 \
+        :                                                                                          \
+        : "D"((context)->uc_mcontext.gregs)                                                        \
+        : "rax", "memory")

@@ -6,7 +6,8 @@
 #define COUNT_DOWN "1: dec %rdi\n jnz 1b\n"
 #define WITH_JUNK "push %rbp\n mov %rsi, %rbp\n" COUNT_DOWN "pop %rbp\n ret\n"
 
-ASSEMBLE(undescribed, WITH_JUNK);
+ASSEMBLE(undescribed,
+         "mov %rbp, %r8\n mov %rsi, %rbp\n" COUNT_DOWN "mov %r8, %rbp\n pop %rax\n jmp *%rax\n");
 ASSEMBLE(trusts_junk, DESCRIBED(".cfi_def_cfa %rbp, 16\n.cfi_offset %rbp, -16\n", WITH_JUNK));
 ASSEMBLE(claims_a_huge_frame, DESCRIBED(".cfi_def_cfa_offset 0x1800000\n", WITH_JUNK));
 ASSEMBLE(claims_to_be_a_signal,

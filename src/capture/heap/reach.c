@@ -53,7 +53,8 @@ static const char *file_of(const void *code)
 
 static bool is_in_libc(const void *code)
 {
-    return file_of(code) == file_of(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"));
+    return file_of(code) ==
+           file_of(dlsym(RTLD_DEFAULT, LIBC_IS_MUSL ? "_dl_debug_addr" : "gnu_get_libc_version"));
 }
 
 bool pmcsdk_heap_is_libcs(void)
@@ -64,7 +65,7 @@ bool pmcsdk_heap_is_libcs(void)
 int pmcsdk_heap_check_reach(struct error *error)
 {
     /* Every allocator has this, and we do not wrap it. */
-    is_libcs = is_in_libc(dlsym(RTLD_DEFAULT, "malloc_usable_size"));
+    is_libcs = !LIBC_IS_MUSL && is_in_libc(dlsym(RTLD_DEFAULT, "malloc_usable_size"));
     if (malloc_reaches_us() || LOAD(reports_blocks, RELAXED))
         return 0;
     if (__sanitizer_install_malloc_and_free_hooks != NULL &&

@@ -24,8 +24,9 @@ void pmcsdk_lock_call_add(const struct lock_call *call)
 struct lock_wait pmcsdk_lock_of_object(enum awaited awaited, uintptr_t object)
 {
     const uintptr_t offset = awaited < AWAITED_KINDS ? LOAD(owner_offsets[awaited], RELAXED) : 0;
+    const uintptr_t owner = offset != NAMES_NO_OWNER ? object + offset : 0;
 
-    return offset != 0 ? (struct lock_wait){awaited, {object, object + offset}, false}
+    return offset != 0 ? (struct lock_wait){awaited, {object, owner}, false}
                        : (struct lock_wait){AWAITS_NO_LOCK, {0, 0}, false};
 }
 

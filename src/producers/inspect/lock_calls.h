@@ -1,6 +1,6 @@
 /* Telling from a blocked thread's futex which lock it waits for, and where that names its holder.
  *
- * Any futex may look like a lock, and both the layouts and the functions are glibc's own. So a wait
+ * Any futex may look like a lock, and both the layouts and the functions are libc's own. So a wait
  * counts only if its stack is in a call that lock_proof.c has seen wait for a lock of ours. */
 #pragma once
 
@@ -16,6 +16,9 @@ struct lock_call {
     uintptr_t futex_offset; /* in the lock */
     uint32_t value;         /* that it waits on while a writer holds a read-write lock */
 };
+
+/* The offset for a kind of lock that does not record who holds it, as musl's do not. */
+#define NAMES_NO_OWNER UINTPTR_MAX
 
 /* For the thread that makes the proof. A layout comes before the calls that use it. */
 void pmcsdk_lock_layout_add(enum awaited awaited, uintptr_t owner_offset);

@@ -15,8 +15,15 @@
 #define PATIENCE_NS (2 * NS_PER_S)
 #define LOOK_PAUSE_NS (20 * NS_PER_US)
 
-/* glibc's descriptor of a thread has its id within so many bytes, on every port. */
-enum { THREAD_DESCRIPTOR_BYTES = 1024 };
+/* musl has no locks by the clock. */
+#if LIBC_IS_MUSL
+#define pthread_mutex_clocklock(lock, clock, time) pthread_mutex_timedlock(lock, time)
+#define pthread_rwlock_clockrdlock(lock, clock, time) pthread_rwlock_timedrdlock(lock, time)
+#define pthread_rwlock_clockwrlock(lock, clock, time) pthread_rwlock_timedwrlock(lock, time)
+#endif
+
+/* libc's descriptor of a thread has its id within so many bytes, on every port. */
+enum { THREAD_DESCRIPTOR_BYTES = LIBC_IS_MUSL ? 128 : 1024 };
 
 enum probe {
     LOCK_MUTEX,
@@ -82,9 +89,15 @@ READS_HOST_MEMORY static bool is_own_id(const void *object, size_t offset)
 
 static void prove_layouts(struct proof *proof)
 {
+    size_t id_offset = 0, matches = 0;
+
+#if LIBC_IS_MUSL
+    (void)proof;
+    pmcsdk_lock_layout_add(AWAITS_MUTEX, NAMES_NO_OWNER);
+    pmcsdk_lock_layout_add(AWAITS_RWLOCK, NAMES_NO_OWNER);
+#else
     const size_t owner = offsetof(pthread_mutex_t, __data.__owner);
     const size_t writer = offsetof(pthread_rwlock_t, __data.__cur_writer);
-    size_t id_offset = 0, matches = 0;
 
     pthread_mutex_lock(&proof->mutex);
     pmcsdk_lock_layout_add(AWAITS_MUTEX, is_own_id(&proof->mutex, owner) ? owner : 0);
@@ -92,6 +105,7 @@ static void prove_layouts(struct proof *proof)
     pthread_rwlock_wrlock(&proof->rwlock);
     pmcsdk_lock_layout_add(AWAITS_RWLOCK, is_own_id(&proof->rwlock, writer) ? writer : 0);
     pthread_rwlock_unlock(&proof->rwlock);
+#endif
     for (size_t at = 0; at < THREAD_DESCRIPTOR_BYTES; at += sizeof(pid_t)) {
         if (is_own_id((const void *)pthread_self(), at)) {
             id_offset = at;
@@ -133,8 +147,9 @@ static void learn_call(const struct proof *proof, enum probe probe, uintptr_t ob
     const struct lock_wait wait = pmcsdk_lock_of_object(awaited_in(probe), object);
     uint32_t holder = 0;
 
-    if (count < outer || !inspect_word(inspector, wait.lock.owner, &holder) ||
-        holder != (uint32_t)sys_gettid())
+    if (count < outer || wait.awaited == AWAITS_NO_LOCK ||
+        (wait.lock.owner != 0 &&
+         (!inspect_word(inspector, wait.lock.owner, &holder) || holder != (uint32_t)sys_gettid())))
         return;
     const uintptr_t address = stack->frames[count - outer];
     const struct function function = pmcsdk_function_around(address);

@@ -89,6 +89,10 @@ static uint64_t follow_plan(bool *has_tried_proof)
     pthread_mutex_unlock(&pmcsdk_observed.lock);
     if (wants_holders && !*has_tried_proof)
         pmcsdk_prove_locks(observer.inspector);
+    if (wants_holders && LIBC_IS_MUSL)
+        pmcsdk_warn_in_reports(WARN_NO_HOLDERS,
+                               "'mutex' shows who waits for a lock and not who holds it, "
+                               "because musl's locks do not record that");
     *has_tried_proof = wants_holders;
     return period_ns;
 }

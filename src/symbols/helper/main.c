@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 int main(void)
@@ -13,7 +14,14 @@ int main(void)
 
     /* Its parent has done both, unless the kernel is too old, or undid it for a setuid host. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+#ifdef __GLIBC__
     closefrom(HELPER_END_OF_FDS);
+#else
+    for (long fd = HELPER_END_OF_FDS,
+              end = syscall(SYS_close_range, fd, ~0U, 0) == 0 ? 0 : sysconf(_SC_OPEN_MAX);
+         fd < end; fd++)
+        close((int)fd);
+#endif
 
     prctl(PR_SET_NAME, "pmcsdk-lines");
     if (fstat(HELPER_QUESTION_FD, &question) != 0)

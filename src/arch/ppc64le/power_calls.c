@@ -1,9 +1,11 @@
 #include "src/arch/calls.h"
 
-/* A stub finds its target through r2, which is unknown. It saves that register first, or begins to
- * build r12. */
+/* A stub finds its target through r2 or r30, which are unknown. It saves r2 first, or begins to
+ * build r12; or with 32 bits, r11. */
 static bool is_stub(uint32_t first)
 {
+    if (sizeof(uintptr_t) == 4)
+        return first >> 16 == 0x817e || first >> 16 == 0x3d7e || first >> 16 == 0x3d60;
     return first == 0xf8410018 || first >> 16 == 0x3d82 || first >> 16 == 0xe982 ||
            first >> 26 == 1;
 }
