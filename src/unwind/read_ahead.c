@@ -6,6 +6,9 @@
 
 enum { WORD = sizeof(uintptr_t), MAX_STEPS = 2048, MAX_BRANCHES = 32, SEEN_SLOTS = 2 * MAX_STEPS };
 
+/* From the stack pointer at a function's entry to its frame's base. */
+enum { ENTRY_BYTES = ARCH_HAS_LINK ? 0 : WORD };
+
 enum { BEGINS_INSTRUCTION = 1, BEGINS_FRAME = 2 };
 
 /* All the paths from one instruction. The address map's lock guards it. */
@@ -76,7 +79,7 @@ static unwind_rule rule_of(const struct machine *machine)
     };
 
     if (base.is_loaded || base.origin != rule_base_register(layout.kind) ||
-        (base.origin == ARCH_SP && base.offset < 0))
+        (base.origin == ARCH_SP && base.offset < ENTRY_BYTES))
         return plain_rule(RULE_NONE);
     layout.fp_words = frame_pointer_words(machine, ARCH_FP, layout.return_words);
     layout.fp2_words = frame_pointer_words(machine, ARCH_FP2, layout.return_words);
@@ -170,7 +173,7 @@ static unwind_rule unless_run_on(unwind_rule rule, struct formula sp_at_call)
 
 static unwind_rule follow_path(struct machine *machine)
 {
-    struct formula sp_at_call = {.origin = NO_ORIGIN};
+    struct formula sp_at_call = {.origin = NO_ORIGIN}; /* the highest */
 
     for (;;) {
         const uintptr_t pc = machine->pc;
@@ -197,7 +200,9 @@ static unwind_rule follow_path(struct machine *machine)
         if (flow == FLOW_BRANCH)
             leave_branch_for_later(machine);
         if (flow == FLOW_CALL) {
-            sp_at_call = machine->registers[ARCH_SP];
+            if (sp_at_call.origin != ARCH_SP ||
+                machine->registers[ARCH_SP].offset > sp_at_call.offset)
+                sp_at_call = machine->registers[ARCH_SP];
             machine_spoil(machine, ARCH_LINK);
             const unwind_rule rule = return_by_table(machine, pc);
             if (rule_is_ordinary(rule))
@@ -269,37 +274,47 @@ static void mark_evenly(const struct machine_code *code)
                             (pmcsdk_arch_begins_frame(&machine, first + at) ? BEGINS_FRAME : 0);
 }
 
-/* Reads one instruction after another. Begun at a wrong byte, that falls into step within a few. A
- * function's first push is the first since the code before it has ended. */
+/* Pushes also pass arguments. A function's first comes soon after the code before it has ended; or,
+ * if that was with a call, at once or past some padding. */
+static bool may_begin_frame(uintptr_t pc, uintptr_t end, enum flow how)
+{
+    const uintptr_t alignment = 16;
+
+    return how == FLOW_CALL ? pc == end || pc == round_up(end, alignment)
+                            : pc - end < 3 * alignment;
+}
+
+/* Reads one instruction after another. Begun at a wrong byte, that falls into step within a few. */
 static void mark_by_reading(const struct machine_code *code)
 {
     const uintptr_t first = search->draft->page - RULE_PAGE_BYTES;
     const bool goes_on = rule_kind_of(search->draft->rules[0]) == RULE_NONE;
-    bool may_begin = !goes_on;
+    enum flow how = FLOW_RETURN;
     struct machine machine;
 
     memset(search->marks, 0, sizeof search->marks);
     reset(&machine, code, first + (goes_on ? RULE_PAGE_BYTES / 2 : RULE_PAGE_BYTES));
-    for (uintptr_t pc; (pc = machine.pc) - first < sizeof search->marks;) {
+    for (uintptr_t pc, end = 0; (pc = machine.pc) - first < sizeof search->marks;) {
         const enum rule_kind kind = rule_kind_of(drafted_rule(pc));
 
         if (kind != RULE_NONE && kind != RULE_MISSING) {
-            machine.pc++;
-            may_begin = true;
+            end = ++machine.pc;
+            how = FLOW_RETURN;
             continue;
         }
-        const bool begins_frame = may_begin && pmcsdk_arch_begins_frame(&machine, pc);
+        const bool begins_frame =
+            may_begin_frame(pc, end, how) && pmcsdk_arch_begins_frame(&machine, pc);
         const enum flow flow = pmcsdk_arch_execute(&machine);
 
         search->marks[pc - first] = BEGINS_INSTRUCTION | (begins_frame ? BEGINS_FRAME : 0);
-        may_begin = (may_begin && !begins_frame) || (flow != FLOW_NEXT && flow != FLOW_BRANCH);
+        if (begins_frame || (flow != FLOW_NEXT && flow != FLOW_BRANCH)) {
+            end = begins_frame ? 0 : machine.pc;
+            how = flow;
+        }
     }
 }
 
 /* ---- Code that never returns, as in a server's loop or at the root of a thread ---- */
-
-/* From the stack pointer at a function's entry to its frame's base. */
-enum { ENTRY_BYTES = ARCH_HAS_LINK ? 0 : WORD };
 
 static int64_t saved_words(const struct machine *machine, unsigned number)
 {
@@ -337,8 +352,12 @@ static void spread_along_path(struct machine *machine)
         const unwind_rule rule = rule_kind_of(drafted_rule(pc)) == RULE_NONE
                                      ? rule_since_entry(machine)
                                      : plain_rule(RULE_NONE);
+        const bool has_no_frame =
+            !ARCH_HAS_LINK && is_original(machine->registers[ARCH_SP], ARCH_SP);
         const enum flow flow = pmcsdk_arch_execute(machine);
 
+        if (has_no_frame && pc != search->start && flow != FLOW_LOST)
+            return; /* what looked like a prologue has only passed arguments */
         for (uintptr_t at = pc; at < machine->pc; at += ARCH_INSTRUCTION_BYTES)
             if (rule_kind_of(drafted_rule(at)) == RULE_NONE && rule_is_ordinary(rule))
                 set_rule(at - search->draft->page, rule);
