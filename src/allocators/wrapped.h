@@ -93,10 +93,12 @@ uintptr_t pmcsdk_reallocate_slowly(const struct allocation *allocation);
 typedef uintptr_t slow_half(uintptr_t a, uintptr_t b, uintptr_t c, size_t bytes, void *caller);
 
 /* Inner functions call one another: the nothrow operators, then new[], then new, then those of C;
- * and musl's valloc() calls memalign(). So each kind notes its caller in a place of its own. */
+ * and musl's memalign(), which valloc() calls, is an inner one too. So each kind notes its caller
+ * in a place of its own. */
 static inline void note_outer_caller(enum wrapped_function function, void *caller)
 {
-    const unsigned kind = function < WRAPPED_new_one              ? function == WRAPPED_valloc
+    const unsigned kind = function < WRAPPED_new_one
+                              ? function == WRAPPED_valloc || function >= WRAPPED_mallocx
                           : (function - WRAPPED_new_one) % 2 != 0 ? 3
                           : function < WRAPPED_new_array          ? 1
                                                                   : 2;

@@ -182,7 +182,7 @@ WAITS(DEFINE)
         return signo;                                                                              \
     }
 
-DEFINE_SIGNAL_WAIT(sigtimedwait, TIME_TIMESPEC)
+DEFINE_SIGNAL_WAIT(sigtimedwait, LIBC_IS_MUSL ? TIME_REREAD : TIME_TIMESPEC)
 #if __TIMESIZE == 32
 DEFINE_SIGNAL_WAIT(__sigtimedwait64, TIME_TIMESPEC64)
 #endif

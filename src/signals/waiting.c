@@ -57,6 +57,38 @@ static bool is_masked_by_a_handler(int signo)
     return false;
 }
 
+static uint64_t now_ns(void)
+{
+    struct timespec now = {0, 0};
+
+    clock_gettime(CLOCK_MONOTONIC, &now); /* libc's needs no system call */
+    return ns_of(now);
+}
+
+static struct timespec64 less(struct timespec64 time, uint64_t ns)
+{
+    time.ns -= (int64_t)(ns % NS_PER_S);
+    time.seconds -= (int64_t)(ns / NS_PER_S) + (time.ns < 0);
+    time.ns += time.ns < 0 ? (int64_t)NS_PER_S : 0;
+    return time.seconds >= 0 ? time : (struct timespec64){0, 0};
+}
+
+/* For TIME_REREAD, which only musl has. */
+static THREAD_LOCAL struct {
+    struct timespec left;
+    uint64_t since_ns;
+} reread;
+
+static void count_down_reread(void)
+{
+    const uint64_t now = now_ns();
+    const struct timespec64 left =
+        less((struct timespec64){reread.left.tv_sec, reread.left.tv_nsec}, now - reread.since_ns);
+
+    reread.left = (struct timespec){(time_t)left.seconds, (long)left.ns};
+    reread.since_ns = now;
+}
+
 void pmcsdk_waiting_note_signal(int signo, const ucontext_t *context, signal_set borrowed)
 {
     const long result = (long)arch_context_register(context, ARCH_RESULT);
@@ -69,6 +101,8 @@ void pmcsdk_waiting_note_signal(int signo, const ucontext_t *context, signal_set
         return;
     /* A script may send the host's signal right behind ours, and that one must end the wait. */
     sys_sleep_ns(300 * NS_PER_US);
+    if (LIBC_IS_MUSL)
+        count_down_reread();
     if (SYS(rt_sigpending, &pending, sizeof pending) == 0 && (pending & ~harmless) == 0)
         STORE(cut_by_us, cut_by_us + 1, RELAXED);
 }
@@ -102,14 +136,6 @@ WAIT_CODE static void pmcsdk_wait_end(const struct wait_state *state)
 
 /* ---- Going on with the time that is left ---- */
 
-static uint64_t now_ns(void)
-{
-    struct timespec now = {0, 0};
-
-    clock_gettime(CLOCK_MONOTONIC, &now); /* libc's needs no system call */
-    return ns_of(now);
-}
-
 static bool has_socket_time(const struct wrapped_wait *wait)
 {
     return wait->time >= TIME_TO_RECEIVE;
@@ -117,20 +143,18 @@ static bool has_socket_time(const struct wrapped_wait *wait)
 
 static void note_time(const struct wrapped_wait *wait, long *time, struct wait_state *state)
 {
+    if (LIBC_IS_MUSL && wait->time == TIME_REREAD && *time != 0) {
+        reread.left = *(const struct timespec *)*time;
+        reread.since_ns = now_ns();
+        *time = (long)&reread.left;
+        return;
+    }
     if (wait->time == TIME_WITH_REST || wait->time == TIME_WITH_REST_CLOCK)
         time[1] = time[1] != 0 ? time[1] : (long)&state->left;
     else if (has_socket_time(wait)             ? (LOAD(pmcsdk_waits.needs, RELAXED) & NEED_SOCKETS)
              : wait->time == TIME_MILLISECONDS ? (int)*time > 0
                                                : *time != 0)
         state->since_ns = now_ns();
-}
-
-static struct timespec64 less(struct timespec64 time, uint64_t ns)
-{
-    time.ns -= (int64_t)(ns % NS_PER_S);
-    time.seconds -= (int64_t)(ns / NS_PER_S) + (time.ns < 0);
-    time.ns += time.ns < 0 ? (int64_t)NS_PER_S : 0;
-    return time.seconds >= 0 ? time : (struct timespec64){0, 0};
 }
 
 /* sleep() cannot be told a part of a second, so that is slept here. False if a signal ends it. */

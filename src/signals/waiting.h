@@ -36,6 +36,7 @@ enum wait_time {
     TIME_TIMEVAL,
     TIME_TIMESPEC,
     TIME_TIMESPEC64,
+    TIME_REREAD,          /* a timespec, with which libc itself begins anew after any signal */
     TIME_WITH_REST,       /* the next argument gets what is left */
     TIME_WITH_REST_CLOCK, /* the same, unless the one before says TIMER_ABSTIME */
     TIME_TO_RECEIVE,      /* by an option of the socket that the argument may be */

@@ -148,8 +148,13 @@ TEST_P(OnEachAllocator, AccountsForTheResidentSize)
     SKIP_UNLESS(Exists("/proc/self/pagemap"), "this kernel has no pagemap");
     // Huge pages, which some allocators ask for, make more resident than was touched.
     EXPECT_THAT(top["resident.heap"] / kMebibyte, AllOf(testing::Gt(34), testing::Lt(50)));
-    EXPECT_THAT(top["resident.allocator"] / kMebibyte, AllOf(testing::Gt(32), testing::Lt(64)));
-    EXPECT_THAT(top["resident.mappings"] / kMebibyte, AllOf(testing::Gt(22), testing::Lt(32)));
+    if (LIBC_IS_MUSL) {
+        EXPECT_THAT((top["resident.allocator"] + top["resident.mappings"]) / kMebibyte,
+                    AllOf(testing::Gt(54), testing::Lt(96)));
+    } else {
+        EXPECT_THAT(top["resident.allocator"] / kMebibyte, AllOf(testing::Gt(32), testing::Lt(64)));
+        EXPECT_THAT(top["resident.mappings"] / kMebibyte, AllOf(testing::Gt(22), testing::Lt(32)));
+    }
     EXPECT_THAT(top["resident.stacks"] / kMebibyte, AllOf(testing::Gt(3.9), testing::Lt(9)));
 }
 

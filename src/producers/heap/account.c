@@ -4,6 +4,7 @@
 #include "src/producers/heap/account.h"
 
 #include "src/base/sort.h"
+#include "src/base/warnings.h"
 #include "src/capture/heap/reach.h"
 #include "src/capture/registry.h"
 #include "src/kern_iface/resident.h"
@@ -188,6 +189,12 @@ struct resident pmcsdk_account_take(const struct heap_reading *reading)
     struct survey survey = {.page_map = pmcsdk_page_map_open(),
                             .own =
                                 pmcsdk_arenas_bytes() + pmcsdk_heap_bytes() + reading->blocks.size};
+
+    if (LIBC_IS_MUSL)
+        pmcsdk_warn_in_reports(
+            WARN_RESIDENT,
+            "musl's allocator cannot be told from the program's own mappings next to it, which "
+            "so count as the allocator's");
     struct resident account = {{0}};
     struct resident_kinds kinds;
     struct buffer clues = {0};
