@@ -30,12 +30,16 @@ enum state { LOG_OFF, LOG_RUNNING, LOG_CLOSING, LOG_CLOSED };
 /* Guards everything below but the file, which is the thread's. It comes after the dumps' lock and
  * before the collector's. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static bool has_clock;
 
-__attribute__((constructor(101))) static void make_condition(void)
+/* Before anybody waits. musl has no pthread_cond_clockwait(). */
+static void give_clock_to_condition(void)
 {
     pthread_condattr_t attributes;
 
+    if (EXCHANGE(has_clock, true, RELAXED))
+        return;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&changed, &attributes);
@@ -316,6 +320,7 @@ static int start_thread(struct error *error)
 {
     const int fd = logging.file.fd;
 
+    give_clock_to_condition();
     logging.thread = (struct own_thread){.name = "pmcsdk-log", .body = keep_logging};
     logging.must_leave = logging.has_settled = logging.puts_off_thread = false;
     logging.shares_descriptors = true;
@@ -467,7 +472,8 @@ void pmcsdk_logging_forget(void)
     clear_state();
     pmcsdk_log_file_clear(&logging.file);
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    make_condition();
+    changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    has_clock = false;
 }
 
 bool pmcsdk_logging_tend(bool is_behind, bool may_name)
