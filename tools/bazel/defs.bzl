@@ -27,6 +27,11 @@ OPTIMIZED = select({
     "//conditions:default": [],
 })
 
+SMALL = select({
+    "//tools/bazel:clang": ["-Oz"],
+    "//conditions:default": ["-Os"],
+})
+
 LIBRARY_FLAGS = C_FLAGS + [
     "-fvisibility=hidden",
     # Whatever the workspace asks for. ThreadSanitizer takes a lock for each atomic, so a sampling
@@ -48,7 +53,7 @@ def c_library(name, signal_safe = False, cold = False, copts = [], **attributes)
     """
     cc_library(
         name = name,
-        copts = LIBRARY_FLAGS + (["-fno-builtin"] if signal_safe else []) + copts + OPTIMIZED + (["-Os"] if cold else []),
+        copts = LIBRARY_FLAGS + (["-fno-builtin"] if signal_safe else []) + copts + OPTIMIZED + (SMALL if cold else []),
         linkstatic = True,
         **attributes
     )
