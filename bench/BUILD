@@ -16,6 +16,7 @@ sh_binary(
         "scopes/*",
     ]) + [
         ":calls",
+        ":collector",
         "//packaging:tree",
         "//samples:bookshop_load",
         "//samples:bookshop_sources",
@@ -44,5 +45,22 @@ cc_binary(
         "//:pmcsdk",
         "//src/capture",
         "//src/events",
+    ],
+)
+
+cc_binary(
+    name = "collector",
+    srcs = [
+        "collector.cc",
+        "profiling.h",
+    ],
+    copts = WARNINGS + [
+        "-std=c++17",
+        "-Wno-missing-field-initializers",
+    ],
+    tags = MANUAL,
+    deps = [
+        "//:pmcsdk",
+        "//src/capture",
     ],
 )

@@ -129,16 +129,30 @@ def logs(stage: Stage) -> None:
 
 
 def wall(stage: Stage) -> None:
-    """An idle thread's waits are written every ten seconds, so each figure takes that long."""
+    """An idle thread's waits are written every ten seconds, so each figure takes twice that."""
     program = stage.build("wall", "bench/programs/wall.cc")
     figures.heading("The profiler's threads, in percent of a core")
     for what, events, slow, threads, wakes_hz, most in (
-        ("cpu, 1,000 idle threads", "cpu", "", 1000, 0, None),
-        ("wall, 10 idle threads", "wall", "", 10, 0, None),
-        ("wall, 1,000 idle threads", "cpu,wall", "other>20ms", 1000, 0, 2),
-        ("  all inside a scope of PMCSDK_SLOW", "cpu,wall", "wait>20ms", 1000, 0, None),
+        ("cpu, 1,000 idle threads", "cpu", "", 1000, 0, 0.02),
+        ("wall, 10 idle threads", "wall", "", 10, 0, 0.2),
+        ("wall, 1,000 idle threads", "cpu,wall", "other>20ms", 1000, 0, 1),
+        ("  all inside a scope of PMCSDK_SLOW", "cpu,wall", "wait>20ms", 1000, 0, 2),
         ("wall, 16 threads that each wake at 1 kHz", "wall", "", 16, 1000, None),
     ):
         settings = {"PMCSDK_EVENTS": events, "PMCSDK_SLOW": slow}
-        share, _ = stage.numbers(program, threads, wakes_hz, 10, settings=settings)
+        share, _ = stage.numbers(program, threads, wakes_hz, 20, settings=settings)
         figures.show(what, Figure(100 * share), "%", most=most)
+
+
+def collector(stage: Stage) -> None:
+    program = stage.sources / "bench/collector"
+    many, few = ([stage.numbers(program, n, 5) for _ in stage.rounds(5)] for n in (256, 26))
+    shares = [100 * run[0] for run in many]
+    figures.heading("The collector, fed the samples of 256 busy threads at 1 kHz")
+    figures.show("its share of a core", figures.median(shares), "%", most=50)
+    figures.show(
+        "  over that for 26", figures.ratio(shares, [100 * run[0] for run in few]), most=12
+    )
+    figures.show(
+        "dropped, in the worst run", Figure(100 * max(run[1] for run in many)), "%", most=0
+    )

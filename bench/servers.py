@@ -1,10 +1,11 @@
 """What each profiler adds to a server's CPU time per request.
 
-The profilers take turns inside one process, in a new order in each round. A virtual CPU's speed
-varies by more than they cost, and from one tenth of a second to the next. So a twin of the server,
-never profiled, serves the same load on the same CPU at the same time, and is the yardstick.
+A virtual CPU's speed varies by more than a profiler costs, and from one tenth of a second to the
+next. So two copies of the server serve the same load on the same CPU at the same time. One is
+profiled and the other is the yardstick, and then they swap, since two processes differ by themselves.
 """
 
+import math
 import os
 import random
 import shlex
@@ -12,6 +13,7 @@ import signal
 import socket
 import subprocess
 import time
+import urllib.request
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -22,13 +24,22 @@ from bench import figures
 from bench.stage import Stage, Word, require
 
 NAMES = {
-    "off again": "unprofiled again, which is the noise",
+    "off": "nothing, which is the noise",
     "99": "pmcsdk, by default",
     "1000": "pmcsdk at 1 kHz",
+    "floor": "a handler that does nothing, at 1 kHz",
     "gperftools": "gperftools at 1 kHz",
     "perf": "perf record --call-graph dwarf at 1 kHz",
 }
-TARGET_PERCENT = {"99": 1, "1000": 3}
+PEERS = {"floor": 1.25, "gperftools": 1, "perf": 1}  # with the most that our sample may cost
+TURNS, TURNS_IN_A_SUM = 12, 3  # of a visit
+SETTLING_SECONDS = 3.5  # a start is paid once, and the profiler is more watchful just after it
+EVERYTHING = (
+    "EVENTS=cpu,wall,heap,mutex",
+    "SLOW=request>20ms",
+    "TRIGGERS=deadlock,crash,request>2s",
+    "OUTPUT=everything.pmclog",
+)
 REDIS: list[Word] = ["redis-server", "--bind", "127.0.0.1", "--save", "", "--port"]
 REDIS_LOADS = {
     "Redis, saturated": "redis-benchmark -q -p PORT -t set -r 10000 -c 50 -P 16 -n 150000",
@@ -41,13 +52,17 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)  # the id that clock_getcpuclockid() gives
 
 
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
 class Server:
     """One with the switchboard in it. The command gets the port as its last word."""
 
     def __init__(self, stage: Stage, preloads: str, command: list[Word]) -> None:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.control, theirs = socket.socketpair()
         with theirs:
             preload = f"LD_PRELOAD={stage.folder}/lib/libpmcsdk.so {preloads}"
@@ -91,8 +106,12 @@ def serving(stage: Stage, command: list[Word], *preloads: Path) -> Iterator[Serv
 class Turn:
     used_seconds: float
     twin_seconds: float
-    seconds: float
-    samples: int = 0
+
+
+@dataclass
+class Visit:
+    turns: list[Turn]
+    samples: int
 
 
 @dataclass
@@ -110,13 +129,21 @@ class Trial:
 
     def measure(self, *others: int) -> Turn:
         pids, twin = [self.server.process.pid, *others], self.twin.process.pid
-        before = sum(map(cpu_seconds, pids)), cpu_seconds(twin), time.monotonic()
+        before = sum(map(cpu_seconds, pids)), cpu_seconds(twin)
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(self.load, random.sample([self.server, self.twin], 2)))
-        after = sum(map(cpu_seconds, pids)), cpu_seconds(twin), time.monotonic()
-        return Turn(after[0] - before[0], after[1] - before[1], after[2] - before[2])
+        after = sum(map(cpu_seconds, pids)), cpu_seconds(twin)
+        return Turn(after[0] - before[0], after[1] - before[1])
 
-    def turn_of_perf(self) -> Turn:
+    def swapped(self) -> "Trial":
+        return Trial(self.stage, self.twin, self.server, self.client)
+
+    def settle(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while self.measure() and time.monotonic() < end:
+            pass
+
+    def visit_of_perf(self) -> Visit:
         """Its own process counts, but not its start or its end."""
         ours, theirs = socket.socketpair()
         command = (
@@ -131,56 +158,80 @@ class Trial:
         ):
             theirs.close()
             try:
-                self.measure()
+                self.settle(0)
                 ours.sendall(b"enable\n")
                 require(ours.recv(32), "perf cannot record here")
-                turn = self.measure(perf.pid)
+                turns = [self.measure(perf.pid) for _ in range(TURNS)]
             finally:
                 perf.send_signal(signal.SIGINT)
         counts = self.stage.run("perf", "report", "--stats", "-i", "perf.data")
-        turn.samples = int(counts.partition("SAMPLE events:")[2].split()[0])
         (folder / "perf.data").unlink()
-        return turn
+        return Visit(turns, int(counts.partition("SAMPLE events:")[2].split()[0]))
 
-    def turn(self, profiler: str) -> Turn:
+    def visit(self, profiler: str) -> Visit:
         if profiler == "perf":
-            return self.turn_of_perf()
-        self.server.switch(profiler.split()[0])
-        self.measure()  # a start is paid once, and here it would be paid for a fifth of a second
+            return self.visit_of_perf()
+        self.server.switch(profiler)
+        self.settle(SETTLING_SECONDS if profiler.isdigit() else 0)
         before = self.server.switch("count")
-        turn = self.measure()
-        turn.samples = self.server.switch("off") - before
-        return turn
+        turns = [self.measure() for _ in range(TURNS)]
+        return Visit(turns, self.server.switch("off") - before)
 
 
-def show_cost(profiler: str, turns: list[Turn], plain: list[float]) -> None:
-    ratios = [turn.used_seconds / turn.twin_seconds for turn in turns]
-    percent = figures.estimate(lambda medians: 100 * (medians[0] / medians[1] - 1), ratios, plain)
-    figures.show(NAMES[profiler], percent, "%", most=TARGET_PERCENT.get(profiler))
-    if profiler in ("1000", "gperftools", "perf"):
-        rate = sum(turn.samples for turn in turns) / sum(turn.used_seconds for turn in turns)
-        require(rate, f"{NAMES[profiler]} took no samples")
-        each_us = figures.estimate(
-            lambda medians: 1e6 * (1 - medians[1] / medians[0]) / rate, ratios, plain
+class Cost:
+    """Of one profiler, from its visits to each of the two copies."""
+
+    def __init__(self) -> None:
+        self.ratios: tuple[list[float], list[float]] = ([], [])
+        self.samples, self.seconds = 0, 0.0
+
+    def add(self, side: int, visit: Visit) -> None:
+        """Work that comes in bursts is in few turns, so a median is taken only of sums of them."""
+        for at in range(0, len(visit.turns), TURNS_IN_A_SUM):
+            turns = visit.turns[at : at + TURNS_IN_A_SUM]
+            used = sum(turn.used_seconds for turn in turns)
+            self.ratios[side].append(used / sum(turn.twin_seconds for turn in turns))
+            self.seconds += used
+        self.samples += visit.samples
+
+    def rate(self) -> float:
+        require(self.samples, "a profiler took no samples")
+        return self.samples / self.seconds
+
+    def percent(self) -> figures.Figure:
+        return figures.estimate(lambda medians: 100 * (factor(medians) - 1), *self.ratios)
+
+    def each_us(self, medians: list[float]) -> float:
+        return 1e6 * (1 - 1 / factor(medians)) / self.rate()
+
+    def over(self, other: "Cost") -> figures.Figure:
+        return figures.estimate(
+            lambda medians: self.each_us(medians[:2]) / max(other.each_us(medians[2:]), 1),
+            *self.ratios,
+            *other.ratios,
         )
-        figures.show(f"  per sample, of {rate:.0f} a second", each_us, " us")
+
+
+def factor(medians: list[float]) -> float:
+    return math.sqrt(medians[0] * medians[1])
 
 
 def compare(title: str, trial: Trial) -> None:
-    turns: dict[str, list[Turn]] = {profiler: [] for profiler in ("off", *NAMES)}
-    for profiler in turns:  # warms the caches of the servers and of each profiler
-        trial.turn(profiler)
-    for _ in trial.stage.rounds(30):
-        for profiler in random.sample(list(turns), len(turns)):
-            turns[profiler].append(trial.turn(profiler))
+    costs = {profiler: Cost() for profiler in NAMES}
+    trial.settle(SETTLING_SECONDS)
+    for _ in trial.stage.rounds(6):
+        for profiler in random.sample(list(costs), len(costs)):
+            for side, each in enumerate((trial, trial.swapped())):
+                costs[profiler].add(side, each.visit(profiler))
 
-    plain = turns["off"]
-    busy = figures.median(
-        [(turn.used_seconds + turn.twin_seconds) / turn.seconds for turn in plain]
-    )
-    figures.heading(f"{title}: CPU added (its CPU is {busy.value:.0%} busy)")
-    for profiler in NAMES:
-        show_cost(profiler, turns[profiler], [t.used_seconds / t.twin_seconds for t in plain])
+    figures.heading(f"{title}: CPU added")
+    for profiler, cost in costs.items():
+        figures.show(NAMES[profiler], cost.percent(), "%", most=1 if profiler == "99" else None)
+        if profiler not in ("off", "99"):
+            each_us = figures.estimate(cost.each_us, *cost.ratios)
+            figures.show(f"  per sample, of {cost.rate():.0f} a second", each_us, " us")
+        if profiler in PEERS:
+            figures.show("  ours over that", costs["1000"].over(cost), most=PEERS[profiler])
 
 
 def build_switchboard(stage: Stage) -> Path:
@@ -215,11 +266,43 @@ def redis_with_heap(stage: Stage) -> None:
         figures.show(title, figures.median(added), "%", most=1.5)
 
 
-def bookshop(stage: Stage) -> None:
+def build_bookshop(stage: Stage) -> tuple[Path, str]:
+    """With the command of its client, which lacks the number of connections."""
     flags = ("-lmicrohttpd", "-lsqlite3", "-DARCHIVE_DELAY_MS=0")
     client = f"{shlex.quote(str(stage.sources))}/samples/bookshop_load PORT 0.000001 480"
+    return stage.build("bookshop", "samples/bookshop/[acs]*.c", *flags), client
+
+
+def bookshop(stage: Stage) -> None:
+    program, client = build_bookshop(stage)
     compare_loads(
         stage,
-        [stage.build("bookshop", "samples/bookshop/[acs]*.c", *flags)],
+        [program],
         {"The bookshop, saturated": f"{client} 8", "The bookshop, one connection": f"{client} 1"},
     )
+
+
+def bookshop_with_everything(stage: Stage) -> None:
+    """Each round has a new pair, as for the heap, and lasts from one scrape to the next."""
+    (program, client), board = build_bookshop(stage), build_switchboard(stage)
+    wrappers, percents = stage.folder / "lib/libpmcsdk_heap.so.1", []
+    for _ in stage.rounds(8):
+        port = free_port()
+        settings = [f"PMCSDK_{setting}" for setting in (*EVERYTHING, f"LISTEN=127.0.0.1:{port}")]
+        with (
+            serving(stage, [*settings, program], wrappers, board) as server,
+            serving(stage, [program], board) as twin,
+        ):
+            trial = Trial(stage, server, twin, f"{client} 8")
+            server.switch("environment")
+            trial.settle(2 * SETTLING_SECONDS)
+            end, turns = time.monotonic() + 15, []
+            before = cpu_seconds(server.process.pid)
+            with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as answer:
+                require(b"pmcsdk_" in answer.read(), "the scrape is empty")
+            while time.monotonic() < end:
+                turns.append(trial.measure())
+            used = cpu_seconds(server.process.pid) - before
+            percents.append(100 * (used / sum(turn.twin_seconds for turn in turns) - 1))
+    figures.heading("The bookshop, saturated: CPU added")
+    figures.show("with everything on", figures.median(percents), "%", most=3)

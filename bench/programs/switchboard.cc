@@ -1,7 +1,8 @@
 // Preloaded into a server, to turn profilers on and off inside one process. It reads a line from
-// the socket that SWITCHBOARD names, "off", "gperftools", our rate, "heap" or "count", and answers
-// with the samples that the last profiler has taken.
+// the socket that SWITCHBOARD names, "off", "gperftools", "floor", our rate, "heap", "environment"
+// or "count", and answers with the samples that the last profiler has taken.
 #include "bench/gperftools.h"
+#include "bench/programs/idle_handler.h"
 
 #include <csignal>
 #include <cstring>
@@ -40,16 +41,24 @@ void Serve(int fd)
 {
     std::optional<Profiling> ours;
     std::optional<Gperftools> theirs;
+    std::optional<IdleHandler> floor;
 
     for (char line[32] = ""; read(fd, line, sizeof line - 1) > 0; memset(line, 0, sizeof line)) {
-        const uint64_t samples = ours ? OurSamples() : theirs ? Gperftools::Samples() : 0;
+        const uint64_t samples = ours     ? OurSamples()
+                                 : theirs ? Gperftools::Samples()
+                                          : IdleHandler::Samples();
 
         if (strcmp(line, "off\n") == 0) {
             ours.reset();
             theirs.reset();
+            floor.reset();
             pmcsdk_stop(); // the sample server starts it by itself
         } else if (strcmp(line, "gperftools\n") == 0)
             theirs.emplace();
+        else if (strcmp(line, "floor\n") == 0)
+            floor.emplace(1000);
+        else if (strcmp(line, "environment\n") == 0)
+            RequireSuccess(pmcsdk_start(nullptr));
         else if (strcmp(line, "heap\n") == 0)
             ours.emplace(WithHeap(Options(PMCSDK_BACKEND_AUTO, 99)));
         else if (strcmp(line, "count\n") != 0)
