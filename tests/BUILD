@@ -34,6 +34,11 @@ gtest(
 )
 
 gtest(
+    name = "pace_test",
+    data = ["//tests/hosts:host"],
+)
+
+gtest(
     name = "seccomp_test",
     deps = [
         "//:pmcsdk",

@@ -47,6 +47,7 @@ SUITES = {
     "long": [
         "tests:hazards_test",
         "tests:lock_free_test",
+        "tests:pace_test",
         "tests:sampling_test",
         "tests:tick_only_test",
         "tests/demo:demo_test",

@@ -93,6 +93,7 @@ c_library(
         "headroom.c",
         "label_api.c",
         "nudge.c",
+        "pauses.h",
         "registry.c",
         "registry_lock.c",
         "registry_lock.h",

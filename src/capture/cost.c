@@ -33,9 +33,9 @@ void pmcsdk_cost_of_signal(uint64_t start_ticks, uint64_t end_ticks)
               RELAXED);
 }
 
-void pmcsdk_cost_of_scope(uint64_t *unshared_ticks, uint64_t start_ticks, uint64_t end_ticks)
+void pmcsdk_cost_of_scope(uint64_t *unshared_ticks, uint64_t ticks, unsigned times)
 {
-    *unshared_ticks += unless_preempted(end_ticks - start_ticks, LONGEST_SCOPE_NS);
+    *unshared_ticks += times * unless_preempted(ticks, LONGEST_SCOPE_NS);
     if (*unshared_ticks >= ticks_in(MOST_UNSHARED_NS)) {
         FETCH_ADD(spent.scope_ticks, *unshared_ticks, RELAXED);
         *unshared_ticks = 0;

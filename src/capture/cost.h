@@ -18,4 +18,4 @@ void pmcsdk_cost_of_signal(uint64_t start_ticks, uint64_t end_ticks);
 void pmcsdk_cost_of_allocation(uint64_t start_ticks, uint64_t end_ticks);
 
 /* Gathers in the thread's own `unshared_ticks` for a while, to keep off the shared line. */
-void pmcsdk_cost_of_scope(uint64_t *unshared_ticks, uint64_t start_ticks, uint64_t end_ticks);
+void pmcsdk_cost_of_scope(uint64_t *unshared_ticks, uint64_t ticks, unsigned times);

@@ -10,14 +10,15 @@ void pmcsdk_inline_label_slowly(struct pmcsdk_label *label, const char *key, con
 {
     /* Of what it points to, only the `state` is ever read, and that comes first in both. */
     const struct pmcsdk_inline_place place = {(const void *)label, frame, return_address};
-    struct thread_state *self = pmcsdk_thread_if_running();
+    struct thread_state *self = thread_if_running();
 
     label->state = 0;
     if (self == NULL || key == NULL || *key == '\0' || !begin_slow_path(&self->scopes))
         return;
-    struct thread_labels *labels = pmcsdk_scope_tree_labels(&self->scopes);
+    struct thread_labels *labels =
+        self->scopes.labels != NULL ? self->scopes.labels : pmcsdk_scope_tree_labels(&self->scopes);
 
-    if (labels != NULL)
+    if (labels != NULL && labels->count != 0)
         pmcsdk_labels_prune(labels, &self->bounds, &place);
     if (labels != NULL && pmcsdk_labels_push(labels, key, value != NULL ? value : "", &place))
         label->state = PMCSDK_INLINE_LAYOUT;
@@ -44,7 +45,8 @@ void pmcsdk_label_leave(struct pmcsdk_label *label)
         return;
     for (uint32_t i = labels->count; i-- > 0;) {
         if (labels->places[i].scope == (const void *)label) {
-            pmcsdk_slow_note_ended_label(tree, i);
+            if (tree->followed != NULL)
+                pmcsdk_slow_note_ended_label(tree, i);
             STORE(labels->count, i, RELAXED);
             break;
         }

@@ -1,15 +1,25 @@
 #include "src/capture/labels.h"
 
 /* Returns where the next text goes, or a place past the end. */
-static uint32_t put_text(struct thread_labels *labels, uint32_t at, const char *text, size_t most)
+static inline __attribute__((always_inline)) uint32_t
+put_text(struct thread_labels *labels, uint32_t at, const char *text, size_t most)
 {
+    const size_t room = min_u64(excess(LABEL_BYTES, at), most + 1);
+    char *const out = labels->text + min_u64(at, LABEL_BYTES);
+
+#pragma GCC unroll 4
+    for (size_t i = 0; i < room; i++) {
+        const char byte = text[i];
+
+        STORE(out[i], byte, RELAXED);
+        if (byte == '\0')
+            return at + (uint32_t)i + 1;
+    }
     const size_t length = whole_characters(text, most);
 
-    if (at + length >= LABEL_BYTES)
+    if (length >= room)
         return LABEL_BYTES + 1;
-    for (size_t i = 0; i < length; i++)
-        STORE(labels->text[at + i], text[i], RELAXED);
-    STORE(labels->text[at + length], '\0', RELAXED);
+    STORE(out[length], '\0', RELAXED);
     return at + (uint32_t)length + 1;
 }
 

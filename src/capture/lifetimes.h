@@ -35,3 +35,21 @@ static inline struct lifetime *lifetime_at(uint32_t index)
 {
     return (struct lifetime *)chunks_find(&pmcsdk_lifetimes, lifetime_shape, index);
 }
+
+/* While every thread rests, the observer leaves out most rounds. It waits for `rings` to change. */
+struct observer_bell {
+    uint32_t rings;
+    bool is_dozing;
+};
+
+extern struct observer_bell pmcsdk_observer_bell;
+
+/* For a thread that is born, takes a sample, or begins a named call. Signal-safe. */
+static inline void rouse_observer(void)
+{
+    if (UNLIKELY(LOAD(pmcsdk_observer_bell.is_dozing, RELAXED)) &&
+        EXCHANGE(pmcsdk_observer_bell.is_dozing, false, RELAXED)) {
+        FETCH_ADD(pmcsdk_observer_bell.rings, 1, RELEASE);
+        sys_wake(&pmcsdk_observer_bell.rings, 1);
+    }
+}

@@ -21,6 +21,7 @@ static void sample_time(struct thread_state *self, uint64_t weight_ns, enum samp
     /* The samples of other events would put their frames in its place. */
     STORE(lifetime->has_whole_stack, sample.stop == UNWIND_ROOT && !plan_needs_samplers(plan),
           RELAXED);
+    rouse_observer();
 }
 
 static void take_cpu_signal(struct thread_state *self, const siginfo_t *info,

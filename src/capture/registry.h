@@ -25,7 +25,10 @@ void pmcsdk_threads_go_on(void);
 
 /* The service thread's round: finds new threads and ended ones, and moves counters. Returns how
  * long the next round may wait. */
-uint64_t pmcsdk_threads_tend(void);
+uint64_t pmcsdk_threads_tend(bool is_idle);
+
+/* With our own. */
+unsigned pmcsdk_threads_known(void);
 
 /* The part of it that notices the end of threads which do not report theirs. */
 void pmcsdk_threads_watch(void);

@@ -5,15 +5,20 @@
 #include "src/capture/cpu_sources.h"
 #include "src/capture/handler_hold.h"
 #include "src/capture/headroom.h"
+#include "src/capture/lifetimes.h"
 #include "src/capture/registry_lock.h"
 #include "src/kern_iface/own_thread.h"
 #include "src/kern_iface/perf_access.h"
+#include "src/kern_iface/sync.h"
 
 #include <sys/resource.h>
 
 /* A pass looks at so many threads that have not asked for it, and each of those begins a turn. */
 enum { THREADS_PER_PASS = 32 };
 #define PASS_NS (90 * NS_PER_MS)
+
+/* After a change, rounds stay brisk for so long. */
+#define SETTLING_NS (3 * NS_PER_S)
 
 /* The kernel adds up the process's clocks and switches thread by thread. */
 #define SURVEY_NS_PER_THREAD (2 * NS_PER_MS)
@@ -28,6 +33,9 @@ static struct {
     uint32_t next_index;
     uint64_t timers_wanted_until_ns; /* a busy thread has none */
     bool wants_warmth;
+    uint64_t brisk_until_ns;
+    bool has_news, is_brisk;
+    unsigned passes_in_one; /* that a calm round makes up for */
 
     uint64_t survey_ns, switches, young_deaths;
     struct tick_evidence evidence;
@@ -38,6 +46,11 @@ static struct {
 static uint64_t next_random(void)
 {
     return mix_bits(++reviews.random);
+}
+
+static void stay_brisk_until(uint64_t ns)
+{
+    reviews.brisk_until_ns = max_u64(reviews.brisk_until_ns, ns);
 }
 
 static bool chooses_counters(void)
@@ -65,6 +78,8 @@ void pmcsdk_reviews_begin(void)
     reviews =
         (__typeof__(reviews)){.tick_ns = max_u64(ns_of(tick), NS_PER_MS),
                               .random = pmcsdk_inline_ticks(),
+                              .has_news = true,
+                              .is_brisk = true,
                               .next_pass_ns = sys_clock_ns(CLOCK_MONOTONIC) + PASS_NS,
                               .survey_ns = sys_clock_ns(CLOCK_MONOTONIC),
                               .switches = process_switches(),
@@ -118,6 +133,10 @@ void pmcsdk_review_first(struct thread_state *thread)
     thread->compares_places = false;
     thread->review = (struct thread_review){.cpu_ns = 1};
     thread->counted_ns = thread->counter_misses = 0;
+    rouse_observer();
+    if (!reviews.is_brisk && !reviews.has_news)
+        pmcsdk_doorbell_ring();
+    reviews.has_news = true;
     pmcsdk_open_timer(thread);
     if (pmcsdk_capture.backend == PMCSDK_BACKEND_PERF) {
         pmcsdk_sample_user_time(thread, 1, true);
@@ -190,7 +209,11 @@ static bool has_lost_counter(struct thread_state *thread)
 /* One that finds no descriptor, or the kernel's hooks cold, stays due. */
 static bool begins_audit(struct thread_review *review, unsigned odds)
 {
-    review->is_due_for_audit |= pmcsdk_next_turn(&review->audits, odds, next_random());
+    const uint64_t turns = reviews.passes_in_one * THREADS_PER_PASS /
+                           max_u64(pmcsdk_registry.expected, THREADS_PER_PASS);
+
+    for (uint64_t i = 0; i < max_u64(turns, 1); i++)
+        review->is_due_for_audit |= pmcsdk_next_turn(&review->audits, odds, next_random());
     return review->is_due_for_audit;
 }
 
@@ -216,6 +239,10 @@ static void tend_counter(struct thread_state *thread, uint64_t cpu_ns, bool is_p
     review->is_due_for_audit &= !review->is_audited;
     const bool is_on =
         choice.odds != 0 && pmcsdk_next_turn(&review->turns, choice.odds, next_random());
+    if (choice.odds > 1 || review->is_audited || review->is_due_for_audit)
+        stay_brisk_until(review->ran_ns +
+                         PASS_NS * (1 + pmcsdk_registry.expected / THREADS_PER_PASS));
+    reviews.has_news |= choice.odds != odds && choice.audit_odds == 0;
     if (is_lost || choice.odds != odds || is_on != thread->counter.open)
         change_counter(thread, choice.odds, is_on);
 }
@@ -250,9 +277,13 @@ static void pass(uint64_t now_ns)
 {
     const uint32_t count = slot_count();
 
+    reviews.passes_in_one =
+        1 +
+        (unsigned)(min_u64(excess(now_ns, reviews.next_pass_ns), CALM_PAUSE_NS) / BRISK_PAUSE_NS);
     survey_process(now_ns);
     shed_timers();
-    for (uint32_t seen = 0, looked = 0; seen < count && looked < THREADS_PER_PASS; seen++) {
+    for (uint32_t seen = 0, looked = 0;
+         seen < count && looked < reviews.passes_in_one * THREADS_PER_PASS; seen++) {
         const uint32_t index = reviews.next_index++ % count;
 
         looked += slot_tid(index) != 0;
@@ -300,21 +331,32 @@ static void warm_up(void)
     pmcsdk_unlock(&pmcsdk_registry.lock);
 }
 
-void pmcsdk_reviews_tend(void)
+static uint64_t choose_pause(uint64_t now_ns)
+{
+    if (reviews.has_news)
+        stay_brisk_until(now_ns + SETTLING_NS);
+    reviews.has_news = false;
+    reviews.is_brisk = now_ns < reviews.brisk_until_ns;
+    return reviews.is_brisk ? BRISK_PAUSE_NS : IDLE_PAUSE_NS;
+}
+
+uint64_t pmcsdk_reviews_tend(bool is_idle)
 {
     const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
     const bool has_requests = EXCHANGE(pmcsdk_capture.has_review_requests, false, ACQUIRE);
 
-    if (plan_time_event(&pmcsdk_capture.plan) < 0 ||
-        (!has_requests && now_ns < reviews.next_pass_ns))
-        return;
+    if (plan_time_event(&pmcsdk_capture.plan) < 0)
+        return IDLE_PAUSE_NS;
     pmcsdk_lock(&pmcsdk_registry.lock);
-    if (now_ns >= reviews.next_pass_ns)
+    if (now_ns >= reviews.next_pass_ns && !is_idle)
         pass(now_ns);
     if (has_requests)
         serve_requests(now_ns);
     const bool wants_warmth = reviews.wants_warmth;
+    const uint64_t pause_ns = choose_pause(now_ns);
+
     pmcsdk_unlock(&pmcsdk_registry.lock);
     if (wants_warmth)
         warm_up();
+    return pause_ns;
 }

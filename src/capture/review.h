@@ -3,13 +3,14 @@
  * needs a counter most is one that its timer never reaches. */
 #pragma once
 
+#include "src/capture/pauses.h"
 #include "src/capture/thread.h"
 
 /* Before any thread is armed. */
 void pmcsdk_reviews_begin(void);
 
-/* The service thread's round. */
-void pmcsdk_reviews_tend(void);
+/* The service thread's round. Returns the pause that may follow. */
+uint64_t pmcsdk_reviews_tend(bool is_idle);
 
 /* With the registry's lock held; both are signal-safe. The first is for a thread that is being
  * armed, and the second for one that has ended. */

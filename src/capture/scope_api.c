@@ -6,13 +6,8 @@
 
 #include <errno.h>
 
-struct thread_state *pmcsdk_thread_if_running(void)
+struct thread_state *pmcsdk_thread_attach_caller(void)
 {
-    if (LOAD(pmcsdk_inline_gate, ACQUIRE) == 0) /* pairs with the start that opened it */
-        return NULL;
-    /* One that was armed from outside has only what its first sample could give it. */
-    if (this_thread() != NULL && LOAD(this_thread()->reports_exit, RELAXED))
-        return this_thread();
     const int host_errno = errno;
     struct thread_state *self = pmcsdk_threads_attach(NULL);
 
@@ -37,7 +32,7 @@ static uint32_t look_up(struct thread_state *self, const char *name, uint32_t *n
 void pmcsdk_inline_enter_slowly(struct pmcsdk_scope *scope, const char *name, uint32_t *name_cache,
                                 const void *frame, const void *return_address)
 {
-    struct thread_state *self = pmcsdk_thread_if_running();
+    struct thread_state *self = thread_if_running();
 
     scope->state = 0;
     if (self == NULL)

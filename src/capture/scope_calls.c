@@ -118,7 +118,8 @@ static void count_abandoned(struct scope_tree *tree, struct scope_node *node)
     note_change(tree);
 }
 
-static void abandon_down_to(struct scope_tree *tree, struct scope_node *ancestor)
+static __attribute__((noinline)) void abandon_some(struct scope_tree *tree,
+                                                   struct scope_node *ancestor)
 {
     for (struct scope_node *node; (node = current_node(tree)) != ancestor;) {
         if (node->shared.place.scope != NULL) /* not if inherited */
@@ -130,6 +131,12 @@ static void abandon_down_to(struct scope_tree *tree, struct scope_node *ancestor
             pmcsdk_scope_counts_abandon(tree->counters, counts_of(node));
         STORE(tree->shared.current, node->shared.parent, RELAXED);
     }
+}
+
+static inline void abandon_down_to(struct scope_tree *tree, struct scope_node *ancestor)
+{
+    if (UNLIKELY(current_node(tree) != ancestor))
+        abandon_some(tree, ancestor);
 }
 
 /* If a slow path is in progress, the thread is exiting from a handler and never goes back to it. */
@@ -166,18 +173,39 @@ static struct scope_counts *counts_for(struct scope_tree *tree, struct scope_nod
     return counts_of(node);
 }
 
+/* Reading the clock to learn our own cost would be a large part of it. So of the calls that need
+ * little of us, one in so many stands for the rest. */
+enum { ROUTINE_CALLS_PER_TIMING = 15 };
+
+static unsigned take_timing_turn(struct scope_tree *tree)
+{
+    if (++tree->untimed_visits < ROUTINE_CALLS_PER_TIMING)
+        return 0;
+    tree->untimed_visits = 0;
+    return ROUTINE_CALLS_PER_TIMING;
+}
+
 /* The counters are read outside the clock's two readings, so they add nothing to the latency. */
-static void open_call(struct scope_tree *tree, struct scope_node *node, struct pmcsdk_scope *scope)
+static void open_call(struct scope_tree *tree, struct scope_node *node, struct pmcsdk_scope *scope,
+                      uint64_t now, bool is_routine)
 {
     const uint32_t every = pmcsdk_scope_counters_every();
 
     if (node->slow_rule_1 != 0)
-        pmcsdk_slow_begin(tree, node);
+        pmcsdk_slow_begin(tree, node, now);
     struct scope_counts *counts = every != 0 ? counts_for(tree, node) : NULL;
     const bool is_counted =
         counts != NULL &&
         pmcsdk_scope_counts_begin(tree->counters, counts, every, tree->shared.boundary_ticks);
-    pmcsdk_inline_open(&tree->shared, &node->shared, scope, pmcsdk_inline_ticks());
+    const unsigned weight =
+        is_routine && node->slow_rule_1 != 0 && every == 0 && node->shared.child_count == 0
+            ? take_timing_turn(tree)
+            : 1;
+
+    pmcsdk_inline_open(&tree->shared, &node->shared, scope,
+                       weight != 0 ? pmcsdk_inline_ticks() : now);
+    if (weight != 0)
+        pmcsdk_cost_of_scope(&tree->unshared_cost_ticks, scope->start_ticks - now, weight);
     if (is_counted)
         counts->start_ticks = scope->start_ticks;
     if (is_counted || node->slow_rule_1 != 0)
@@ -208,6 +236,7 @@ void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope
         pmcsdk_labels_prune(tree->labels, tree->bounds, &place);
     abandon_down_to(tree, parent);
 
+    const struct scope_node *newest = tree->nodes;
     struct scope_node *node = node_for(tree, name);
     if (node == NULL) {
         count_lost_call(tree);
@@ -217,8 +246,7 @@ void pmcsdk_scope_tree_enter(struct scope_tree *tree, struct pmcsdk_scope *scope
         scope->start_ticks = tree->generation;
     } else {
         store_place(&node->shared.place, &place);
-        open_call(tree, node, scope);
-        pmcsdk_cost_of_scope(&tree->unshared_cost_ticks, now, scope->start_ticks);
+        open_call(tree, node, scope, now, now >= tree->clock_ticks && tree->nodes == newest);
     }
     end_slow_path(tree);
 }
@@ -257,7 +285,8 @@ static void count_timed(struct scope_tree *tree, struct scope_node *node, uint64
     pmcsdk_histogram_count_call(tree, node, ticks, self_ticks);
 }
 
-static void close_call(struct scope_tree *tree, struct scope_node *node,
+/* Returns whether there was nothing special to do. */
+static bool close_call(struct scope_tree *tree, struct scope_node *node,
                        const struct pmcsdk_scope *scope, bool open)
 {
     const uint64_t start = scope->start_ticks, now = scope->end_ticks;
@@ -291,6 +320,7 @@ static void close_call(struct scope_tree *tree, struct scope_node *node,
     }
     charge_off_cpu(tree, preempted);
     tree->shared.boundary_ticks = preempted != 0 ? tree->clock_ticks : now;
+    return is_plain;
 }
 
 static void close_nested_call(struct scope_tree *tree, struct scope_node *node,
@@ -350,8 +380,12 @@ static __attribute__((noinline)) void leave_slowly(struct scope_tree *tree,
         node = open ? node : node_of(scope->in.node);
         if (state == SCOPE_WATCHED && counts_of(node) != NULL)
             pmcsdk_scope_counts_end(tree->counters, counts_of(node), scope->start_ticks);
-        close_call(tree, node, scope, open);
-        pmcsdk_cost_of_scope(&tree->unshared_cost_ticks, scope->end_ticks, pmcsdk_inline_ticks());
+        const bool is_routine = close_call(tree, node, scope, open) && counts_of(node) == NULL;
+        const unsigned weight = is_routine ? take_timing_turn(tree) : 1;
+
+        if (weight != 0)
+            pmcsdk_cost_of_scope(&tree->unshared_cost_ticks,
+                                 pmcsdk_inline_ticks() - scope->end_ticks, weight);
     }
     end_slow_path(tree);
 }

@@ -56,6 +56,7 @@ struct scope_tree {
     uint64_t clock_ticks, clock_cpu_ns;  /* the last reading of the thread's CPU clock; raw */
     uintptr_t busy_frame;                /* of a slow path in progress */
     uint64_t unshared_cost_ticks;
+    unsigned untimed_visits;
     struct stack_bounds *bounds;
     struct thread_counters *counters;
     struct outermost_call slow;

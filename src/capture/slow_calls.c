@@ -66,7 +66,8 @@ static void follow(const struct scope_tree *tree, struct followed_call *call,
                    const struct scope_node *node)
 {
     call->newest_node = tree->nodes;
-    follow_below(call, call->part_count, node);
+    if (node->shared.child_count != 0)
+        follow_below(call, call->part_count, node);
 }
 
 static bool is_below(const struct scope_node *node, uint32_t path)
@@ -129,13 +130,14 @@ static bool can_follow(struct scope_tree *tree)
 }
 
 /* `wall` reads this of every thread in every round, so it is not in the tree. */
-static void note_arrival(const struct scope_tree *tree)
+static inline void note_arrival(const struct scope_tree *tree, uint64_t ticks)
 {
     const uint32_t index = ((const struct thread_state *)tree)->index;
-    STORE(lifetime_at(index)->call_ticks, pmcsdk_inline_ticks(), RELAXED);
+    STORE(lifetime_at(index)->call_ticks, ticks, RELAXED);
+    rouse_observer();
 }
 
-void pmcsdk_slow_begin(struct scope_tree *tree, const struct scope_node *node)
+void pmcsdk_slow_begin(struct scope_tree *tree, const struct scope_node *node, uint64_t now)
 {
     if (can_follow(tree) && tree->followed->count < MAX_FOLLOWED_CALLS) {
         struct followed_call *call = &tree->followed->calls[tree->followed->count++];
@@ -147,7 +149,7 @@ void pmcsdk_slow_begin(struct scope_tree *tree, const struct scope_node *node)
     }
     if (tree->slow.id == 0) {
         tree->slow.path = node->path;
-        note_arrival(tree);
+        note_arrival(tree, now);
         STORE(tree->slow.id, new_id(tree), RELAXED);
     }
 }
@@ -159,7 +161,8 @@ void pmcsdk_slow_end(struct scope_tree *tree, const struct scope_node *node)
     if (call != NULL)
         tree->followed->count = (uint32_t)(call - tree->followed->calls);
     if (tree->slow.path == node->path) {
-        pmcsdk_suspensions_hand_on(tree, false);
+        if (tree->suspensions != NULL)
+            pmcsdk_suspensions_hand_on(tree, false);
         tree->slow.path = NO_PATH;
         STORE(tree->slow.id, 0, RELAXED);
     }
@@ -269,7 +272,7 @@ void pmcsdk_slow_swap(struct scope_tree *tree, struct outermost_call *outermost,
 
     tree->slow.path = outermost->path;
     if (outermost->id != 0)
-        note_arrival(tree);
+        note_arrival(tree, pmcsdk_inline_ticks());
     STORE(tree->slow.id, outermost->id, RELAXED);
     STORE(tree->slow.sampled_id, outermost->sampled_id, RELAXED);
     *outermost = own_outermost;

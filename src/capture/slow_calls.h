@@ -8,7 +8,7 @@
 #include "src/capture/scope_tree.h"
 #include "src/kern_iface/clock_model.h"
 
-void pmcsdk_slow_begin(struct scope_tree *tree, const struct scope_node *node);
+void pmcsdk_slow_begin(struct scope_tree *tree, const struct scope_node *node, uint64_t now);
 
 /* Counts and hands on a call that has ended, if it was slow. */
 void pmcsdk_slow_judge(struct scope_tree *tree, struct scope_node *node, struct tick_span span,

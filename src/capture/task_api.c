@@ -24,7 +24,7 @@ static int refuse(int code, const char *why)
 /* After a stop, its scopes must still go with a task, or they would stay open on this thread. */
 static struct scope_tree *own_tree(void)
 {
-    struct thread_state *self = this_thread() != NULL ? this_thread() : pmcsdk_thread_if_running();
+    struct thread_state *self = this_thread() != NULL ? this_thread() : thread_if_running();
     return self != NULL ? &self->scopes : NULL;
 }
 

@@ -7,6 +7,7 @@
 #include "src/capture/registry.h"
 #include "src/capture/registry_parts.h"
 #include "src/capture/review.h"
+#include "src/kern_iface/libc.h"
 #include "src/kern_iface/own_thread.h"
 #include "src/kern_iface/seccomp.h"
 
@@ -15,10 +16,12 @@
 #define WATCH_INTERVAL_NS (500 * NS_PER_MS)
 #define SHORTEST_RETRY_NS (2 * NS_PER_MS)
 #define LASTING_NS (50 * NS_PER_MS)
+#define WARY_NS (600 * NS_PER_S)
 
 /* The service thread's. */
-static uint64_t next_watch_ns;
+static uint64_t next_watch_ns, next_count_ns;
 static uint64_t surplus_since_ns;
+static uint64_t strangers_until_ns; /* where one has come, more may */
 
 static shared_u64 started_ns;
 
@@ -77,9 +80,9 @@ static uint64_t retry_arming(uint64_t now_ns)
         max_u64(excess(now_ns, LOAD(started_ns, RELAXED)) / 4, SHORTEST_RETRY_NS);
 
     if (pause_ns >= WATCH_INTERVAL_NS || !has_unarmed_threads())
-        return WATCH_INTERVAL_NS;
+        return IDLE_PAUSE_NS;
     pmcsdk_registry_each(look_at_unarmed);
-    return pause_ns;
+    return min_u64(pause_ns, BRISK_PAUSE_NS);
 }
 
 /* Taking the lock for each of a thousand threads that need nothing would be most of a round. */
@@ -105,12 +108,17 @@ static void admit(pid_t tid, void *unused)
         pmcsdk_registry_warn_of_no_memory();
 }
 
+unsigned pmcsdk_threads_known(void)
+{
+    return LOAD(pmcsdk_registry.expected, RELAXED) + pmcsdk_own_thread_count();
+}
+
 /* Counting opens no descriptor. A thread that is just ending is counted for a moment too, so only
  * a surplus that lasts is worth a scan. */
 static void find_strangers(uint64_t now_ns)
 {
     const unsigned count = pmcsdk_proc_thread_count();
-    const unsigned known = LOAD(pmcsdk_registry.expected, RELAXED) + pmcsdk_own_thread_count();
+    const unsigned known = pmcsdk_threads_known();
     const bool strangers = count > known && count > known + pmcsdk_proc_main_has_ended();
 
     if (!strangers) {
@@ -120,28 +128,44 @@ static void find_strangers(uint64_t now_ns)
     } else if (now_ns - surplus_since_ns >= LASTING_NS) {
         pmcsdk_proc_each_thread(admit, NULL);
         surplus_since_ns = 0;
+        strangers_until_ns = now_ns + WARY_NS;
     }
 }
 
-uint64_t pmcsdk_threads_tend(void)
+/* A thread that comes or goes without a word is noticed only by a round. */
+static uint64_t pause_for_watching(uint64_t now_ns)
+{
+    if (!pmcsdk_libc_is_wrapped() || surplus_since_ns != 0 || now_ns < strangers_until_ns ||
+        LOAD(pmcsdk_registry.expected, RELAXED) == 0)
+        return BRISK_PAUSE_NS;
+    return LOAD(pmcsdk_registry.unreported, RELAXED) != 0 ? CALM_PAUSE_NS : IDLE_PAUSE_NS;
+}
+
+uint64_t pmcsdk_threads_tend(bool is_idle)
 {
     const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    uint64_t pause_ns = pmcsdk_reviews_tend(is_idle);
 
-    pmcsdk_reviews_tend();
-    find_strangers(now_ns);
-    if (now_ns >= next_watch_ns) {
+    if (now_ns >= next_count_ns || pause_ns <= BRISK_PAUSE_NS ||
+        pause_for_watching(now_ns) <= BRISK_PAUSE_NS) {
+        find_strangers(now_ns);
+        next_count_ns = now_ns + CALM_PAUSE_NS / 2;
+    }
+    if (now_ns >= next_watch_ns && (!is_idle || LOAD(pmcsdk_registry.unreported, RELAXED) != 0)) {
         pmcsdk_threads_watch();
         pmcsdk_threads_read_totals();
         pmcsdk_waits_follow_privileges();
         next_watch_ns = now_ns + WATCH_INTERVAL_NS;
     }
-    const uint64_t pause_ns = retry_arming(now_ns);
+    pause_ns = min_u64(pause_ns, retry_arming(now_ns));
     pmcsdk_arming_report();
-    return pause_ns;
+    return min_u64(pause_ns, pause_for_watching(now_ns));
 }
 
 bool pmcsdk_threads_all_ended(void)
 {
+    if (LOAD(pmcsdk_registry.expected, RELAXED) > LOAD(pmcsdk_registry.unreported, RELAXED))
+        return false; /* one of them will report its end */
     const unsigned count = pmcsdk_proc_thread_count();
 
     if (count == 0)

@@ -164,8 +164,21 @@ size_t pmcsdk_signal_frame_bytes(void)
 #endif
 }
 
+static bool is_wrapped;
+
+bool pmcsdk_libc_is_wrapped(void)
+{
+    return LOAD(is_wrapped, RELAXED);
+}
+
 void pmcsdk_libc_resolve(void)
 {
+    const bool is_static = getauxval(AT_BASE) == 0;
+
+    STORE(is_wrapped,
+          is_static || are_in_one_object((uintptr_t)dlsym(RTLD_DEFAULT, "pthread_create"),
+                                         (uintptr_t)functions),
+          RELAXED);
     if (!LIBC_IS_MUSL && LOAD(least_stack, RELAXED) == NULL)
         STORE(least_stack, pmcsdk_find_function(RTLD_DEFAULT, "__pthread_get_minstack"), RELAXED);
     for (int function = 0; function < LIBC_FUNCTIONS; function++)

@@ -25,7 +25,11 @@ typedef void any_function(void);
 any_function *pmcsdk_libc_next(enum libc_function function);
 void pmcsdk_libc_resolve(void);
 
-/* The same for a function that is not in the list above. Not signal-safe. */
+/* Whether the host's calls come to our wrappers, as they do not if it has opened us with dlopen().
+ * Signal-safe too, once that has run. */
+bool pmcsdk_libc_is_wrapped(void);
+
+/* pmcsdk_libc_next() for a function that is not in the list above. Not signal-safe. */
 any_function *pmcsdk_libc_find_next(const char *name);
 
 #define NEXT(name) ((__typeof__(&(name)))pmcsdk_libc_next(LIBC_##name))

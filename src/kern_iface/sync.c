@@ -58,8 +58,8 @@ void pmcsdk_doorbell_ring(void)
         sys_wake(&doorbell, 1);
 }
 
-void pmcsdk_doorbell_wait(uint64_t timeout_ns)
+bool pmcsdk_doorbell_wait(uint64_t timeout_ns)
 {
     sys_wait(&doorbell, 0, timeout_ns);
-    (void)EXCHANGE(doorbell, 0, ACQUIRE);
+    return EXCHANGE(doorbell, 0, ACQUIRE) != 0;
 }

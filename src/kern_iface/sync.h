@@ -22,5 +22,5 @@ void pmcsdk_unlock_after_fork(struct masked_lock *lock);
 /* Wakes the service thread ahead of its next round. Signal-safe. */
 void pmcsdk_doorbell_ring(void);
 
-/* Returns when the doorbell has rung since the last return, or after `timeout_ns`. */
-void pmcsdk_doorbell_wait(uint64_t timeout_ns);
+/* Returns when the doorbell has rung since the last return, or with false after `timeout_ns`. */
+bool pmcsdk_doorbell_wait(uint64_t timeout_ns);

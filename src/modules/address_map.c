@@ -78,7 +78,8 @@ static bool is_described_by(uint64_t id, const struct module_info *info)
 
 /* ---- Placements ---- */
 
-static bool holds(const struct placement *placement, uintptr_t address)
+static inline __attribute__((always_inline)) bool holds(const struct placement *placement,
+                                                        uintptr_t address)
 {
     return address >= placement->start && address < placement->end &&
            address - placement->gap_start >= placement->gap_bytes;
@@ -361,7 +362,8 @@ const struct placement *pmcsdk_address_map_of(const struct module_info *module)
     return NULL;
 }
 
-static bool covers(const struct placement *placement, uintptr_t address, uint64_t ticks)
+static inline __attribute__((always_inline)) bool covers(const struct placement *placement,
+                                                         uintptr_t address, uint64_t ticks)
 {
     return placement != NULL && holds(placement, address) && ticks >= placement->from_ticks &&
            ticks <= placement->until_ticks;

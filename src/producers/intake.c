@@ -55,6 +55,26 @@ static uint32_t generated_module(const struct intake *intake)
                : NO_INDEX;
 }
 
+/* A guess needs no forgetting, since it is held against the epoch's own row. */
+static inline uint32_t location_of(struct intake *intake, struct place place)
+{
+    const struct table *known = &intake->open->locations;
+    uint16_t *guess =
+        &intake->guesses[(uint32_t)place.address * UINT32_C(0x9e3779b1) >> (32 - GUESS_BITS)];
+
+    if (LIKELY(*guess < known->count)) {
+        const struct place *found = entry_key(known->entries[*guess]);
+
+        if (LIKELY(found->address == place.address && found->module == place.module &&
+                   !found->is_data))
+            return *guess;
+    }
+    const uint32_t location = pmcsdk_epoch_location(intake->open, place);
+
+    *guess = (uint16_t)location;
+    return location;
+}
+
 void pmcsdk_intake_locations(struct intake *intake, const uintptr_t *addresses, size_t count,
                              uint64_t ticks, uint32_t *locations)
 {
@@ -68,9 +88,8 @@ void pmcsdk_intake_locations(struct intake *intake, const uintptr_t *addresses, 
                                           : generated_module(intake);
         const uint64_t address = found[i].module != 0 ? found[i].address : addresses[i];
 
-        locations[i] = pmcsdk_epoch_location(
-            intake->open,
-            (struct place){module != NO_INDEX ? address : FRAME_UNKNOWN, module, false});
+        locations[i] = location_of(
+            intake, (struct place){module != NO_INDEX ? address : FRAME_UNKNOWN, module, false});
     }
 }
 
@@ -313,7 +332,7 @@ void pmcsdk_intake_counts(const struct intake *intake, const struct group_readin
 struct thread_state *pmcsdk_intake_next_thread(const struct intake *intake,
                                                struct thread_cursor *cursor)
 {
-    if (intake->depth != COLLECT_ROUND)
+    if (intake->depth == COLLECT_SEAL || intake->depth == COLLECT_THOROUGH)
         return pmcsdk_threads_next(
             &cursor->slot); /* which has the ended ones until they are freed */
     return cursor->last_ended =

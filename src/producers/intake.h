@@ -11,8 +11,11 @@
 enum collection {
     COLLECT_ROUND,    /* only what would otherwise be lost */
     COLLECT_SEAL,     /* all that happened up to now, since the epoch is about to be sealed */
-    COLLECT_THOROUGH, /* the same for a report, where an idle thread is worth a look too */
+    COLLECT_IDLE,     /* the same, where no thread has run since the last seal */
+    COLLECT_THOROUGH, /* a seal for a report, where an idle thread is worth a look too */
 };
+
+enum { GUESS_BITS = 12 };
 
 struct intake {
     struct epoch *open;
@@ -33,9 +36,10 @@ struct intake {
     uint32_t process;
     uint32_t events[MAX_SAMPLED_EVENTS], counters[MAX_SCOPE_COUNTERS];
     uint32_t event_count, counter_count;
-    struct table modules, scopes; /* by their ids, as far as they were needed */
-    uint64_t threads_cpu_ns;      /* that this collection has added */
-    bool is_urgent;               /* it has seen something that a log should have at once */
+    struct table modules, scopes;      /* by their ids, as far as they were needed */
+    uint64_t threads_cpu_ns;           /* that this collection has added */
+    bool is_urgent;                    /* it has seen something that a log should have at once */
+    uint16_t guesses[1 << GUESS_BITS]; /* a location, by a hash of its address */
     struct module_description description; /* too large for a caller's stack */
 };
 

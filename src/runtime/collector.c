@@ -14,6 +14,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
     bool is_running;
+    bool has_worked; /* the host, since the last seal of a round */
     struct intake intake;
     bool holds_history_for_fork;
 } collector;
@@ -143,14 +144,17 @@ void pmcsdk_collector_add_event(unsigned index, const struct event *event)
     pthread_mutex_unlock(&lock);
 }
 
-bool pmcsdk_collector_drain(void)
+bool pmcsdk_collector_drain(bool is_idle)
 {
     pmcsdk_history_hold();
+    collector.has_worked |= !is_idle;
     const struct history_room room = room_now();
     const bool has_collected = collector.is_running && collect(COLLECT_ROUND);
     const bool is_urgent = has_collected && collector.intake.is_urgent;
-    const bool is_sealed = has_collected && is_due(&collector.intake, room) && seal(COLLECT_SEAL);
+    const bool is_sealed = has_collected && is_due(&collector.intake, room) &&
+                           seal(collector.has_worked ? COLLECT_SEAL : COLLECT_IDLE);
 
+    collector.has_worked &= !is_sealed;
     pmcsdk_history_fit(room);
     pmcsdk_history_let_go();
     return is_sealed || is_urgent;

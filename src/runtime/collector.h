@@ -17,7 +17,7 @@ void pmcsdk_collector_add_event(unsigned index, const struct event *event);
 /* ---- These may unwind, and so need a thread of our own ---- */
 
 /* The service thread's round. Returns whether a log should not wait for its next turn. */
-bool pmcsdk_collector_drain(void);
+bool pmcsdk_collector_drain(bool is_idle);
 
 /* The history then has all up to now. False, losing nothing, if there is no memory for that. */
 bool pmcsdk_collector_seal(enum collection depth);

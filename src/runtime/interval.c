@@ -60,6 +60,15 @@ bool pmcsdk_interval_take_turn(void)
     return true;
 }
 
+uint64_t pmcsdk_interval_pause_ns(bool is_writing)
+{
+    if (!pmcsdk_interval_is_on() || is_writing) /* the writer rings as it ends */
+        return UINT64_MAX;
+    const uint64_t left_ns = excess(LOAD(interval.due_ns, RELAXED), sys_clock_ns(CLOCK_MONOTONIC));
+
+    return max_u64(left_ns, NS_PER_MS);
+}
+
 /* No window may replace another, so a path gets the number unless it is sure to differ without. */
 static const struct format *path_for(const struct job *job, struct list_item item, uint64_t unix_ns,
                                      struct buffer *path, struct error *error)

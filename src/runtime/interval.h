@@ -6,6 +6,9 @@
 /* For the service thread. True once each time that a window should end. */
 bool pmcsdk_interval_take_turn(void);
 
+/* Until the next turn. */
+uint64_t pmcsdk_interval_pause_ns(bool is_writing);
+
 /* ---- For the holder of the dumps' lock ---- */
 
 /* A profile begins. `length_ns` is 0 for no windows, and `keep` is 0 for all of them. */

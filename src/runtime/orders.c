@@ -108,6 +108,11 @@ static bool has_news(const struct view *view)
            (LOAD(view->has_loans, RELAXED) && !lease_holds(view));
 }
 
+bool pmcsdk_orders_need_watching(void)
+{
+    return orders.ancestors != 0 || (own_view() != NULL && LOAD(own_view()->has_loans, RELAXED));
+}
+
 bool pmcsdk_orders_have_come(void)
 {
     for (unsigned i = 0; i < orders.ancestors; i++)

@@ -19,6 +19,9 @@ void pmcsdk_orders_renew_loans(void);
 /* Whether pmcsdk_orders_take() has anything new. It needs no lock. */
 bool pmcsdk_orders_have_come(void);
 
+/* Whether any may come, or a loan must be renewed. Neither rings a bell. */
+bool pmcsdk_orders_need_watching(void);
+
 /* The changes since the last call, and the loans that hold now. */
 void pmcsdk_orders_take(struct changes *changes, struct loans *loans);
 

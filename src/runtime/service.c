@@ -6,11 +6,14 @@
 #include "src/kern_iface/files.h"
 #include "src/kern_iface/own_thread.h"
 #include "src/kern_iface/sync.h"
+#include "src/producers/wall/wall.h"
 #include "src/runtime/collector.h"
 #include "src/runtime/dump.h"
 #include "src/runtime/incidents.h"
 #include "src/runtime/interval.h"
 #include "src/runtime/listening.h"
+#include "src/runtime/orders.h"
+#include "src/runtime/pace.h"
 #include "src/runtime/sentinel.h"
 #include "src/runtime/tree.h"
 #include "src/runtime/tuning.h"
@@ -22,7 +25,6 @@
 
 #include <limits.h>
 
-#define ROUND_NS (100 * NS_PER_MS)
 #define NAP_NS (20 * NS_PER_MS)
 #define PATIENCE_NS (5 * NS_PER_S)
 
@@ -168,6 +170,44 @@ static void close_profile(void *unused)
     say_warnings();
 }
 
+/* With the other processes of a tree, which cannot ring our doorbell. */
+static uint64_t keep_in_touch(void)
+{
+    static bool has_asked; /* a round may be unable to follow the orders yet */
+
+    has_asked = !has_asked && pmcsdk_orders_have_come();
+    pmcsdk_orders_renew_loans();
+    return has_asked ? 0
+                     : min_u64(pmcsdk_tree_beat(),
+                               pmcsdk_orders_need_watching() ? BRISK_PAUSE_NS : IDLE_PAUSE_NS);
+}
+
+/* Returns the pause that may follow. */
+static uint64_t make_round(bool is_idle)
+{
+    const bool has_observer = plan_needs_observer(&pmcsdk_capture.plan);
+    const bool is_log_due = pmcsdk_collector_drain(is_idle && !has_observer);
+    uint64_t pause_ns = pmcsdk_tuning_tend();
+
+    if (!is_idle) {
+        pmcsdk_signals_tend();
+        tend_shield();
+    }
+    pause_ns = min_u64(pause_ns, pmcsdk_threads_tend(is_idle));
+    say_warnings();
+    serve_dump_signal();
+    serve_incidents();
+    serve_last_dump();
+    serve_interval();
+    pause_ns = min_u64(pause_ns, pmcsdk_tree_tend());
+    serve_log(is_log_due);
+    if (has_observer && !pmcsdk_wall_is_dozing())
+        pause_ns = min_u64(pause_ns, BRISK_PAUSE_NS);
+    if (has_observer || pmcsdk_logging_is_on())
+        pause_ns = min_u64(pause_ns, CALM_PAUSE_NS);
+    return min_u64(pause_ns, pmcsdk_interval_pause_ns(service.writing));
+}
+
 static void serve(void *unused)
 {
     STORE(service.serving, (uint32_t)sys_gettid(), RELAXED);
@@ -177,22 +217,9 @@ static void serve(void *unused)
         pmcsdk_prove_unwinder(pmcsdk_rules);
     STORE(service.is_napping, false, SEQ_CST);
     /* When the host's last thread has ended, so must we; glibc then calls exit() on this thread. */
-    while (LOAD(service.order, ACQUIRE) == ORDER_RUN && !pmcsdk_threads_all_ended()) {
-        const bool is_log_due = pmcsdk_collector_drain();
-
-        pmcsdk_tuning_tend();
-        pmcsdk_signals_tend();
-        tend_shield();
-        const uint64_t pause_ns = pmcsdk_threads_tend();
-        say_warnings();
-        serve_dump_signal();
-        serve_incidents();
-        serve_last_dump();
-        serve_interval();
-        pmcsdk_tree_tend();
-        serve_log(is_log_due);
-        pmcsdk_doorbell_wait(min_u64(pause_ns, ROUND_NS));
-    }
+    for (bool is_idle = false;
+         LOAD(service.order, ACQUIRE) == ORDER_RUN && !pmcsdk_threads_all_ended();)
+        is_idle = pmcsdk_pace_rest(make_round(is_idle), keep_in_touch);
     finish_due_dumps();
     serve_last_dump();
     if (LOAD(service.order, ACQUIRE) == ORDER_STOP)
@@ -290,7 +317,7 @@ void pmcsdk_service_last_dump(bool with_outputs)
     pmcsdk_doorbell_ring();
     while (LOAD(service.last_dump, ACQUIRE) == LAST_DUMP_ASKED && pmcsdk_service_tid() != 0 &&
            sys_clock_ns(CLOCK_MONOTONIC) - since_ns < PATIENCE_NS) {
-        sys_wait(&service.last_dump, LAST_DUMP_ASKED, ROUND_NS);
+        sys_wait(&service.last_dump, LAST_DUMP_ASKED, BRISK_PAUSE_NS);
         if (work_done_ns() > progress_ns + NS_PER_MS) {
             progress_ns = work_done_ns();
             since_ns = sys_clock_ns(CLOCK_MONOTONIC);

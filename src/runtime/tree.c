@@ -4,9 +4,11 @@
 #include "src/capture/registry.h"
 #include "src/kern_iface/clock.h"
 #include "src/kern_iface/own_thread.h"
+#include "src/kern_iface/sync.h"
 #include "src/producers/now/look.h"
 #include "src/runtime/collector.h"
 #include "src/runtime/orders.h"
+#include "src/runtime/pace.h"
 #include "src/runtime/succession.h"
 #include "src/runtime/tuning.h"
 #include "src/sinks/letter_reading.h"
@@ -279,14 +281,27 @@ static void serve(void *box)
         serve_as_root(box);
 }
 
-void pmcsdk_tree_tend(void)
+/* Heirs take a short silence for the root's end, but only a young tree has any. */
+uint64_t pmcsdk_tree_beat(void)
+{
+    struct mailbox *box = box_as(ROLE_ROOT);
+
+    if (box == NULL)
+        return IDLE_PAUSE_NS;
+    const uint64_t now = now_ns();
+
+    STORE(box->board.heartbeat_ns, now, RELAXED);
+    return now - tree.descent.founded_ns <= YOUNG_TREE_NS ? BRISK_PAUSE_NS : ROOT_SILENCE_NS / 4;
+}
+
+uint64_t pmcsdk_tree_tend(void)
 {
     struct mailbox *box = LOAD(tree.box, ACQUIRE);
 
-    if (box_as(ROLE_ROOT) != NULL)
-        STORE(box->board.heartbeat_ns, now_ns(), RELAXED);
-    if (box == NULL || tree.has_thread || now_ns() - tree.descent.forked_ns < THREAD_DELAY_NS)
-        return;
+    if (box == NULL || tree.has_thread)
+        return IDLE_PAUSE_NS;
+    if (now_ns() - tree.descent.forked_ns < THREAD_DELAY_NS)
+        return BRISK_PAUSE_NS;
     tree.thread = (struct own_thread){
         .name = "pmcsdk-tree", .body = serve, .argument = box, .private_descriptors = true};
     STORE(tree.must_leave, false, RELAXED);
@@ -296,6 +311,7 @@ void pmcsdk_tree_tend(void)
     if (result != 0)
         pmcsdk_warn(WARN_LETTERS, "the workers' data is incomplete, for want of a thread: %s",
                     pmcsdk_errno_text(-result));
+    return CALM_PAUSE_NS;
 }
 
 void pmcsdk_tree_pause(void)
@@ -396,6 +412,8 @@ void pmcsdk_tree_before_fork(void)
         take_post(tree.box);
     else
         pmcsdk_warn(WARN_LETTERS, "the data of some workers is missing: out of memory");
+    if (!LOAD(tree.has_thread, RELAXED))
+        pmcsdk_doorbell_ring();
 }
 
 /* Our thread may have been changing the guests or the letters, so their memory is left alone. */

@@ -40,7 +40,9 @@ void pmcsdk_tree_forget(void);
 
 /* ---- For the service thread ---- */
 
-void pmcsdk_tree_tend(void);
+/* Each returns how soon it is due again. The second shows the workers that their root lives. */
+uint64_t pmcsdk_tree_tend(void);
+uint64_t pmcsdk_tree_beat(void);
 
 /* As the process ends. */
 void pmcsdk_tree_say_goodbye(void);

@@ -7,6 +7,7 @@
 #include "src/runtime/collector.h"
 #include "src/runtime/errand.h"
 #include "src/runtime/orders.h"
+#include "src/runtime/pace.h"
 #include "src/runtime/planning.h"
 #include "src/runtime/sentinel.h"
 
@@ -277,20 +278,22 @@ static bool has_news(void)
     return LOAD(tuning.returned, RELAXED) != 0 || pmcsdk_orders_have_come();
 }
 
-void pmcsdk_tuning_tend(void)
+uint64_t pmcsdk_tuning_tend(void)
 {
     struct error error;
 
-    pmcsdk_orders_renew_loans();
     /* Whoever holds the lock may be waiting for this thread to end. */
-    if ((!has_news() && !pmcsdk_errand_is_due()) || !tuning.try_lock())
-        return;
+    if (!has_news() && !pmcsdk_errand_is_due())
+        return IDLE_PAUSE_NS;
+    if (!tuning.try_lock())
+        return BRISK_PAUSE_NS;
     STORE(tuning.is_following, true, SEQ_CST);
     if (has_news() && with_draft(draft_news, NULL, &error) != 0)
         pmcsdk_warn(WARN_ORDERS, "%s", error.text);
     STORE(tuning.is_following, false, RELEASE);
     pmcsdk_errand_serve();
     tuning.unlock();
+    return BRISK_PAUSE_NS;
 }
 
 static int do_nothing(void *unused, struct error *error)

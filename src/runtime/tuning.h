@@ -38,4 +38,5 @@ void pmcsdk_tuning_await_orders(bool (*gives_up)(void));
 
 /* ---- For the service thread ---- */
 
-void pmcsdk_tuning_tend(void);
+/* Returns the pause that may follow. */
+uint64_t pmcsdk_tuning_tend(void);

@@ -36,6 +36,7 @@ public:
     unsigned others_resting = 0;
     bool kernel_counts_delay = true;
     bool is_settled = true;
+    bool dozes = false; // as if every other thread rested too
 
     void Watch(double seconds)
     {
@@ -43,7 +44,13 @@ public:
         for (const uint64_t end = round_.now_ns + uint64_t(seconds * 1e9); round_.now_ns < end;) {
             round_.gap_ns = kPeriod / 2 + mix_bits(++round_.random) % kPeriod;
             Advance(round_.gap_ns);
-            const uint64_t reach_ns = round_reach(&round_, call_ != 0 ? NOT_RESTING : rest_ns_);
+            const uint64_t least_ns = std::min(Reach(), LONGEST_DOZE_NS);
+
+            if (dozes && least_ns >= 2 * kPeriod) {
+                Advance(round_doze(&round_, kPeriod, least_ns));
+                round_.gap_ns = least_ns;
+            }
+            const uint64_t reach_ns = round_reach(&round_, Reach());
             if (reach_ns != 0)
                 Look(reach_ns);
         }
@@ -80,6 +87,12 @@ public:
 
 private:
     static uint64_t Length(const Spell &spell) { return uint64_t(spell.ms * 1e6); }
+
+    uint64_t Reach() const
+    {
+        const bool has_arrived = call_ != 0 && call_ != ledger_->call;
+        return has_arrived ? 0 : resting_reach(&round_, rest_, ledger_->call != 0);
+    }
 
     void NextSpell()
     {
@@ -125,12 +138,12 @@ private:
         seen_->context.scope_path = spell.place;
         seen_->context.slow_call = call_;
         pmcsdk_ledger_end_call(ledger_.get(), &ended_);
-        const bool is_same = pmcsdk_ledger_note(
-            ledger_.get(), &now, spell.state != SAMPLE_RUNNING ? seen_.get() : nullptr);
-        if (spell.state != SAMPLE_WAITING || call_ != 0)
-            rest_ns_ = NOT_RESTING;
-        else if (has_run || !is_same)
-            rest_ns_ = round_.now_ns;
+        const bool is_same =
+            !has_run && call_ != 0 && ledger_->is_open
+                ? pmcsdk_ledger_note_still(ledger_.get(), &now, spell.state)
+                : pmcsdk_ledger_note(ledger_.get(), &now,
+                                     spell.state != SAMPLE_RUNNING ? seen_.get() : nullptr);
+        note_rest(&rest_, round_.now_ns, spell.state == SAMPLE_WAITING, !has_run && is_same, false);
         if (is_settled && pmcsdk_ledger_is_due(ledger_.get(), now.call_age_ns))
             Settle(false);
     }
@@ -139,7 +152,7 @@ private:
     {
         pmcsdk_ledger_settle(ledger_.get(), kernel_counts_delay ? queued_ns_ : QUEUED_UNKNOWN,
                              in_full);
-        rest_ns_ = std::max(rest_ns_, round_.now_ns);
+        rest_.unsettled_ns = std::max(rest_.unsettled_ns, round_.now_ns);
         pmcsdk_ledger_hand_over(
             ledger_.get(),
             [](void *self, sample *taken, const uintptr_t *, const char *) {
@@ -166,7 +179,8 @@ private:
     ended_call ended_ = {};
     size_t at_ = 0;
     uint32_t call_ = 0;
-    uint64_t left_ns_, cpu_ns_ = 0, queued_ns_ = 0, rest_ns_ = NOT_RESTING;
+    uint64_t left_ns_, cpu_ns_ = 0, queued_ns_ = 0;
+    rest rest_ = {NOT_RESTING, NOT_RESTING};
     uint64_t call_start_ns_ = 0, call_cpu_ns_ = 0;
 };
 
@@ -207,6 +221,35 @@ TEST(Ledger, ChargesSpellsOfAnyLengthFairlyAfterALongRest)
     }
 }
 
+TEST(Ledger, ChargesThemAsFairlyWhereTheObserverDozes)
+{
+    for (const double ms : {20.0, 400.0}) {
+        Thread thread(
+            {{SAMPLE_WAITING, kFirst, 5003}, kBlip, {SAMPLE_WAITING, kSecond, ms}, kBlip});
+
+        thread.dozes = true;
+        thread.Watch(100000);
+        EXPECT_NEAR(thread.Ratio(SAMPLE_WAITING, kSecond), 1, 0.05) << ms;
+        EXPECT_EQ(thread.UnsampledNs(), 0) << ms;
+        EXPECT_LT(thread.looks, 100000U * 40) << ms;
+    }
+}
+
+TEST(Ledger, GivesEachLongWaitOfASlowCallItsTimeWithFewLooks)
+{
+    Thread thread({kBlip,
+                   {SAMPLE_WAITING, kFirst, 20000, true},
+                   {SAMPLE_RUNNING, kWork, 0.1, true},
+                   {SAMPLE_WAITING, kSecond, 10000, true}});
+
+    thread.others_resting = 1000;
+    thread.Watch(3000.5);
+    EXPECT_NEAR(thread.Ratio(SAMPLE_WAITING, kSecond), 1, 0.03);
+    EXPECT_LT(thread.looks, 3001U * 20);
+    for (uint32_t call = 1; call <= 100; call++)
+        EXPECT_NEAR(double(thread.charged_to_call[call]), 30e9, 0.03e9) << call;
+}
+
 TEST(Ledger, TakesFewLooksAndSamplesOfAnIdleThreadAmongMany)
 {
     Thread thread({{SAMPLE_WAITING, kFirst, 1e9}});
@@ -238,7 +281,7 @@ TEST(Ledger, DoesNotWaitForTheKernelToCountALongStarvation)
 {
     Thread thread({{SAMPLE_WAITING, kFirst, 2500}, kBlip, {SAMPLE_RUNNABLE, kWork, 4700}, kBlip});
 
-    thread.Watch(100);
+    thread.Watch(3600);
     EXPECT_NEAR(thread.Ratio(SAMPLE_RUNNABLE, kWork), 1, 0.003);
     EXPECT_NEAR(thread.Ratio(SAMPLE_WAITING, kFirst), 1, 0.003);
 }

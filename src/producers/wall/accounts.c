@@ -139,11 +139,11 @@ static void hand_over(struct observed *observed, struct intake *intake)
     observed->has_samples = false;
 }
 
-static bool is_due(const struct observed *observed)
+static bool is_due(const struct observed *observed, bool may_have_ended_call)
 {
-    return observed->has_samples ||
-           (observed->is_in_call && sys_clock_ns(thread_cpu_clock(observed->thread->tid)) !=
-                                        observed->account->ledger.cpu_ns);
+    return observed->has_samples || (observed->is_in_call && may_have_ended_call &&
+                                     sys_clock_ns(thread_cpu_clock(observed->thread->tid)) !=
+                                         observed->account->ledger.cpu_ns);
 }
 
 /* ---- Up to now ---- */
@@ -190,7 +190,7 @@ static void bring_up_to_date(struct thread_state *thread, bool is_thorough)
     if (has_ended || ((has_run || is_thorough) &&
                       !pmcsdk_proc_thread_name(thread->tid, observed->account->name.text)))
         observed->account->name = pmcsdk_thread_last_name(thread);
-    observed->rest_ns = max_u64(observed->rest_ns, ledger->looked_ns);
+    observed->rest.unsettled_ns = max_u64(observed->rest.unsettled_ns, ledger->looked_ns);
     observed->has_samples = true;
 }
 
@@ -221,7 +221,9 @@ void pmcsdk_accounts_collect(struct intake *intake)
             is_worth_cutting(thread, now_ns))
             bring_up_to_date(thread, is_thorough);
     for (uint32_t i = 0; i < slot_count(); i++)
-        if (observed_at(i) != NULL && is_due(observed_at(i)))
+        if (observed_at(i) != NULL &&
+            is_due(observed_at(i),
+                   intake->depth != COLLECT_ROUND || HAS_SUMS(&intake->slow_calls.slots)))
             hand_over(observed_at(i), intake);
     pmcsdk_contention_collect(intake);
     for (const struct thread_state *thread = intake->ended; thread != NULL;

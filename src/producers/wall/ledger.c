@@ -160,10 +160,15 @@ static void cast(struct ledger *ledger, const struct look *look, struct vote *be
     ledger->is_open = vote != NULL;
     if (vote == NULL)
         return;
+    if (vote != before && vote->state == SAMPLE_RUNNABLE && look->reach_ns > 2 * ledger->period_ns)
+        ledger->late_ns = off_cpu_ns;
     vote->ns += reach_ns;
     vote->ticks = look->ticks;
     if (vote->slow_call != ledger->call)
         ledger->call_paid_ns = 0;
+    if (before != NULL && before != vote && vote->slow_call != 0 &&
+        before->slow_call == vote->slow_call)
+        before->ns -= pay_call(ledger, before, min_u64(before->ns, excess(gap_ns, reach_ns)));
     ledger->call = vote->slow_call;
 
     /* The rest of the vote stands for calls that no look saw. Our own thread may have pushed this
@@ -325,8 +330,13 @@ void pmcsdk_ledger_settle(struct ledger *ledger, uint64_t queued_ns, bool in_ful
 
     ledger->owed_ns = off_cpu_ns - (int64_t)(runnable_ns + waiting_ns + strange_ns - advance_ns);
     ledger->owed_queued_ns -= (int64_t)runnable_ns;
-    if (ledger->owed_queued_ns > (int64_t)ledger->period_ns) /* or it would eat into later waits */
-        ledger->owed_queued_ns = (int64_t)ledger->period_ns;
+    /* More would eat into later waits, without an earlier one having had that time. */
+    const int64_t most_owed_ns = (int64_t)(ledger->period_ns + ledger->late_ns);
+
+    if (ledger->owed_queued_ns > most_owed_ns)
+        ledger->owed_queued_ns = most_owed_ns;
+    if (runnable_votes == 0)
+        ledger->late_ns = 0;
     ledger->elapsed_ns += ledger->looked_ns - ledger->settled_ns;
     ledger->settled_ns = ledger->looked_ns;
     ledger->settled_cpu_ns = ledger->cpu_ns;

@@ -27,6 +27,8 @@ struct ledger {
     uint64_t period_ns;
     uint64_t looked_ns, cpu_ns; /* at the last look */
     uint64_t starved_ns; /* of a wait for a CPU that still goes on, and so is not counted yet */
+    uint64_t
+        late_ns; /* the most by which a look, after a rest, has missed the start of such a wait */
     uint64_t settled_ns, settled_cpu_ns, settled_queued_ns, settled_starved_ns;
     /* Carried from one settlement to the next: the time off the CPU that no sample has yet, and the
      * part of it that was spent waiting for one. Negative if samples have had it in advance. */

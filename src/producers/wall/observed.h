@@ -26,10 +26,10 @@ struct account {
 struct observed {
     struct thread_state *thread; /* NULL until it is first looked at */
     struct account *account;     /* likewise */
-    uint64_t rest_ns;            /* since when it has rested in an unsettled vote, or NOT_RESTING */
-    uint64_t looked_ticks;       /* raw */
-    struct thread_file file;     /* only the observer can close it */
-    pid_t tid;                   /* that the file is for */
+    struct rest rest;
+    uint64_t looked_ticks;   /* raw */
+    struct thread_file file; /* only the observer can close it */
+    pid_t tid;               /* that the file is for */
     bool has_samples;
     bool is_in_call; /* off the CPU in a slow call, whose samples are due as soon as it runs */
 };

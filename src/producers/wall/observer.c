@@ -1,8 +1,10 @@
 /* The observer's thread: its pace, and the errands that others have for it. */
 #include "src/base/error.h"
 #include "src/base/warnings.h"
+#include "src/capture/lifetimes.h"
 #include "src/kern_iface/own_thread.h"
 #include "src/kern_iface/privileges.h"
+#include "src/kern_iface/sync.h"
 #include "src/producers/inspect/lock_proof.h"
 #include "src/producers/wall/observed.h"
 #include "src/producers/wall/wall.h"
@@ -19,8 +21,8 @@ enum { CPU_PARTS = 10, SLOWED_ROUNDS_TO_WARN = 50 };
 static struct {
     struct own_thread thread;
     struct inspector *inspector; /* that thread's */
-    bool is_running, must_end;
-    uint32_t asked, served; /* errands */
+    bool is_running, must_end, has_dozed;
+    uint32_t served; /* the rings of its bell, each of which may be an errand */
     /* The life cycle's lock guards these two. */
     struct privileges wanted;
     bool must_adopt, has_adopted;
@@ -42,20 +44,20 @@ static void serve_errands(uint32_t asked)
     sys_wake(&observer.served, INT_MAX);
 }
 
-/* Returns false if the thread must end. */
-static bool rest_until(uint64_t due_ns)
+/* Returns false if the thread must end. A doze also ends when a thread stirs. */
+static bool rest_until(uint64_t due_ns, bool is_doze)
 {
     for (;;) {
-        const uint32_t asked = LOAD(observer.asked, ACQUIRE);
+        const uint32_t asked = LOAD(pmcsdk_observer_bell.rings, ACQUIRE);
 
         if (LOAD(observer.must_end, RELAXED))
             return false;
         if (asked != LOAD(observer.served, RELAXED))
             serve_errands(asked);
         const uint64_t now_ns = wall_now_ns();
-        if (now_ns >= due_ns)
+        if (now_ns >= due_ns || (is_doze && !LOAD(pmcsdk_observer_bell.is_dozing, RELAXED)))
             return true;
-        sys_wait(&observer.asked, asked, due_ns - now_ns);
+        sys_wait(&pmcsdk_observer_bell.rings, asked, due_ns - now_ns);
     }
 }
 
@@ -69,11 +71,12 @@ static void forget_files(void)
     pthread_mutex_unlock(&pmcsdk_observed.lock);
 }
 
-static void look_around(struct round *round)
+/* `gap_ns` is 0 unless rounds were left out. */
+static void look_around(struct round *round, uint64_t gap_ns)
 {
     pthread_mutex_lock(&pmcsdk_observed.lock);
     const uint64_t now_ns = wall_now_ns();
-    round->gap_ns = max_u64(excess(now_ns, round->now_ns), 1);
+    round->gap_ns = gap_ns != 0 ? gap_ns : max_u64(excess(now_ns, round->now_ns), 1);
     round->now_ns = now_ns;
     pmcsdk_observed_look(observer.inspector, round);
     pthread_mutex_unlock(&pmcsdk_observed.lock);
@@ -97,6 +100,40 @@ static uint64_t follow_plan(bool *has_tried_proof)
     return period_ns;
 }
 
+/* Returns false if the thread must end. The flag is set for a whole round before the first doze, so
+ * that no thread stirs unnoticed in between. */
+static bool make_round(struct round *round, uint64_t mean_ns)
+{
+    const uint64_t reach_ns = round->least_reach_ns;
+    const bool may_doze = reach_ns >= 2 * mean_ns;
+    const bool was_dozing = EXCHANGE(pmcsdk_observer_bell.is_dozing, may_doze, SEQ_CST);
+    /* A fixed gap would lock on to periodic work. */
+    const uint64_t gap_ns = mean_ns / 2 + mix_bits(++round->random) % (mean_ns | 1);
+
+    if (!may_doze || !was_dozing) {
+        if (EXCHANGE(observer.has_dozed, false, RELAXED))
+            pmcsdk_doorbell_ring();
+        if (!rest_until(round->now_ns + gap_ns, false))
+            return false;
+        look_around(round, 0);
+        return true;
+    }
+    STORE(observer.has_dozed, true, RELAXED);
+    if (!rest_until(round->now_ns + gap_ns + round_doze(round, mean_ns, reach_ns), true))
+        return false;
+    const bool was_roused = !LOAD(pmcsdk_observer_bell.is_dozing, RELAXED);
+
+    if (was_roused && !rest_until(wall_now_ns() + mix_bits(++round->random) % (mean_ns | 1), false))
+        return false;
+    look_around(round, was_roused ? mean_ns : reach_ns);
+    return true;
+}
+
+bool pmcsdk_wall_is_dozing(void)
+{
+    return LOAD(observer.has_dozed, RELAXED);
+}
+
 static void keep_looking(void)
 {
     struct round round = {.now_ns = wall_now_ns(), .random = pmcsdk_inline_ticks()};
@@ -105,11 +142,10 @@ static void keep_looking(void)
 
     for (bool has_tried_proof = false;;) {
         const uint64_t period_ns = follow_plan(&has_tried_proof);
-        /* A fixed gap would lock on to periodic work. */
         const uint64_t mean_ns = max_u64(period_ns, cost_ns * CPU_PARTS);
-        if (!rest_until(round.now_ns + mean_ns / 2 + mix_bits(++round.random) % (mean_ns | 1)))
+
+        if (!make_round(&round, mean_ns))
             return;
-        look_around(&round);
 
         /* The cost is a moving mean, or the gap after a round would depend on what it found. */
         const uint64_t before_ns = cpu_ns;
@@ -136,11 +172,12 @@ static void observe(void *unused)
     if (observer.inspector == NULL) {
         pmcsdk_warn(WARN_NO_WAIT_STACKS, "'%s' samples no waits: there was no memory",
                     observed_event());
-        while (rest_until(wall_now_ns() + PATIENCE_NS))
+        while (rest_until(wall_now_ns() + PATIENCE_NS, false))
             continue;
         return;
     }
     keep_looking();
+    STORE(pmcsdk_observer_bell.is_dozing, false, RELAXED);
     pmcsdk_inspector_free(observer.inspector);
 }
 
@@ -148,9 +185,9 @@ static void observe(void *unused)
 
 static uint32_t ring(void)
 {
-    const uint32_t errand = FETCH_ADD(observer.asked, 1, RELEASE) + 1;
+    const uint32_t errand = FETCH_ADD(pmcsdk_observer_bell.rings, 1, RELEASE) + 1;
 
-    sys_wake(&observer.asked, 1);
+    sys_wake(&pmcsdk_observer_bell.rings, 1);
     return errand;
 }
 
@@ -221,7 +258,7 @@ void pmcsdk_wall_after_new_ids(void)
 
 static void forget_in_child(void)
 {
-    observer.is_running = observer.must_adopt = false;
+    observer.is_running = observer.must_adopt = pmcsdk_observer_bell.is_dozing = false;
     pmcsdk_accounts_forget();
     pmcsdk_contention_forget();
     pmcsdk_lock_proof_forget();

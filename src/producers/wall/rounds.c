@@ -57,7 +57,7 @@ static bool adopt(const struct inspector *inspector, struct observed *observed, 
         return false;
     }
     observed->thread = slot_thread(index);
-    observed->rest_ns = NOT_RESTING;
+    observed->rest = (struct rest){NOT_RESTING, NOT_RESTING};
     observed->account->name = pmcsdk_thread_last_name(observed->thread);
     observed->account->named_ns = observed->account->ran_ns = observed->account->waited_ticks = 0;
     pmcsdk_ledger_begin(&observed->account->ledger, pmcsdk_capture.plan.period_ns,
@@ -159,10 +159,7 @@ static void look_at(struct inspector *inspector, struct observed *observed,
         pmcsdk_contention_charge(inspector, &observed->account->waiter, reach_ns);
     if (waits)
         observed->account->waited_ticks = look.ticks;
-    if (!waits || ledger->call != 0)
-        observed->rest_ns = NOT_RESTING;
-    else if (!is_still || is_settled)
-        observed->rest_ns = look.now_ns;
+    note_rest(&observed->rest, look.now_ns, waits, is_still, is_settled);
     if (is_settled || (!is_still && (observed->is_in_call || ledger->call != 0))) {
         observed->has_samples = true;
         refresh_name(inspector, observed, look.now_ns);
@@ -170,9 +167,8 @@ static void look_at(struct inspector *inspector, struct observed *observed,
     observed->is_in_call = ledger->call != 0 && pmcsdk_ledger_state(ledger) != SAMPLE_RUNNING;
 }
 
-/* These signs of life cost neither a system call nor a page of the thread's. One that was in a slow
- * scope at the last look is not resting anyway. A time from before the counter stepped back may lie
- * ahead of `now`, and is no sign. */
+/* These signs of life cost neither a system call nor a page of the thread's. A time from before the
+ * counter stepped back may lie ahead of `now`, and is no sign. */
 static bool is_astir(const struct observed *observed, const struct lifetime *lifetime, uint64_t now)
 {
     const uint64_t looked = observed->looked_ticks;
@@ -181,11 +177,17 @@ static bool is_astir(const struct observed *observed, const struct lifetime *lif
            LOAD(lifetime->call_ticks, RELAXED) - looked <= now - looked;
 }
 
+static uint64_t reach_of(const struct round *round, const struct observed *observed)
+{
+    return resting_reach(round, observed->rest, observed->is_in_call);
+}
+
 void pmcsdk_observed_look(struct inspector *inspector, struct round *round)
 {
     const uint64_t now = pmcsdk_inline_ticks();
     unsigned resting = 0;
 
+    round->least_reach_ns = LONGEST_DOZE_NS;
     pmcsdk_contention_tend();
     for (uint32_t i = 0; i < slot_count(); i++) {
         struct observed *observed = tend_file(inspector, i);
@@ -196,10 +198,11 @@ void pmcsdk_observed_look(struct inspector *inspector, struct round *round)
         if (observed->tid == 0 || (observed->thread == NULL && !adopt(inspector, observed, i)))
             continue;
         const uint64_t reach_ns =
-            round_reach(round, is_astir(observed, lifetime, now) ? NOT_RESTING : observed->rest_ns);
+            round_reach(round, is_astir(observed, lifetime, now) ? 0 : reach_of(round, observed));
         if (reach_ns != 0)
             look_at(inspector, observed, lifetime, reach_ns);
-        resting += observed->rest_ns != NOT_RESTING;
+        round->least_reach_ns = min_u64(round->least_reach_ns, reach_of(round, observed));
+        resting += observed->rest.still_ns != NOT_RESTING;
     }
     round->resting = resting;
 }

@@ -5,8 +5,13 @@
  * nothing unless the plan has one of the two. */
 #pragma once
 
+#include <stdbool.h>
+
 /* For any thread, around a change of ids. The observer opens its files while it still may. Until
  * the second call, a pause on this thread spares it and so its files, if it can take on this
  * thread's capabilities. */
 void pmcsdk_wall_before_new_ids(void);
 void pmcsdk_wall_after_new_ids(void);
+
+/* Whether every thread has long been at rest. When that ends, the doorbell rings. */
+bool pmcsdk_wall_is_dozing(void);
