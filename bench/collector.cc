@@ -55,7 +55,7 @@ int main(int count, char **arguments)
 {
     Require(count == 3, "usage: collector THREADS SECONDS");
     const pmcsdk_options options = Options(PMCSDK_BACKEND_TIMER, kHz);
-    std::minstd_rand random(1);
+    std::minstd_rand random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): each run is the same
     const std::vector<Stack> stacks = MakeStacks(random);
     std::vector<thread_state *> threads(std::stoul(arguments[1]));
     uint64_t fed = 0, dropped = 0;
@@ -72,9 +72,13 @@ int main(int count, char **arguments)
                                       std::chrono::microseconds(kSamplesAtOnce * 1000000 / kHz));
         for (thread_state *thread : threads) {
             for (int i = 0; i < kSamplesAtOnce; i++, fed++) {
-                sample taken = {pmcsdk_inline_ticks(), NS_PER_S / kHz, 0, 0, {"worker"}, NO_PATH};
                 const size_t stack = random() % (1 + random() % kStacks);
+                sample taken = {};
 
+                taken.ticks = pmcsdk_inline_ticks();
+                taken.weight = NS_PER_S / kHz;
+                taken.thread_name = {"worker"};
+                taken.scope_path = NO_PATH;
                 taken.depth = kDepth;
                 dropped += !pmcsdk_queue_sample(thread, &taken, stacks[stack].data(), "");
             }

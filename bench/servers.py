@@ -2,7 +2,7 @@
 
 A virtual CPU's speed varies by more than a profiler costs, and from one tenth of a second to the
 next. So two copies of the server serve the same load on the same CPU at the same time. One is
-profiled and the other is the yardstick, and then they swap, since two processes differ by themselves.
+profiled and the other is the yardstick. Then they swap, since two processes differ by themselves.
 """
 
 import math

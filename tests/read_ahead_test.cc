@@ -53,7 +53,7 @@ void Compare(void *argument, uintptr_t start, uintptr_t end, unwind_rule truth)
 void ComparePages(void *argument)
 {
     auto &comparison = *static_cast<Comparison *>(argument);
-    const auto inside = reinterpret_cast<uintptr_t>(dlsym(RTLD_NEXT, "qsort"));
+    const auto inside = reinterpret_cast<uintptr_t>(dlsym(RTLD_NEXT, "gnu_get_libc_version"));
 
     comparison.module.placement = pmcsdk_address_map_at(inside);
     const eh_index index = loaded_eh_index(&comparison.module);

@@ -67,7 +67,9 @@ batch() {
 echo "lint: clang-tidy on C"
 paths=()
 ! $quick || paths=(--extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=5000})
-files '*.c' | tidy "${paths[@]}" || status=1
+files '*.c' | grep -v ^tools/ports/musl/ | tidy "${paths[@]}" || status=1
+git ls-files 'tools/ports/musl/*.c' | tidy -- -std=c11 -D_GNU_SOURCE -nostdlibinc \
+    -isystem "/usr/include/$(uname -m)-linux-musl" || status=1
 
 echo "lint: clang-tidy on C++"
 cxx='--checks=-clang-analyzer-*' # which would spend minutes inside GoogleTest's macros

@@ -19,9 +19,11 @@ public:
     explicit IdleHandler(int hz)
     {
         struct sigaction action = {};
-        perf_event_attr attributes = {PERF_TYPE_SOFTWARE, sizeof attributes,
-                                      PERF_COUNT_SW_TASK_CLOCK};
+        perf_event_attr attributes = {};
 
+        attributes.type = PERF_TYPE_SOFTWARE;
+        attributes.size = sizeof attributes;
+        attributes.config = PERF_COUNT_SW_TASK_CLOCK;
         attributes.sample_period = 1000000000 / hz;
         attributes.exclude_kernel = 1;
         action.sa_handler = [](int) { signals_++; };

@@ -24,6 +24,7 @@ c_library(
             "values.h",
         ],
     ),
+    cold = True,
     deps = [
         ":code",
         ":values",

@@ -74,21 +74,21 @@ make_googletest() {
 # usage: build_from_source ROOT HOST CC CXX AR PACKAGE...   HOST is a triple, as in ROOT/usr/lib/HOST.
 # Packages that ROOT already has are passed over.
 build_from_source() (
-    root=$1 host=$2 include=$1/usr/include lib=$1/usr/lib/$2 work=$1.sources
+    root=$1 host=$2 include=$1/usr/include lib=$1/usr/lib/$2 sources=$1.sources
     export CC=$3 CXX=$4 AR=$5 CFLAGS="-O2 -fPIC" CPPFLAGS=-I$include MAKEFLAGS=-j$(($(nproc) + 1))
     export LDFLAGS="-L$lib -Wl,-rpath-link,$lib"
-    rm -rf "$work"
+    rm -rf "$sources"
     for package in "${@:6}"; do
         [ ! -e "$root/$package.done" ] || continue
         echo "Building $package for $host" >&2
-        [ -d "$work" ] || new_source_state "$work/apt" || exit
-        mkdir -p "$include" "$lib" "$work/$package" && cd "$work/$package" || exit
-        if ! { private_apt "$work/apt" all apt-get source "$package" && cd -- */ && "make_$package"; } >"$work/log" 2>&1; then
-            tail -n 30 "$work/log" >&2
-            echo "Could not build $package; the whole log is $work/log" >&2
+        [ -d "$sources" ] || new_source_state "$sources/apt" || exit
+        mkdir -p "$include" "$lib" "$sources/$package" && cd "$sources/$package" || exit
+        if ! { private_apt "$sources/apt" all apt-get source "$package" && cd -- */ && "make_$package"; } >"$sources/log" 2>&1; then
+            tail -n 30 "$sources/log" >&2
+            echo "Could not build $package; the whole log is $sources/log" >&2
             exit 1
         fi
         rm -f "$lib"/*.la && touch "$root/$package.done"
     done
-    rm -rf "$work"
+    rm -rf "$sources"
 )
