@@ -130,6 +130,7 @@ gtest(
     name = "fault_test",
     size = "large",
     data = ["//tests/programs:faults"],
+    tags = ["faults"],
 )
 
 gtest(

@@ -1,5 +1,5 @@
 // Fails allocations and system calls in turn; tests/programs/faults.c does the work.
-// FAIL_EVERY_REQUEST=1 fails each round of a loop too, which takes minutes.
+// FAULTS=sites or FAULTS=every fails more of them, which takes minutes.
 #include "tests/support/report.h"
 
 namespace
@@ -10,7 +10,7 @@ class Faults : public HostTest
 protected:
     void FailEach(const std::string &kind)
     {
-        const char *const extent = getenv("FAIL_EVERY_REQUEST") != nullptr ? "every" : "some";
+        const char *const extent = getenv("FAULTS") != nullptr ? getenv("FAULTS") : "some";
 
         outcome_ = Process(folder_, {Built("tests/programs/faults"), kind, extent},
                            {{"PMCSDK_BACKEND", HasPerf() ? "perf" : "timer"},

@@ -6,11 +6,13 @@ cd "$(dirname "$0")/.." || exit 1
 # shellcheck source=tools/steps.sh
 . tools/steps.sh
 
-all="lint clang asan hosts libunwind bazel cmake glibcs musl soak ports"
+all="lint clang asan tsan faults hosts libunwind bazel cmake glibcs musl soak ports"
 
 run_lint() { step ./dev lint; }
 run_clang() { suite --config=clang; }
 run_asan() { suite --config=asan; }
+run_tsan() { suite --config=tsan; }
+run_faults() { suite --test_env=FAULTS=sites --test_tag_filters=faults; }
 run_hosts() { step ./dev test-hosts; }
 run_libunwind() { step tests/old_libunwind/run.sh; }
 run_bazel() { step ./dev test-bazel 4 && step ./dev test-bazel 7 && step ./dev test-bazel 8; }

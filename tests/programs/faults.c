@@ -1,10 +1,10 @@
-/* usage: faults allocations|system_calls some|every
+/* usage: faults allocations|system_calls some|sites|every
  * Fails one such request of a start, a thread's arming, a dump and a stop after another, each in a
  * fresh process. That must end in an error or a warning or in nothing worse than fewer names, and
  * afterwards a clean run must work and leave no more behind than it does when nothing has failed.
  *
- * Most requests come from a few loops. So at each site the 1st, 8th, 64th... request is failed, or
- * with `every` each one. */
+ * Most requests come from a few loops. So `sites` fails the 1st, 8th, 64th... request at each site,
+ * and only `every` fails each one. `some` is like `sites`, for a third of the system calls' sites. */
 #include "tests/hosts/assembly.h"
 #include "tests/hosts/libc_gaps.h"
 
@@ -44,6 +44,7 @@ static struct {
     uint32_t requests[SITES]; /* in this trial */
     uint32_t next_to_fail[SITES];
     uint32_t stride; /* the factor from one of those to the next; 1 for every request */
+    uint32_t site_step; /* only the sites that this divides are tried */
     bool armed, has_failed, by_allocation;
     bool is_first_start; /* only it loads libunwind, and the loader's own failures do leak */
     long failed_call;
@@ -63,7 +64,7 @@ static bool is_due(uintptr_t pc, uintptr_t sp)
 {
     const uint32_t site = site_of(pc, sp);
 
-    if (!__atomic_load_n(&trial->armed, __ATOMIC_RELAXED))
+    if (!__atomic_load_n(&trial->armed, __ATOMIC_RELAXED) || site % trial->site_step != 0)
         return false;
     const uint32_t request = __atomic_add_fetch(&trial->requests[site], 1, __ATOMIC_RELAXED);
     if (request < trial->next_to_fail[site] ||
@@ -403,8 +404,11 @@ int main(int count, char **arguments)
 {
     (void)setvbuf(stdout, NULL, _IONBF, 0); /* a buffer would count as a leak */
     trial = mmap(NULL, sizeof *trial, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    trial->by_allocation = count > 1 && strcmp(arguments[1], "allocations") == 0;
-    trial->stride = count > 2 && strcmp(arguments[2], "every") == 0 ? 1 : USUAL_STRIDE;
+    if (count != 3)
+        return 2;
+    trial->by_allocation = strcmp(arguments[1], "allocations") == 0;
+    trial->stride = strcmp(arguments[2], "every") == 0 ? 1 : USUAL_STRIDE;
+    trial->site_step = strcmp(arguments[2], "some") == 0 && !trial->by_allocation ? 3 : 1;
     const int status = fail_each_request();
     trial->is_first_start = true;
     return status != 0 ? status : fail_each_request();
