@@ -17,6 +17,8 @@ c_library(
         "resolve.c",
         "resolve.h",
         "syntax.c",
+        "trial.c",
+        "trial.h",
         "typos.c",
         "typos.h",
     ],

@@ -31,6 +31,9 @@ c_library(
         "metrics.c",
         "pmclog.c",
         "pprof.c",
+        "pprof_keys.c",
+        "pprof_keys.h",
+        "protobuf.h",
     ] + glob(
         [
             "json*",

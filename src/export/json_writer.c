@@ -112,12 +112,6 @@ static void add_fixed(struct buffer *out, uint64_t value, unsigned decimals)
     }
 }
 
-void pmcsdk_json_fixed(struct json *json, const char *key, uint64_t value, unsigned decimals)
-{
-    pmcsdk_json_member(json, key);
-    add_fixed(json->out, value, decimals);
-}
-
 void pmcsdk_json_real(struct json *json, const char *key, double value)
 {
     const double size = value < 0 ? -value : value;

@@ -22,9 +22,6 @@ void pmcsdk_json_number_if(struct json *json, const char *key, bool measured, ui
 
 void pmcsdk_json_flag(struct json *json, const char *key, bool value);
 
-/* `value` / 10^`decimals`, exactly. */
-void pmcsdk_json_fixed(struct json *json, const char *key, uint64_t value, unsigned decimals);
-
 /* To six decimals, whatever the locale. What is not finite is null. */
 void pmcsdk_json_real(struct json *json, const char *key, double value);
 

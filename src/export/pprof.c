@@ -1,17 +1,16 @@
-/* pprof's profile.proto, gzipped. The few messages are encoded here, because a protobuf runtime
- * would be the largest thing that we put in the host. */
+/* pprof's profile.proto, gzipped. */
 #include "src/analysis/heap_summary.h"
 #include "src/analysis/summary.h"
 #include "src/base/table.h"
 #include "src/export/formats.h"
+#include "src/export/pprof_keys.h"
+#include "src/export/protobuf.h"
 #include "src/export/words.h"
 
 #include "src/kern_iface/zlib_calls.h"
 
 #include <limits.h>
 #include <string.h>
-
-#define USER_PREFIX "user_"
 
 /* Field numbers. */
 enum {
@@ -63,44 +62,10 @@ struct encoder {
     struct column columns[1 + 2 * MAX_PROFILE_EVENTS + 4];
     size_t column_count;
     struct table strings;
-    struct table keys, key_names; /* a user's key -> its string; and those strings */
-    struct table functions;       /* in pprof a function has one file, so these are pairs */
+    struct pprof_keys keys;
+    struct table functions; /* in pprof a function has one file, so these are pairs */
     struct buffer top, message, part, text;
 };
-
-static void put_varint(struct buffer *out, uint64_t value)
-{
-    uint8_t bytes[10];
-    size_t count = 0;
-
-    for (; value >= 0x80; value >>= 7)
-        bytes[count++] = (uint8_t)(value | 0x80);
-    bytes[count++] = (uint8_t)value;
-    pmcsdk_buffer_add(out, bytes, count);
-}
-
-static void put_number(struct buffer *out, unsigned field, uint64_t value)
-{
-    if (value != 0) {
-        put_varint(out, field << 3);
-        put_varint(out, value);
-    }
-}
-
-static void put_bytes(struct buffer *out, unsigned field, const void *data, size_t size)
-{
-    put_varint(out, field << 3 | 2);
-    put_varint(out, size);
-    pmcsdk_buffer_add(out, data, size);
-}
-
-/* Moves what `inner` holds into a field of `out`. */
-static void put_inner(struct buffer *out, unsigned field, struct buffer *inner)
-{
-    put_bytes(out, field, inner->data, inner->size);
-    out->failed |= inner->failed;
-    inner->size = 0;
-}
 
 /* Numbers the string in encoder->text, and empties that. */
 static uint32_t take_string(struct encoder *encoder)
@@ -216,76 +181,6 @@ static void put_label(struct encoder *encoder, const char *key, uint32_t text)
         put_pair(encoder, string_id(encoder, key), text);
 }
 
-static bool is_reserved(const char *key)
-{
-    static const char *const taken[] = {"thread",   "process", "scope",       "slow",
-                                        "variable", "mapping", "pprof::base", ""};
-
-    while (strncmp(key, USER_PREFIX, strlen(USER_PREFIX)) == 0)
-        key += strlen(USER_PREFIX);
-    for (size_t i = 0; i < COUNT_OF(taken); i++)
-        if (strcmp(key, taken[i]) == 0)
-            return true;
-    return (key[0] >= '0' && key[0] <= '9') || strncmp(key, "__", 2) == 0;
-}
-
-/* Pyroscope refuses a whole profile for one key that is no name of a Prometheus label. A key that
- * is reserved gets a prefix, and so does one that looks as if it had got it. Returns whether it
- * needed no other change. */
-static bool spell_key(struct buffer *out, const char *key)
-{
-    bool is_plain = true;
-
-    pmcsdk_buffer_text(out, is_reserved(key) ? USER_PREFIX : "");
-    for (const char *at = key; *at != '\0'; at++) {
-        const bool fits =
-            (*at >= '0' && *at <= '9') || ((*at | 32) >= 'a' && (*at | 32) <= 'z') || *at == '_';
-
-        pmcsdk_buffer_add(out, fits ? at : "_", 1);
-        is_plain &= fits;
-    }
-    return is_plain;
-}
-
-/* Plain keys come first, so that it is the others that give way in a clash. */
-static void name_key(struct encoder *encoder, const char *key, bool wants_plain)
-{
-    struct buffer *text = &encoder->text;
-    struct table_entry *entry = pmcsdk_table_intern(&encoder->keys, key, strlen(key));
-
-    if (entry == NULL || *(uint32_t *)entry_value(entry) != 0)
-        return;
-    if (spell_key(text, key) == wants_plain) {
-        if (!wants_plain && strncmp(pmcsdk_buffer_string(text), "__", 2) == 0) {
-            text->size = 0;
-            pmcsdk_buffer_text(text, USER_PREFIX);
-            spell_key(text, key);
-        }
-        while (!text->failed &&
-               pmcsdk_table_find(&encoder->key_names, text->data, text->size) != NULL)
-            pmcsdk_buffer_text(text, "_");
-        pmcsdk_table_intern(&encoder->key_names, pmcsdk_buffer_string(text), text->size);
-        *(uint32_t *)entry_value(entry) = take_string(encoder);
-    }
-    text->size = 0;
-}
-
-static void name_keys(struct encoder *encoder, bool wants_plain)
-{
-    for (uint32_t i = 0; i < encoder->profile->stack_count; i++) {
-        const struct label_set set = encoder->profile->stacks[i].labels;
-
-        for (uint32_t each = 0; each < set.count; each++)
-            name_key(encoder, set.labels[each].key, wants_plain);
-    }
-}
-
-static uint32_t user_key_id(const struct encoder *encoder, const char *key)
-{
-    struct table_entry *entry = pmcsdk_table_find(&encoder->keys, key, strlen(key));
-    return entry != NULL ? *(uint32_t *)entry_value(entry) : 0;
-}
-
 static uint32_t scope_path_id(struct encoder *encoder, uint32_t scope)
 {
     pmcsdk_scope_path(&encoder->part, encoder->profile, scope);
@@ -310,8 +205,10 @@ static void put_labels(struct encoder *encoder, const struct profile_stack *stac
     }
     for (uint32_t i = 0; i < stack->labels.count; i++) {
         const struct label *label = &stack->labels.labels[i];
-        const uint32_t key = user_key_id(encoder, label->key);
+        const char *name = pmcsdk_pprof_key(&encoder->keys, label->key);
+        const uint32_t key = string_id(encoder, name);
 
+        encoder->top.failed |= name == NULL;
         /* pprof takes an empty text for no label at all. */
         put_pair(encoder, key,
                  string_id(encoder, label->value[0] != '\0' ? label->value : "(empty)"));
@@ -533,8 +430,7 @@ static void render(const struct profile *profile, enum contents contents, uint32
                               .main_event = main_event,
                               .period_event = NO_INDEX,
                               .counts_waits = contents == AS_GOS_MUTEX,
-                              .keys = table_in(scratch, sizeof(uint32_t)),
-                              .key_names = table_in(scratch, 0),
+                              .keys = pmcsdk_pprof_name_keys(profile, scratch),
                               .strings = table_in(scratch, 0),
                               .functions = table_in(scratch, 0)};
 
@@ -550,8 +446,6 @@ static void render(const struct profile *profile, enum contents contents, uint32
         encoder.main_event = encoder.columns[0].event;
     if (encoder.period_event == NO_INDEX)
         encoder.period_event = encoder.main_event;
-    name_keys(&encoder, true);
-    name_keys(&encoder, false);
     put_profile(&encoder);
     add_gzipped(out, &encoder.top, scratch);
     pmcsdk_buffer_free(&encoder.top);

@@ -4,6 +4,7 @@
 #include "src/capture/slow_rules.h"
 #include "src/events/event.h"
 #include "src/settings/address.h"
+#include "src/settings/signal_names.h"
 #include "src/settings/trigger_rules.h"
 
 #include <pmcsdk/pmcsdk.h>
@@ -87,9 +88,3 @@ static inline uint64_t hash_of_setting(const char *text)
 
 /* False unless it is from 1 to `most`. */
 bool pmcsdk_parse_hz(const char *text, uint32_t most, uint32_t *hz);
-
-/* Such as "SIGUSR2". */
-struct signal_name {
-    char text[24];
-};
-struct signal_name pmcsdk_signal_name(int signo);
