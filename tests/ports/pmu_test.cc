@@ -187,9 +187,19 @@ TEST_F(Pmu, SamplesCyclesByOverflowSignals)
 TEST_F(Pmu, SamplesTheBranchesThatWereTaken)
 {
     SKIP_UNLESS(getenv("HAS_BRANCH_STACK") != nullptr, "this CPU records no branches");
-    Run("splits_three_to_one", {{"PMCSDK_EVENTS", "cycles/branch_type=any/"},
-                                {"PMCSDK_OUTPUT", "out.pmclog,out.txt,out.pb.gz"}});
-    printf("%s\n%s\n", outcome_.err.c_str(), ReadFile(folder_ / "out.txt").c_str());
+    Run("splits_three_to_one",
+        {{"PMCSDK_EVENTS", "cycles/branch_type=any/"}, {"PMCSDK_OUTPUT", "out.json,out.txt"}});
+    const std::string text = ReadFile(folder_ / "out.txt");
+    const size_t at = text.find("event    taken-branches:");
+
+    ASSERT_NE(at, std::string::npos) << text;
+    const double taken = std::stod(text.substr(text.find(':', at) + 1));
+    const size_t row = text.find('\n', text.find("HOTTEST FUNCTIONS", at)) + 1;
+
+    // The loop's one branch fills all 32 places of nearly every sample.
+    EXPECT_NEAR(taken / report().cpu["samples"], 32, 2) << text;
+    EXPECT_THAT(text.substr(row, text.find('\n', row) - row), HasSubstr("two_instructions"));
+    EXPECT_GT(std::stod(text.substr(row)), 99) << text;
 }
 
 TEST_F(Pmu, GivesAnOrdinaryUserAProfileFromTimersAtParanoidThree)
