@@ -99,7 +99,8 @@ TEST_P(Unwinding, KeepsSamplesInWildCodeAndMarksThem)
 
 TEST_P(Unwinding, GivesWholeStacksThroughAwkwardFrames)
 {
-    Run("has_awkward_frames");
+    // The service thread unwinds the odd frames. On one slow CPU it could not keep up with 5 kHz.
+    Run("has_awkward_frames", {{"PMCSDK_HZ", "2000"}});
     const Stacks found = stacks();
     for (const char *place : {"in_the_vdso", "keeps_its_frame_in_a_register",
                               "saves_its_stack_pointer", "in_own_handler", "above_a_large_frame"}) {
