@@ -69,7 +69,7 @@ int main(int count, char **arguments)
                 "a thread has no clock");
         thread.detach();
     }
-    std::this_thread::sleep_for(12s); // past the first seal, which reads every name
+    std::this_thread::sleep_for(16s); // past the first seal, which reads every name
 
     const std::string triggers = TriggersFile();
     const double start = Seconds(), used = OwnThreadsSeconds(hosts), checked = SecondsIn(triggers);
