@@ -45,9 +45,13 @@ fetch_rules() {
 # Gives a folder for each module that Bazel or we depend on: the real one, or else a stand-in.
 override_modules() {
     local name install source real=$ports_cache/bazel_rules/usr/share/bazel
-    [ "$version" = 7 ] || once "$ports_cache/bazel_rules" fetch_rules "$ports_cache/bazel_rules"
+    local ours=(rules_shell)
+    if [ "$version" != 7 ]; then
+        once "$ports_cache/bazel_rules" fetch_rules "$ports_cache/bazel_rules"
+        ours+=(bazel_skylib) # for the real rules_cc
+    fi
     "${bazel[@]}" --batch --nohome_rc "--install_base=${install:=$work/install}" version >/dev/null 2>&1
-    for name in rules_shell bazel_skylib $(sed -n 's/^bazel_dep(name = "\([a-z_-]*\)".*/\1/p' <(grep -v 'repo_name = None' "$install/embedded_tools/MODULE.bazel")); do
+    for name in "${ours[@]}" $(sed -n 's/^bazel_dep(name = "\([a-z_-]*\)".*/\1/p' <(grep -v 'repo_name = None' "$install/embedded_tools/MODULE.bazel")); do
         case $version,$name in
         *,platforms) source=$install/platforms ;;
         8,rules_cc | 8,rules_shell) source=$real/rules/${name#rules_} ;;
