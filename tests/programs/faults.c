@@ -4,7 +4,7 @@
  * afterwards a clean run must work and leave no more behind than it does when nothing has failed.
  *
  * Most requests come from a few loops. So `sites` fails the 1st, 8th, 64th... request at each site,
- * and only `every` fails each one. `some` is like `sites`, for a third of the system calls' sites. */
+ * and only `every` fails each one. `some` is like `sites`, for a third of the system calls. */
 #include "tests/hosts/assembly.h"
 #include "tests/hosts/libc_gaps.h"
 
@@ -43,7 +43,7 @@ enum { SITE_BITS = 15, SITES = 1 << SITE_BITS, USUAL_STRIDE = 8 };
 static struct {
     uint32_t requests[SITES]; /* in this trial */
     uint32_t next_to_fail[SITES];
-    uint32_t stride; /* the factor from one of those to the next; 1 for every request */
+    uint32_t stride;    /* the factor from one of those to the next; 1 for every request */
     uint32_t site_step; /* only the sites that this divides are tried */
     bool armed, has_failed, by_allocation;
     bool is_first_start; /* only it loads libunwind, and the loader's own failures do leak */
