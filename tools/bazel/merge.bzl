@@ -23,6 +23,8 @@ def _merged_library(ctx):
             cc="$1" objcopy="$2" ar="$3" merged="$4" archive="$5"; shift 5
             "$cc" -r -nostdlib -o "$merged" "$@" &&
             "$objcopy" --localize-hidden "$merged" &&
+            # On i386 the linker keeps one copy of each of these for the whole program.
+            "$objcopy" --wildcard --globalize-symbol='__x86.get_pc_thunk.*' "$merged" &&
             "$ar" rcsD "$archive" "$merged"
         """,
         arguments = [
