@@ -6,6 +6,7 @@ c_library(
     name = "signals",
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
+    cold = True,
     deps = [
         "//src/capture",
         "//src/settings",

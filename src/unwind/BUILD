@@ -36,6 +36,7 @@ c_library(
         "proof.h",
         "stopped.h",
     ],
+    cold = True,
     deps = [
         ":signal_safe",
         "//src/modules",

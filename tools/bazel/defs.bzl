@@ -32,6 +32,12 @@ SMALL = select({
     "//conditions:default": ["-Os"],
 })
 
+# As gcc does at -O2. Unrolled loops would take the library over 1 MiB.
+ROLLED = select({
+    "//tools/bazel:clang": ["-fno-unroll-loops"],
+    "//conditions:default": [],
+})
+
 LIBRARY_FLAGS = C_FLAGS + [
     "-fvisibility=hidden",
     # Whatever the workspace asks for. ThreadSanitizer takes a lock for each atomic, so a sampling
@@ -53,7 +59,7 @@ def c_library(name, signal_safe = False, cold = False, copts = [], **attributes)
     """
     cc_library(
         name = name,
-        copts = LIBRARY_FLAGS + (["-fno-builtin"] if signal_safe else []) + copts + OPTIMIZED + (SMALL if cold else []),
+        copts = LIBRARY_FLAGS + (["-fno-builtin"] if signal_safe else []) + copts + OPTIMIZED + (SMALL if cold else ROLLED),
         linkstatic = True,
         **attributes
     )
