@@ -104,6 +104,8 @@ c_library(
         "scope_api.h",
         "scope_calls.c",
         "scope_calls.h",
+        "scope_clock.c",
+        "scope_clock.h",
         "scope_harvest.c",
         "scope_histograms.c",
         "scope_nodes.c",

@@ -28,7 +28,7 @@ struct stack_bounds pmcsdk_stack_bounds(bool is_main_thread, size_t size)
     return (struct stack_bounds){.top = top, .tested = top, .floor = excess(top, size)};
 }
 
-bool pmcsdk_stack_contains(struct stack_bounds *bounds, uintptr_t address)
+void pmcsdk_stack_test_down_to(struct stack_bounds *bounds, uintptr_t address)
 {
     uintptr_t tested = bounds->tested;
 
@@ -38,12 +38,11 @@ bool pmcsdk_stack_contains(struct stack_bounds *bounds, uintptr_t address)
         else
             bounds->floor = tested;
     }
-    return address >= tested && address < bounds->top;
 }
 
 static bool show_own_stack(struct live_view *live, uintptr_t address)
 {
-    if (!pmcsdk_stack_contains(live->bounds, address))
+    if (!stack_contains(live->bounds, address))
         return false;
     live->view.start = round_down(address, MIN_PAGE_BYTES);
     live->view.bytes = live->bounds->top - live->view.start;

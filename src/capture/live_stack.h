@@ -14,8 +14,16 @@ struct stack_bounds {
 /* For the calling thread. `size` is that of its stack, or 0 if unknown. */
 struct stack_bounds pmcsdk_stack_bounds(bool is_main_thread, size_t size);
 
+/* Tests more pages, as far as `address` if it can. */
+void pmcsdk_stack_test_down_to(struct stack_bounds *bounds, uintptr_t address);
+
 /* Whether `address` is known to be on that stack, and everything above it readable. */
-bool pmcsdk_stack_contains(struct stack_bounds *bounds, uintptr_t address);
+static inline bool stack_contains(struct stack_bounds *bounds, uintptr_t address)
+{
+    if (UNLIKELY(address < bounds->tested))
+        pmcsdk_stack_test_down_to(bounds, address);
+    return address >= bounds->tested && address < bounds->top;
+}
 
 /* A view that reads the thread's own stack directly, and any other (a fiber's, a signal handler's)
  * by asking the kernel for a piece at a time. */

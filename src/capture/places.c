@@ -22,13 +22,13 @@ READS_HOST_MEMORY bool pmcsdk_place_is_gone(struct stack_bounds *bounds,
 {
     const uintptr_t old_frame = (uintptr_t)old->frame, frame = (uintptr_t)entering->frame;
 
-    if (!pmcsdk_stack_contains(bounds, frame) || !pmcsdk_stack_contains(bounds, old_frame))
+    if (!stack_contains(bounds, frame) || !stack_contains(bounds, old_frame))
         return false;
     if (frame >= old_frame)
         return frame > old_frame || old->return_address != entering->return_address ||
                old->scope == entering->scope;
     /* We are deeper than it was, so if it lives, we begin below it and it is as it was. */
     return !is_intact(old, frame) ||
-           (pmcsdk_stack_contains(bounds, (uintptr_t)old->scope) &&
+           (stack_contains(bounds, (uintptr_t)old->scope) &&
             (frame > (uintptr_t)old->scope || !is_open_state(old->scope->state)));
 }

@@ -42,7 +42,7 @@ void pmcsdk_inline_enter_slowly(struct pmcsdk_scope *scope, const char *name, ui
     if (id == 0 || id >= MAX_SCOPE_NAMES)
         id = look_up(self, name != NULL ? name : "[unnamed]", name_cache);
     pmcsdk_scope_tree_enter(&self->scopes, scope, id,
-                            (struct pmcsdk_inline_place){scope, frame, return_address});
+                            &(struct pmcsdk_inline_place){scope, frame, return_address});
 }
 
 void pmcsdk_scope_enter(struct pmcsdk_scope *scope, const char *name, uint32_t *name_cache)

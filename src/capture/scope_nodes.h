@@ -57,21 +57,13 @@ static inline void count_lost_call(struct scope_tree *tree)
     note_change(tree);
 }
 
-/* Whether two raw readings lie between the last reading of the CPU clock and the next, as those of
- * an inline call do. The counter has then neither jumped nor another rate than steady ticks. */
-static inline bool is_plain_span(const struct scope_tree *tree, uint64_t start, uint64_t end)
-{
-    return tree->clock_ticks <= start && start <= end &&
-           end < LOAD(tree->shared.deadline_ticks, RELAXED);
-}
-
 /* Keeps out a scope in a signal handler that has interrupted us. One that is not deeper on the
  * stack is no such thing: the handler has jumped out, and left `busy_frame` set. */
 static inline bool begin_slow_path(struct scope_tree *tree)
 {
     const uintptr_t frame = (uintptr_t)__builtin_frame_address(0), busy = tree->busy_frame;
 
-    if (busy != 0 && (frame + 512 < busy || !pmcsdk_stack_contains(tree->bounds, frame)))
+    if (busy != 0 && (frame + 512 < busy || !stack_contains(tree->bounds, frame)))
         return false;
     tree->busy_frame = frame;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);

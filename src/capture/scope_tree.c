@@ -99,7 +99,8 @@ void pmcsdk_scope_trees_reset(void)
 
 void pmcsdk_scope_tree_notify(struct scope_tree *tree)
 {
-    STORE(tree->shared.deadline_ticks, 0, SEQ_CST); /* pairs with the end of read_clock() */
+    STORE(tree->shared.deadline_ticks, 0,
+          SEQ_CST); /* pairs with the end of a reading of the clock */
 }
 
 uint64_t pmcsdk_scope_generation(void)
@@ -111,6 +112,7 @@ void pmcsdk_scope_tree_join(struct scope_tree *tree, uint64_t generation)
 {
     tree->generation_start_ticks =
         min_u64(LOAD(newest_start_ticks, RELAXED), pmcsdk_steady_ticks());
+    tree->joined_ticks = pmcsdk_inline_ticks();
     STORE(tree->generation, generation, RELEASE); /* pairs with the load below */
 }
 

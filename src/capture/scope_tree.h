@@ -53,6 +53,7 @@ struct scope_tree {
     shared_u64 generation;
     shared_u64 lost_calls, lost_buckets; /* since the last harvest; see struct scope_losses */
     uint64_t generation_start_ticks;     /* steady; a call that began earlier is not counted */
+    uint64_t joined_ticks;               /* raw; one that began later is */
     uint64_t clock_ticks, clock_cpu_ns;  /* the last reading of the thread's CPU clock; raw */
     uintptr_t busy_frame;                /* of a slow path in progress */
     uint64_t unshared_cost_ticks;

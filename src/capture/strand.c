@@ -1,6 +1,6 @@
 #include "src/capture/strand.h"
 
-#include "src/capture/scope_calls.h"
+#include "src/capture/scope_clock.h"
 #include "src/capture/scope_nodes.h"
 #include "src/capture/slow_calls.h"
 #include "src/kern_iface/clock.h"
@@ -86,14 +86,8 @@ static void part_from_frame(struct stack_bounds *bounds, struct pmcsdk_inline_pl
 {
     const uintptr_t block = (uintptr_t)place->scope, frame = (uintptr_t)place->frame;
 
-    if (frame != 0 && (block >= frame || !pmcsdk_stack_contains(bounds, block)))
+    if (frame != 0 && (block >= frame || !stack_contains(bounds, block)))
         place->frame = NULL;
-}
-
-static uint64_t ticks_since(const struct scope_tree *tree, uint64_t start, uint64_t now)
-{
-    return is_plain_span(tree, start, now) ? now - start
-                                           : pmcsdk_clock_span(start, now).awake_ticks;
 }
 
 bool pmcsdk_strand_swap(struct strand *strand, struct scope_tree *tree)
@@ -107,7 +101,7 @@ bool pmcsdk_strand_swap(struct strand *strand, struct scope_tree *tree)
         strand->followed.count = 0;
     }
     pmcsdk_slow_swap(tree, &strand->slow, &strand->followed);
-    swap_levels(strand, tree, ticks_since(tree, strand->suspended_ticks, now));
+    swap_levels(strand, tree, awake_ticks_between(strand->suspended_ticks, now));
     pmcsdk_slow_follow_again(tree);
     if (tree->labels != NULL ||
         (strand->labels.count != 0 && pmcsdk_scope_tree_labels(tree) != NULL))

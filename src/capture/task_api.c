@@ -66,7 +66,7 @@ int pmcsdk_task_resume(struct pmcsdk_task *task)
         const uint64_t since = task->suspensions.last.since_ticks = task->strand.suspended_ticks;
 
         pmcsdk_suspension_end(&task->suspensions,
-                              pmcsdk_clock_span(since, pmcsdk_inline_ticks()).awake_ticks);
+                              awake_ticks_between(since, pmcsdk_inline_ticks()));
     }
     task->is_swapped = tree != NULL && pmcsdk_strand_swap(&task->strand, tree);
     if (tree != NULL)

@@ -7,7 +7,7 @@
 /* Enough to know the rate to a percent, or a few tenths. */
 #define FIRST_MEASURE_NS (200 * NS_PER_US)
 
-/* A reading that is further than this from the last check may come after a break. */
+/* Two readings that are further apart than this may have a break between them. */
 #define TRUSTED_NS (250 * NS_PER_MS)
 
 union model_words {
@@ -18,6 +18,13 @@ union model_words {
 /* The writer fills the copy that `version` does not name, so a reader never waits for it. */
 static union model_words copies[2];
 static uint32_t version;
+
+/* From the newest copy, for those who need no more. */
+static struct {
+    shared_u64 first_raw; /* of the newest era */
+    shared_u64 trusted_ticks;
+    bool is_rescaled;
+} digest;
 
 static void load_model(union model_words *out)
 {
@@ -30,6 +37,16 @@ static void load_model(union model_words *out)
     } while (LOAD(version, ACQUIRE) != seen);
 }
 
+static void publish_digest(const struct clock_model *model)
+{
+    const bool is_rescaled = model->eras[0].scale != 1;
+
+    STORE(digest.first_raw, model->first.raw_ticks, RELAXED);
+    STORE(digest.trusted_ticks,
+          is_rescaled ? 0 : (uint64_t)((double)TRUSTED_NS / steady_tick_ns(model)), RELAXED);
+    STORE(digest.is_rescaled, is_rescaled, RELAXED);
+}
+
 static void publish(const union model_words *model)
 {
     const uint32_t next = LOAD(version, RELAXED) + 1;
@@ -37,6 +54,7 @@ static void publish(const union model_words *model)
     for (size_t i = 0; i < COUNT_OF(model->words); i++)
         STORE(copies[next % 2].words[i], model->words[i], RELEASE);
     STORE(version, next, RELEASE);
+    publish_digest(&model->model);
 }
 
 /* ---- Reading the kernel's clocks; not through libc, whose clocks the host may have replaced ----
@@ -116,10 +134,13 @@ double pmcsdk_ns_per_tick(void)
 
 bool pmcsdk_clock_is_rescaled(void)
 {
-    union model_words current;
+    return LOAD(digest.is_rescaled, RELAXED);
+}
 
-    load_model(&current);
-    return current.model.era_count != 0 && current.model.eras[0].scale != 1;
+bool pmcsdk_clock_is_plain(uint64_t start_raw, uint64_t end_raw)
+{
+    return start_raw >= LOAD(digest.first_raw, RELAXED) &&
+           end_raw - start_raw < LOAD(digest.trusted_ticks, RELAXED);
 }
 
 /* A thread may run after a break before the next check does. It then makes one on its own copy. */

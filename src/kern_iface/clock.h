@@ -4,7 +4,7 @@
 
 #include "src/kern_iface/clock_model.h"
 
-/* Holds the counter against the kernel's clock. One thread at a time should call it, several times
+/* Holds the counter against the kernel's clock. One thread at a time should call it, about once
  * a second. The first call, and the first after a break, take 200 us. */
 void pmcsdk_clock_check(void);
 
@@ -17,8 +17,20 @@ double pmcsdk_ns_per_tick(void);
 /* Whether raw ticks now have another length than steady ones. */
 bool pmcsdk_clock_is_rescaled(void);
 
-/* Both readings must have been made already. */
+/* Both readings must have been made already. If the last check is not recent, this makes one of
+ * its own, which takes eight system calls. */
 struct tick_span pmcsdk_clock_span(uint64_t start_raw, uint64_t end_raw);
+
+/* Whether the difference of two readings is the steady ticks between them: no break is known to
+ * lie there, and they are too close to hide one. */
+bool pmcsdk_clock_is_plain(uint64_t start_raw, uint64_t end_raw);
+
+static inline uint64_t awake_ticks_between(uint64_t start_raw, uint64_t end_raw)
+{
+    return LIKELY(pmcsdk_clock_is_plain(start_raw, end_raw))
+               ? end_raw - start_raw
+               : pmcsdk_clock_span(start_raw, end_raw).awake_ticks;
+}
 
 static inline uint64_t steady_ticks_at(uint64_t raw)
 {

@@ -25,8 +25,7 @@ bool pmcsdk_now_maker_begin(struct now_maker *maker, const char *reason)
 
 uint64_t pmcsdk_ns_since(uint64_t ticks)
 {
-    const struct tick_span span = pmcsdk_clock_span(ticks, pmcsdk_inline_ticks());
-    return u64_of((double)span.awake_ticks * pmcsdk_ns_per_tick());
+    return u64_of((double)awake_ticks_between(ticks, pmcsdk_inline_ticks()) * pmcsdk_ns_per_tick());
 }
 
 static uint64_t open_ns_of(const struct open_calls *open, uint32_t index)
