@@ -17,15 +17,19 @@ class Figure:
     high: float | None = None
 
 
-def estimate(statistic: Callable[[list[float]], float], *samples: Sequence[float]) -> Figure:
-    """The statistic of the samples' medians, with its spread by the bootstrap."""
+def estimate(
+    statistic: Callable[[list[float]], float],
+    *samples: Sequence[float],
+    centre: Callable[[Sequence[float]], float] = statistics.median,
+) -> Figure:
+    """The statistic of the samples' centres, with its spread by the bootstrap."""
     chance = random.Random(0)
     again = sorted(
-        statistic([statistics.median(chance.choices(each, k=len(each))) for each in samples])
+        statistic([centre(chance.choices(each, k=len(each))) for each in samples])
         for _ in range(RESAMPLINGS)
     )
     tail = RESAMPLINGS // 40
-    value = statistic([statistics.median(each) for each in samples])
+    value = statistic([centre(each) for each in samples])
     return Figure(value, again[tail], again[-1 - tail])
 
 

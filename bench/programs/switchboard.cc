@@ -1,6 +1,11 @@
 // Preloaded into a server, to turn profilers on and off inside one process. It reads a line from
-// the socket that SWITCHBOARD names, "off", "gperftools", "floor", our rate, "heap", "environment"
-// or "count", and answers with the samples that the last profiler has taken.
+// the socket that SWITCHBOARD names, and answers with the samples that the last profiler has taken.
+//
+//     pmcsdk [NAME=VALUE...]   each sets the variable PMCSDK_NAME
+//     floor HZ
+//     gperftools
+//     count                    changes nothing
+//     off
 #include "bench/gperftools.h"
 #include "bench/programs/idle_handler.h"
 
@@ -8,9 +13,11 @@
 #include <cstring>
 #include <optional>
 #include <pmcsdk/render.h>
+#include <sstream>
 #include <string>
 #include <thread>
 #include <unistd.h>
+#include <vector>
 
 namespace
 {
@@ -31,38 +38,51 @@ uint64_t OurSamples()
     return std::stoull(metrics.substr(metrics.find(series) + strlen(series)));
 }
 
-pmcsdk_options WithHeap(pmcsdk_options options)
+void Start(std::istream &settings)
 {
-    options.events = "cpu,heap";
-    return options;
+    std::vector<std::string> names;
+
+    for (std::string setting; settings >> setting;) {
+        const size_t equals = setting.find('=');
+
+        names.push_back("PMCSDK_" + setting.substr(0, equals));
+        setenv(names.back().c_str(), setting.c_str() + equals + 1, 1);
+    }
+    RequireSuccess(pmcsdk_start(nullptr));
+    for (const std::string &name : names)
+        unsetenv(name.c_str());
 }
 
 void Serve(int fd)
 {
-    std::optional<Profiling> ours;
+    bool is_ours = false;
     std::optional<Gperftools> theirs;
     std::optional<IdleHandler> floor;
 
-    for (char line[32] = ""; read(fd, line, sizeof line - 1) > 0; memset(line, 0, sizeof line)) {
-        const uint64_t samples = ours     ? OurSamples()
+    for (char line[512] = ""; read(fd, line, sizeof line - 1) > 0; memset(line, 0, sizeof line)) {
+        const uint64_t samples = is_ours  ? OurSamples()
                                  : theirs ? Gperftools::Samples()
                                           : IdleHandler::Samples();
+        std::istringstream words(line);
+        std::string verb;
+        int hz = 0;
 
-        if (strcmp(line, "off\n") == 0) {
-            ours.reset();
+        words >> verb;
+        if (verb == "off") {
+            is_ours = false;
             theirs.reset();
             floor.reset();
             pmcsdk_stop(); // the sample server starts it by itself
-        } else if (strcmp(line, "gperftools\n") == 0)
+        } else if (verb == "pmcsdk") {
+            Start(words);
+            is_ours = true;
+        } else if (verb == "floor" && words >> hz) {
+            floor.emplace(hz);
+        } else if (verb == "gperftools") {
             theirs.emplace();
-        else if (strcmp(line, "floor\n") == 0)
-            floor.emplace(1000);
-        else if (strcmp(line, "environment\n") == 0)
-            RequireSuccess(pmcsdk_start(nullptr));
-        else if (strcmp(line, "heap\n") == 0)
-            ours.emplace(WithHeap(Options(PMCSDK_BACKEND_AUTO, 99)));
-        else if (strcmp(line, "count\n") != 0)
-            ours.emplace(Options(PMCSDK_BACKEND_AUTO, std::stoi(line)));
+        } else {
+            Require(verb == "count", line);
+        }
         dprintf(fd, "%ju\n", static_cast<uintmax_t>(samples));
     }
 }
