@@ -1,4 +1,4 @@
-"""Memory; the time of a start, of a dump and of reading a log; and the cost of `wall`."""
+"""Memory; the time of a start, of a dump and of reading a log; and the collector's cost."""
 
 import json
 import re
@@ -126,22 +126,6 @@ def logs(stage: Stage) -> None:
     figures.show("pmcsdk report reads it at", speed, " MB/s", least=100)
     figures.show("  in", Figure(peak_kib / 1024), " MiB")
     figures.show("a sample takes", Figure(len(block) / len(samples)), " bytes")
-
-
-def wall(stage: Stage) -> None:
-    """An idle thread's waits are written every ten seconds, so each figure takes twice that."""
-    program = stage.build("wall", "bench/programs/wall.cc")
-    figures.heading("The profiler's threads, in percent of a core")
-    for what, events, slow, threads, wakes_hz, most in (
-        ("cpu, 1,000 idle threads", "cpu", "", 1000, 0, 0.02),
-        ("wall, 10 idle threads", "wall", "", 10, 0, 0.2),
-        ("wall, 1,000 idle threads", "cpu,wall", "other>20ms", 1000, 0, 1),
-        ("  all inside a scope of PMCSDK_SLOW", "cpu,wall", "wait>20ms", 1000, 0, 2),
-        ("wall, 16 threads that each wake at 1 kHz", "wall", "", 16, 1000, None),
-    ):
-        settings = {"PMCSDK_EVENTS": events, "PMCSDK_SLOW": slow}
-        share, _ = stage.numbers(program, threads, wakes_hz, 20, settings=settings)
-        figures.show(what, Figure(100 * share), "%", most=most)
 
 
 def collector(stage: Stage) -> None:

@@ -1,4 +1,4 @@
-"""The cost of looking at threads and of triggers, and the accuracy of `mutex`."""
+"""The cost of looking at threads, and the accuracy of `mutex`."""
 
 from bench import figures
 from bench.figures import Figure
@@ -6,7 +6,6 @@ from bench.stage import Stage, require
 
 HOLDS = ("hold_asleep", "hold_long", "hold_briefly")
 MUTEX = {"PMCSDK_EVENTS": "cpu,mutex"}
-TRIGGERS = {"PMCSDK_TRIGGERS": "request>2s,cpu>350%,rss>90%,deadlock,crash"}
 
 
 def now(stage: Stage) -> None:
@@ -19,15 +18,6 @@ def now(stage: Stage) -> None:
     figures.show("1,000 threads", figures.median(times[1000]), " ms", most=200)
     figures.show("  over 100", figures.ratio(times[1000], times[100]), most=12)
     figures.show("10,000 threads, over 1,000", figures.ratio(times[10_000], times[1000]), most=12)
-
-
-def triggers(stage: Stage) -> None:
-    """Its first minute, which includes one look at each thread for a deadlock."""
-    program = stage.build("wall", "bench/programs/wall.cc")
-    _, share = stage.numbers(program, 1000, 0, 60, settings=TRIGGERS)
-    require(share > 0, "the triggers' thread was not found")
-    figures.heading("The thread that checks all five kinds of trigger")
-    figures.show("with 1,000 idle threads, of a core", Figure(100 * share), "%", most=0.2)
 
 
 def mutex(stage: Stage) -> None:

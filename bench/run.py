@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, footprint, gate, heap, incidents, micro, servers, trees
+from bench import accuracy, footprint, gate, heap, idle, incidents, micro, servers, trees
 from bench.stage import Failure, Stage
 
 PARTS = {
@@ -19,13 +19,13 @@ PARTS = {
     "dumps": footprint.dumps,
     "start": footprint.start,
     "logs": footprint.logs,
-    "wall": footprint.wall,
+    "wall": idle.wall,
     "collector": footprint.collector,
     "malloc": heap.pairs,
     "heap": heap.sizes,
     "redis-heap": servers.redis_with_heap,
     "now": incidents.now,
-    "triggers": incidents.triggers,
+    "triggers": idle.triggers,
     "mutex": incidents.mutex,
     "children": trees.children,
     "scrapes": trees.scrapes,

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,6 +16,15 @@ class Failure(Exception):
 def require(holds: object, failure: str) -> None:
     if not holds:
         raise Failure(failure)
+
+
+def cpu_seconds(pid: int) -> float:
+    """With that of the children that have ended, such as the helper that looks up lines."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    clock = ~pid << 3 | 2  # the id that clock_getcpuclockid() gives
+    return time.clock_gettime(clock) + (int(fields[13]) + int(fields[14])) / os.sysconf(
+        "SC_CLK_TCK"
+    )
 
 
 class Stage:

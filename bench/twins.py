@@ -17,20 +17,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.stage import Stage, Word, require
+from bench.stage import Stage, Word, cpu_seconds, require
 
 TURNS = 15  # of a visit
 SETTLING_SECONDS = 3.5  # a start is paid once, and the profiler is more watchful just after it
 SERVER_CPU, CLIENT_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-
-
-def cpu_seconds(pid: int) -> float:
-    """With that of the children that have ended, such as the helper that looks up lines."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    clock = ~pid << 3 | 2  # the id that clock_getcpuclockid() gives
-    return time.clock_gettime(clock) + (int(fields[13]) + int(fields[14])) / os.sysconf(
-        "SC_CLK_TCK"
-    )
 
 
 def free_port() -> int:
