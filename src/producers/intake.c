@@ -151,6 +151,14 @@ enum unwind_stop pmcsdk_intake_finish(struct unfinished_stack *unfinished, uint6
     return job.stop;
 }
 
+/* Where samples are many, they are also recent, and need no look at the clock's model. */
+static uint64_t steady_ticks_of(const struct intake *intake, const struct sample *sample)
+{
+    return pmcsdk_clock_is_plain(sample->ticks, intake->now_raw_ticks)
+               ? intake->now_ticks - (intake->now_raw_ticks - sample->ticks)
+               : steady_ticks_at(sample->ticks);
+}
+
 /* Returns how many locations that makes. */
 static size_t spell_frames(struct intake *intake, const struct sample *sample,
                            const uint64_t *kernel_frames, const uintptr_t *addresses,
@@ -184,7 +192,7 @@ static struct timed_sample timed_sample_of(const struct intake *intake, unsigned
                                            struct stack_head *head, size_t depth,
                                            const struct sample *sample)
 {
-    const uint64_t ticks = steady_ticks_at(sample->ticks);
+    const uint64_t ticks = steady_ticks_of(intake, sample);
 
     if (head != NULL)
         head->event = intake->events[event];
@@ -230,7 +238,7 @@ struct stack_head *pmcsdk_intake_draft(struct intake *intake, const struct sampl
                                        const uint64_t *kernel_frames, const uintptr_t *addresses,
                                        const char *labels, size_t *depth)
 {
-    const uint64_t ticks = steady_ticks_at(sample->ticks);
+    const uint64_t ticks = steady_ticks_of(intake, sample);
     struct stack_head *head =
         pmcsdk_epoch_draft_stack(intake->open, (size_t)sample->kernel_depth + sample->depth + 2);
     struct label_list list;

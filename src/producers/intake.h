@@ -25,8 +25,8 @@ struct intake {
     struct epoch *recent[2];
     uint64_t recent_unix_ns;
 
-    /* One moment, at the beginning of this collection. The ticks are steady ones. */
-    uint64_t now_unix_ns, now_ticks;
+    /* One moment, at the beginning of this collection. `now_ticks` are steady ones. */
+    uint64_t now_unix_ns, now_ticks, now_raw_ticks;
     double ns_per_tick;
     /* What had ended by then. All its samples are queued already. */
     struct thread_state *ended;

@@ -181,7 +181,8 @@ static void read_time(struct intake *intake)
     for (int tries = 0; tries < 3; tries++) {
         const uint64_t before = pmcsdk_steady_ticks(), boot_ns = sys_clock_ns(CLOCK_BOOTTIME);
 
-        intake->now_ticks = pmcsdk_steady_ticks();
+        intake->now_raw_ticks = pmcsdk_inline_ticks();
+        intake->now_ticks = steady_ticks_at(intake->now_raw_ticks);
         intake->now_unix_ns = producing.start_unix_ns + (boot_ns - producing.start_boot_ns);
         if (intake_ns_in(intake, intake->now_ticks - before) < 50 * NS_PER_US)
             break;

@@ -69,10 +69,9 @@ static bool adopt(const struct inspector *inspector, struct observed *observed, 
 
 static uint64_t call_age_ns(const struct lifetime *lifetime, const struct look *look)
 {
-    const struct tick_span age =
-        pmcsdk_clock_span(LOAD(lifetime->call_ticks, RELAXED), look->ticks);
+    const uint64_t ticks = awake_ticks_between(LOAD(lifetime->call_ticks, RELAXED), look->ticks);
 
-    return (uint64_t)((double)age.awake_ticks * pmcsdk_ns_per_tick());
+    return (uint64_t)((double)ticks * pmcsdk_ns_per_tick());
 }
 
 static void warn_of_missing_stack(const struct inspector *inspector)
