@@ -604,6 +604,8 @@ protected:
         NEED_NATIVE_BUILD();
         NEED_PLAIN_BUILD("needs more of a kernel");
         NEED_ROOT();
+        SKIP_UNLESS(RunIn(folder_, {"sh", "-c", "command -v runsc"}).status == 0,
+                    "runsc is not installed");
         SKIP_UNLESS(RunIn(folder_, Sandboxed({"/bin/true"})).status == 0, "runsc cannot run here");
     }
 

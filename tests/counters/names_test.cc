@@ -344,7 +344,8 @@ TEST(Perf, AgreesOnEveryEncoding)
     const FakeSysfs sysfs(FakeSysfs::kIntel);
 
     NEED_NATIVE_BUILD();
-    SKIP_UNLESS(RunIn(Folder(), {"perf", "--version"}).status == 0, "perf is not installed");
+    SKIP_UNLESS(RunIn(Folder(), {"sh", "-c", "perf --version"}).status == 0,
+                "perf is not installed");
     for (const std::string &text : Split(
              "cycles:u cpu-cycles:k instructions:uk cache-references:uh cache-misses:up "
              "branches:upp branch-misses:uppp bus-cycles:uD ref-cycles:uI idle-cycles-frontend:uG "

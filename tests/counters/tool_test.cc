@@ -156,7 +156,8 @@ TEST_F(Tool, StatRunsNothingIfItCannotCountOrWrite)
 TEST_F(Tool, StatAgreesWithPerf)
 {
     NEED_PERF();
-    SKIP_UNLESS(RunIn(folder_, {"perf", "--version"}).status == 0, "perf is not installed");
+    SKIP_UNLESS(RunIn(folder_, {"sh", "-c", "perf --version"}).status == 0,
+                "perf is not installed");
     const Outcome perf =
         MustRun(folder_, Split("perf stat -x, -e page-faults:u ./workload 3 10000 0", ' '));
     const long ours = Stat("-e page-faults ./workload 3 10000 0")["events"][0]["value"];
