@@ -127,7 +127,6 @@ TEST_F(Api, ABadDumpNamesItsCauseAndLosesNothing)
     for (const auto &[path, code] : {std::pair("out.svg", EINVAL),
                                      {"out", EINVAL},
                                      {"a.txt;b.json", EINVAL},
-                                     {"out.svg", EINVAL},
                                      {"out.%q.txt", EINVAL},
                                      {"missing/out.txt", ENOENT},
                                      {"folder.txt", EISDIR}}) {

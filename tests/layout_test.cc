@@ -35,6 +35,9 @@ TEST(Layout, OfTheOptions)
     EXPECT_AT(pmcsdk_options, scope_counters_every, 16, 9);
     EXPECT_AT(pmcsdk_options, ignore_environment, 20, 9);
     EXPECT_AT(pmcsdk_options, log_limit, 24, 9);
+    EXPECT_AT(pmcsdk_options, triggers, 24, 10);
+    EXPECT_AT(pmcsdk_options, trigger_output, 24, 11);
+    EXPECT_AT(pmcsdk_options, tree, 24, 12);
 }
 
 TEST(Layout, OfTheConstants)

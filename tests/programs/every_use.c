@@ -26,6 +26,10 @@ int use_everything(int levels)
     options.hz = levels;
     options.backend = PMCSDK_BACKEND_TIMER;
     options.dump_signal = PMCSDK_SIGNAL_NONE;
+    pmcsdk_configure(&options);
+    pmcsdk_trigger("before the start, so it writes nothing");
+    pmcsdk_heap_allocated(NULL, 0);
+    pmcsdk_heap_freed(NULL);
     pmcsdk_start(&options);
     pmcsdk_scope_enter(&region, PMCSDK_VERSION, &cache);
     pmcsdk_scope_leave(&region);
