@@ -232,11 +232,7 @@ protected:
     std::string Pprof(const std::string &report, const std::string &filter = "-nodefraction=0")
     {
         WriteFile(folder_ / "out.pb.gz", Render(pmcsdk_render_pprof));
-        return MustRun(folder_,
-                       {"go", "tool", "pprof", "-sample_index=wall", "-unit=ms", report, filter,
-                        "out.pb.gz"},
-                       {{"HOME", folder_.path()}})
-            .out;
+        return RunPprof(folder_, {"-sample_index=wall", "-unit=ms", report, filter, "out.pb.gz"});
     }
 
     // The timeline's events of a phase, as "NAME START END" in ms.
@@ -465,10 +461,7 @@ TEST_F(SlowExport, PprofsSamplesTimesItsPeriodIsTheTime)
     for (const uint64_t asked_ns : {10 * kMs, kMs, UINT64_C(0)}) {
         shop_.events[0].period = asked_ns;
         WriteFile(folder_ / "out.pb.gz", Render(pmcsdk_render_pprof));
-        EXPECT_THAT(MustRun(folder_, {"go", "tool", "pprof", "-raw", "out.pb.gz"},
-                            {{"HOME", folder_.path()}})
-                        .out,
-                    HasSubstr("Period: 10000000\n"));
+        EXPECT_THAT(RunPprof(folder_, {"-raw", "out.pb.gz"}), HasSubstr("Period: 10000000\n"));
     }
 }
 

@@ -219,12 +219,11 @@ TEST_F(Sampling, GooglesPprofAgreesWithTheTextReport)
 {
     Run("known_split", {{"PMCSDK_OUTPUT", "out.txt,out.json,out.pb.gz"}});
     const auto top = [&](const std::string &filter) {
-        const Outcome outcome = MustRun(
-            folder_, {"go", "tool", "pprof", "-top", "-nodefraction=0", filter, "out.pb.gz"},
-            {{"HOME", folder_.path()}});
+        const std::string table =
+            RunPprof(folder_, {"-top", "-nodefraction=0", filter, "out.pb.gz"});
         std::map<std::string, std::pair<double, double>> shares;
 
-        for (const std::string &line : Split(outcome.out, '\n')) {
+        for (const std::string &line : Split(table, '\n')) {
             std::istringstream columns(line);
             std::string skipped, flat, total, name;
             if (columns >> skipped >> flat >> skipped >> skipped >> total >> name &&

@@ -18,12 +18,6 @@ protected:
             {{"PMCSDK_BACKEND", backend},
              {"PMCSDK_OUTPUT", "out.json," + backend + ".txt," + backend + ".pmclog"}});
     }
-
-    std::string Tool(Command arguments) const
-    {
-        arguments.insert(arguments.begin(), Built("src/cli/pmcsdk"));
-        return MustRun(folder_, arguments).out;
-    }
 };
 
 TEST_F(TickOnly, ReportsLogsAndDiffsSayWhyTheErrorIsUnknown)
@@ -34,9 +28,9 @@ TEST_F(TickOnly, ReportsLogsAndDiffsSayWhyTheErrorIsUnknown)
     EXPECT_THAT(ReadFile(folder_ / "timer.txt"), says_why);
     EXPECT_THAT(report().cpu.Text("caveat"), says_why);
     Tool({"report", "timer.pmclog", "-o", "again.pmclog"});
-    EXPECT_THAT(Tool({"report", "again.pmclog"}), says_why);
+    EXPECT_THAT(Tool({"report", "again.pmclog"}).out, says_why);
 
-    const std::string diff = Tool({"diff", "timer.pmclog", "again.pmclog"});
+    const std::string diff = Tool({"diff", "timer.pmclog", "again.pmclog"}).out;
     EXPECT_THAT(diff, says_why);
     EXPECT_THAT(diff, testing::ContainsRegex("\\+0.0% +-  noise "));
 }
@@ -47,7 +41,7 @@ TEST_F(TickOnly, WithPerfGrantedTheBoundStands)
     Profile("auto");
     EXPECT_THAT(ReadFile(folder_ / "auto.txt"), HasSubstr("by chance a share is within"));
     EXPECT_TRUE(report().cpu.IsNull("caveat"));
-    EXPECT_THAT(Tool({"diff", "auto.pmclog", "auto.pmclog"}),
+    EXPECT_THAT(Tool({"diff", "auto.pmclog", "auto.pmclog"}).out,
                 testing::ContainsRegex("\\+0.0% +[0-9.]+%  noise "));
 }
 

@@ -69,10 +69,7 @@ TEST_F(Events, EachHasItsOwnStacksInEveryFormat)
                 testing::ContainsRegex("\nevent +page-faults: [0-9]+ counted.* touch "));
     EXPECT_THAT(ReadFile(folder_ / "out.trace.json"),
                 testing::ContainsRegex("\"page-faults\"[^\n]*\"stack\":\\[\"touch\""));
-    EXPECT_THAT(MustRun(folder_,
-                        {"go", "tool", "pprof", "-top", "-sample_index=page_faults", "out.pb.gz"},
-                        {{"HOME", folder_.path()}})
-                    .out,
+    EXPECT_THAT(RunPprof(folder_, {"-top", "-sample_index=page_faults", "out.pb.gz"}),
                 testing::ContainsRegex("\n +" + std::to_string(faults.LeafWeight("touch")) +
                                        " [^\n]* touch\n"));
 }

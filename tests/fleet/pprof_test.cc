@@ -1,6 +1,6 @@
 // What Pyroscope and Parca need of a pprof file, as Google's pprof reads it.
 #include "tests/html/sketch.h"
-#include "tests/support/process.h"
+#include "tests/support/report.h"
 
 #include <memory>
 
@@ -31,9 +31,7 @@ protected:
         WriteFile(folder_ / "out.pb.gz", Rendered([&](arena *scratch, buffer *out) {
                       pmcsdk_render_pprof(shop_.Finish(), scratch, out);
                   }));
-        return MustRun(folder_, {"go", "tool", "pprof", "-raw", "out.pb.gz"},
-                       {{"HOME", folder_.path()}})
-            .out;
+        return RunPprof(folder_, {"-raw", "out.pb.gz"});
     }
 
     Sketch shop_;

@@ -26,21 +26,6 @@ protected:
                      {"ASAN_OPTIONS", "detect_leaks=0:allocator_may_return_null=1"}};
     }
 
-    Outcome Tool(Command words) const
-    {
-        words.insert(words.begin(), Built("src/cli/pmcsdk"));
-        return MustRun(folder_, words);
-    }
-
-    Stacks View(const std::string &event, const Command &flags = {"out.pmclog"}) const
-    {
-        Command words = {"report", "-e", event, "-o", "view.folded"};
-
-        words.insert(words.end(), flags.begin(), flags.end());
-        Tool(words);
-        return Stacks(folder_ / "view.folded");
-    }
-
     // Stated errors are two standard ones, and this allows five.
     void ExpectWithinChance(const std::string &event, const std::string &function, double truth)
     {

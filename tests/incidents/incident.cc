@@ -80,12 +80,6 @@ void IncidentTest::SetUp()
                  {"ASAN_OPTIONS", "detect_leaks=0:handle_segv=0"}};
 }
 
-Outcome IncidentTest::Tool(Command words) const
-{
-    words.insert(words.begin(), Built("src/cli/pmcsdk"));
-    return MustRun(folder_, words);
-}
-
 std::string Unwrapped(const std::string &text)
 {
     std::istringstream words(text);

@@ -33,7 +33,6 @@ protected:
     void SetUp() override;
 
     std::string Read(const std::string &name) const { return ReadFile(folder_ / name); }
-    Outcome Tool(Command words) const;
 };
 
 // With every run of white space as one space, so that a sentence is found wherever it was wrapped.

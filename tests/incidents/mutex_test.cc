@@ -8,18 +8,7 @@ using testing::HasSubstr;
 namespace
 {
 
-class Blame : public IncidentTest
-{
-protected:
-    Stacks View(const std::string &event, const Command &flags = {}) const
-    {
-        Command words = {"report", "-e", event, "-o", "view.folded", "out.pmclog"};
-
-        words.insert(words.end(), flags.begin(), flags.end());
-        Tool(words);
-        return Stacks(folder_ / "view.folded");
-    }
-};
+using Blame = IncidentTest;
 
 TEST_F(Blame, GoesToWhatTheHolderDidWithTheLock)
 {
@@ -35,7 +24,7 @@ TEST_F(Blame, GoesToWhatTheHolderDidWithTheLock)
     EXPECT_GT(held.Weight("compute_with_it"), 0);
     EXPECT_EQ(held.Weight("compute_without_it"), 0);
     EXPECT_EQ(held.Weight("wait_for_mutex"), 0);
-    EXPECT_GE(View("mutex", {"--label", "tenant=acme", "--scope", "flush"}).Total(),
+    EXPECT_GE(View("mutex", {"out.pmclog", "--label", "tenant=acme", "--scope", "flush"}).Total(),
               held.Weight("sleep_with_it|compute_with_it"));
     EXPECT_THAT(MustRun(folder_, {"gzip", "-dc", "out.mutex.pb.gz"}).out,
                 AllOf(HasSubstr("contentions"), HasSubstr("delay"), HasSubstr("sleep_with_it")));
@@ -70,7 +59,7 @@ TEST_F(Blame, GoesToWhereATaskWasSuspended)
 {
     Run("suspends_a_slow_call",
         {{"PMCSDK_EVENTS", "cpu,wall"}, {"PMCSDK_SLOW", "request>50ms"}, {"PMCSDK_HZ", "1000"}});
-    const Stacks slow = View("wall", {"--scope", "request"});
+    const Stacks slow = View("wall", {"out.pmclog", "--scope", "request"});
 
     EXPECT_NEAR(static_cast<double>(slow.LeafWeight("\\[suspended\\]")) / Fact("suspended_ms"), 1,
                 0.1);

@@ -29,9 +29,8 @@ protected:
     // Writes out.folded and out.json, and returns what the tool said.
     std::string Read(Command arguments = {"out.pmclog"}) const
     {
-        arguments.insert(arguments.begin(),
-                         {Built("src/cli/pmcsdk"), "report", "-o", "out.folded,out.json"});
-        return MustRun(folder_, arguments).err;
+        arguments.insert(arguments.begin(), {"report", "-o", "out.folded,out.json"});
+        return Tool(arguments).err;
     }
 
     void ExpectBothHalves()
@@ -71,8 +70,7 @@ TEST_F(Appending, GivesTheVeryReportsOfTheLastDump)
 TEST_F(Appending, HasItsRecordsInTheOrderOfTime)
 {
     Run("many_things");
-    const auto lines = Split(
-        MustRun(folder_, {Built("src/cli/pmcsdk"), "report", "--raw", "out.pmclog"}).out, '\n');
+    const auto lines = Split(Tool({"report", "--raw", "out.pmclog"}).out, '\n');
 
     ASSERT_GT(lines.size(), 200U);
     for (size_t i = 2; i < lines.size(); i++)
@@ -160,8 +158,7 @@ TEST_F(Appending, PastItsLimitBeginsAgainFromTheTotalsIfItCannotBeReplaced)
 TEST_F(Appending, UnderRecordGoesOnAfterAStopAndAStart)
 {
     for (const char *outputs : {"out.json", "out.pmclog,out.json", "out.%p.json"}) {
-        MustRun(folder_, {Built("src/cli/pmcsdk"), "record", "-o", outputs, "--", Built(host_),
-                          "stops_and_starts_again"});
+        Tool({"record", "-o", outputs, "--", Built(host_), "stops_and_starts_again"});
         const std::string path = folder_.Find("out.*json").at(0);
         const Report found(path);
 
@@ -295,15 +292,13 @@ TEST_F(Appending, UsersTextStaysTextInEveryFormat)
 {
     Run("has_hostile_names");
     Read({"out.pmclog", "-o", "out.txt,out.trace.json,out.html"});
-    const std::string tool = Built("src/cli/pmcsdk");
 
     EXPECT_THAT(report().Paths(), ElementsAre("\"</script>;\n\033[2J\\xff"));
     EXPECT_THAT(nlohmann::json::parse(ReadFile(folder_ / "out.trace.json")).dump(),
                 HasSubstr("</script>;\\n"));
     for (const std::string &text :
-         {ReadFile(folder_ / "out.txt"),
-          MustRun(folder_, {tool, "report", "--raw", "out.pmclog"}).out,
-          MustRun(folder_, {tool, "diff", "out.pmclog", "out.pmclog"}).out}) {
+         {ReadFile(folder_ / "out.txt"), Tool({"report", "--raw", "out.pmclog"}).out,
+          Tool({"diff", "out.pmclog", "out.pmclog"}).out}) {
         EXPECT_THAT(text, HasSubstr("2J\\"));
         EXPECT_EQ(text.find_first_of("\033\xff"), std::string::npos);
     }

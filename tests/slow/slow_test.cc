@@ -31,7 +31,7 @@ protected:
         return json::parse(ReadFile(folder_ / name));
     }
 
-    Outcome Tool(Command arguments) const
+    Outcome TryReport(Command arguments) const
     {
         arguments.insert(arguments.begin(), {Built("src/cli/pmcsdk"), "report"});
         return RunIn(folder_, arguments);
@@ -45,7 +45,7 @@ protected:
 
         for (const std::string &label : labels)
             arguments.insert(arguments.end(), {"--label", label});
-        if (Tool(arguments).status != 0)
+        if (TryReport(arguments).status != 0)
             return found;
         for (const char *name : {"for_acme", "for_bolt", "for_nobody", "before_moving",
                                  "after_moving", "after_waking", "scheduling"})
@@ -129,11 +129,11 @@ TEST_F(Labels, AFilterNeedsEveryKeyAndAnyOfItsValues)
     EXPECT_THAT(Under({"tenant=acme", "tenant=b*"}), ElementsAre("for_acme", "for_bolt"));
     EXPECT_THAT(Under({"tenant=acme", "route=/a"}), ElementsAre("for_acme"));
 
-    const Outcome none = Tool({"out.pmclog", "--label", "tenant=acme", "--label", "route=/b"});
+    const Outcome none = TryReport({"out.pmclog", "--label", "tenant=acme", "--label", "route=/b"});
     EXPECT_EQ(none.status, 1);
     EXPECT_THAT(none.err, HasSubstr("route=/b"));
     for (const char *wrong : {"", "=acme", "tenant="})
-        EXPECT_EQ(Tool({"out.pmclog", "--label", wrong}).status, 2) << wrong;
+        EXPECT_EQ(TryReport({"out.pmclog", "--label", wrong}).status, 2) << wrong;
 }
 
 TEST_F(Labels, EndWhenLongjmpLeavesTheirBlock)
@@ -193,9 +193,9 @@ TEST_F(Slow, TheLogKeepsThemAndFiltersThem)
 {
     Run("has_one_slow_request",
         {{"PMCSDK_SLOW", "request>150ms"}, {"PMCSDK_SCOPE_COUNTERS", "cs"}});
-    EXPECT_EQ(Tool({"out.pmclog", "-o", "read.json,again.pmclog"}).err, "");
+    EXPECT_EQ(TryReport({"out.pmclog", "-o", "read.json,again.pmclog"}).err, "");
     EXPECT_EQ(ReadFile(folder_ / "read.json"), ReadFile(folder_ / "out.json"));
-    EXPECT_EQ(Tool({"again.pmclog", "-o", "again.json"}).err, "");
+    EXPECT_EQ(TryReport({"again.pmclog", "-o", "again.json"}).err, "");
     for (const char *key : {"slow_calls", "slow_lines", "labels"})
         EXPECT_EQ(Json("again.json").at(key), Json().at(key)) << key;
 
@@ -205,7 +205,7 @@ TEST_F(Slow, TheLogKeepsThemAndFiltersThem)
         {{"--scope", "request"}, true}, {{"--scope", "cached"}, false},
         {{"--from", "150ms"}, true},    {{"--to", "150ms"}, false}};
     for (const auto &[filter, is_kept] : cases) {
-        EXPECT_EQ(Tool({"out.pmclog", "-o", "kept.json", filter[0], filter[1]}).status, 0);
+        EXPECT_EQ(TryReport({"out.pmclog", "-o", "kept.json", filter[0], filter[1]}).status, 0);
         EXPECT_EQ(Ids("kept.json").count("rare"), is_kept) << filter[1];
     }
 }

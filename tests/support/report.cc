@@ -125,6 +125,12 @@ std::vector<std::string> Report::Paths() const
     return paths;
 }
 
+std::string RunPprof(const Folder &folder, Command arguments)
+{
+    arguments.insert(arguments.begin(), {"go", "tool", "pprof"});
+    return MustRun(folder, arguments, {{"HOME", folder.path()}}).out;
+}
+
 Environment HostTest::With(const Environment &settings) const
 {
     Environment environment = settings;
@@ -138,6 +144,19 @@ Environment HostTest::With(const Environment &settings) const
 void HostTest::Run(const std::string &scenario, const Environment &settings)
 {
     outcome_ = MustRun(folder_, {Built(host_), scenario}, With(settings));
+}
+
+Outcome HostTest::Tool(Command arguments) const
+{
+    arguments.insert(arguments.begin(), Built("src/cli/pmcsdk"));
+    return MustRun(folder_, arguments);
+}
+
+Stacks HostTest::View(const std::string &event, Command arguments) const
+{
+    arguments.insert(arguments.begin(), {"report", "-e", event, "-o", "view.folded"});
+    Tool(arguments);
+    return Stacks(folder_ / "view.folded");
 }
 
 double HostTest::Fact(const std::string &name) const

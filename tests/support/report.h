@@ -52,6 +52,9 @@ struct Report {
     std::map<std::string, Record> scopes; // by path, joined with '/'
 };
 
+// What `go tool pprof` prints. Fails the test unless it succeeds.
+std::string RunPprof(const Folder &folder, Command arguments);
+
 // A test that runs a scenario of tests/hosts, and reads out.folded and out.json.
 class HostTest : public testing::Test
 {
@@ -61,6 +64,12 @@ protected:
 
     Stacks stacks() const { return Stacks(folder_ / "out.folded"); }
     Report report() const { return Report(folder_ / "out.json"); }
+
+    // Runs the pmcsdk tool, which the test must have among its data. Fails the test if that fails.
+    Outcome Tool(Command arguments) const;
+
+    // One event's stacks, as `pmcsdk report` gives them for these logs and filters.
+    Stacks View(const std::string &event, Command arguments = {"out.pmclog"}) const;
 
     // The sum of what the host printed as "NAME VALUE".
     double Fact(const std::string &name) const;

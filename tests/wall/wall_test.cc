@@ -306,8 +306,7 @@ TEST_F(Wall, ShowsARawWaitUnderItsScopeOnceTheHostIsNotDumpable)
 {
     Run("stops_being_dumpable", {{"PMCSDK_OUTPUT", "out.folded,out.json,out.pmclog"}});
     ExpectOnlyTheRawWaitToLackItsStack();
-    MustRun(folder_, {Built("src/cli/pmcsdk"), "report", "out.pmclog", "--scope", "raw", "-o",
-                      "out.folded"});
+    Tool({"report", "out.pmclog", "--scope", "raw", "-o", "out.folded"});
     EXPECT_GT(stacks().LeafWeight("\\[waiting\\]"), 150);
 }
 
