@@ -16,12 +16,6 @@ const std::string kInsert =
 class Choices : public PageTest
 {
 protected:
-    static void Search(const std::string &text)
-    {
-        Press({"/"});
-        browser().Type(text);
-    }
-
     // Later, since a page that has gone gives no answer.
     static void Leave(const std::string &script)
     {

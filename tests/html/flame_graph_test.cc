@@ -34,12 +34,6 @@ protected:
         Open(shop_.Page());
     }
 
-    static void Search(const std::string &text)
-    {
-        Press({"/"});
-        browser().Type(text);
-    }
-
     Sketch shop_;
 };
 

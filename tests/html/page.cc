@@ -143,6 +143,12 @@ void PageTest::Press(const Texts &keys)
         browser().Press(key);
 }
 
+void PageTest::Search(const std::string &text)
+{
+    Press({"/"});
+    browser().Type(text);
+}
+
 Point PageTest::Frame(double across, int depth)
 {
     std::istringstream box(browser().Evaluate(

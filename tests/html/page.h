@@ -34,6 +34,7 @@ protected:
     static void Click(const std::string &selector, const std::string &text = "");
     static void Choose(const std::string &filter, const std::string &option);
     static void Press(const Texts &keys);
+    static void Search(const std::string &text); // in the flame graph
 
     // In the flame graph: `across` is from 0 to 1, and the row "all" has depth 0.
     static Point Frame(double across, int depth);
