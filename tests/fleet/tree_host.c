@@ -9,14 +9,6 @@ static void announce(const char *file)
     REQUIRE(close(creat(file, 0666)) == 0);
 }
 
-static void await_file(const char *file)
-{
-    for (int turns = 0; access(file, F_OK) != 0; turns++) {
-        REQUIRE(turns < 10000);
-        usleep(10000);
-    }
-}
-
 static pid_t spawn(void (*body)(void))
 {
     const pid_t child = fork();

@@ -117,24 +117,16 @@ DISTINCT static void caches(size_t turn)
     cache[turn % LENGTH(cache)] = used(malloc(100 * KIB));
 }
 
-static double seconds_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 /* By the clock, so that a busy machine does not change the rate. */
 SCENARIO(leaks_beside_a_cache)
 {
-    const double start_s = seconds_now();
+    const double start_ms = now_ms();
 
     start_profiler();
     for (size_t turn = 0; turn < 4000; turn++) {
         leaks(turn % 2 != 0 ? "acme" : "blue", turn % 2 != 0);
         caches(turn);
-        while (seconds_now() < start_s + (double)turn / 1000)
+        while (now_ms() < start_ms + (double)turn)
             usleep(1000);
     }
 }

@@ -223,12 +223,8 @@ SCENARIO(forks_a_large_process)
     madvise(memory, bytes, MADV_NOHUGEPAGE);
     memset(memory, 1, bytes);
     start_profiler();
-    FOR_CPU_MS(150) {
-        const pid_t child = fork();
-        if (child == 0)
-            _exit(0);
-        await_success(child);
-    }
+    FOR_CPU_MS(150)
+        fork_once();
 }
 
 /* ---- exec ---- */

@@ -39,6 +39,19 @@ void fact_unless(bool holds, const char *name, double value)
         fact(name, value);
 }
 
+int64_t now_us(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+double now_ms(void)
+{
+    return (double)now_us() / 1e3;
+}
+
 double cpu_ms(void)
 {
     struct timespec used;
@@ -86,6 +99,15 @@ void await_success(pid_t child)
     REQUIRE(status == 0);
 }
 
+void fork_once(void)
+{
+    const pid_t child = fork();
+
+    if (child == 0)
+        _exit(0);
+    await_success(child);
+}
+
 void block_everything(void)
 {
     sigset_t all;
@@ -123,6 +145,14 @@ void await_flag(const bool *flag)
 {
     while (!is_set(flag))
         usleep(1000);
+}
+
+void await_file(const char *path)
+{
+    for (int turns = 0; access(path, F_OK) != 0; turns++) {
+        REQUIRE(turns < 10000);
+        usleep(10000);
+    }
 }
 
 void run_on_fiber(void (*body)(void), size_t stack_bytes)

@@ -62,7 +62,11 @@ void fact_unless(bool holds, const char *name, double value);
 /* That of a cross build is in our own cache, which another user may not reach. */
 void load_libunwind(void);
 
+/* The monotonic clock, and this thread's CPU clock. */
+int64_t now_us(void);
+double now_ms(void);
 double cpu_ms(void);
+
 void spin(long rounds);
 
 /* Computes in user mode, and returns how long that really took. */
@@ -72,6 +76,7 @@ double work(double ms);
 pthread_t launch(void *(*routine)(void *), void *argument);
 void name_thread(const char *name);
 void await_success(pid_t child);
+void fork_once(void); /* and waits for the child, which ends at once */
 void block_everything(void);
 
 /* Puts on every thread a seccomp filter with that verdict on perf_event_open and process_vm_readv.
@@ -82,6 +87,9 @@ void filter_perf_and_peeking(unsigned verdict);
 void await_flag(const bool *flag);
 void set_flag(bool *flag);
 bool is_set(const bool *flag);
+
+/* Fails the scenario if the file has not appeared in 100 s. */
+void await_file(const char *path);
 
 /* Runs `body` on a stack of that size, above a guard page. */
 void run_on_fiber(void (*body)(void), size_t stack_bytes);

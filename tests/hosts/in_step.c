@@ -4,14 +4,6 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
-static int64_t now_us(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 /* Computes for so long, but not into the last fifth of a period. Ticks fall where one ends. */
 static void compute_between_ticks(long us, long period_us)
 {

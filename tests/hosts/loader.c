@@ -28,15 +28,6 @@ DISTINCT static void beside_the_callback(void)
     usleep(150000);
 }
 
-static void fork_once(void)
-{
-    const pid_t child = fork();
-
-    if (child == 0)
-        _exit(0);
-    await_success(child);
-}
-
 /* The callback waits for this thread, as it would for a lock that this thread holds. */
 SCENARIO(forks_stops_and_exits_beside_a_callback)
 {

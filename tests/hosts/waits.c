@@ -16,14 +16,6 @@ static struct timespec span(long us)
     return (struct timespec){us / 1000000, us % 1000000 * 1000};
 }
 
-static double now_us(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
 static struct timespec deadline(long us)
 {
     struct timespec then;
@@ -120,10 +112,10 @@ struct waiter {
 static void *wait_once(void *argument)
 {
     struct waiter *waiter = argument;
-    const double start_us = now_us();
+    const int64_t start_us = now_us();
 
     waiter->ran_its_time = waiter->kind == WAITS ? sleep(1) == 0 : wait_out(waiter->kind, LONG_US);
-    waiter->waited_us = now_us() - start_us;
+    waiter->waited_us = (double)(now_us() - start_us);
     set_flag(&waiter->has_ended);
     return NULL;
 }

@@ -88,23 +88,15 @@ SCENARIO(kernel_and_user)
     in_page_faults();
 }
 
-static uint64_t monotonic_us(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
-
 DISTINCT static void early_in_the_millisecond(void)
 {
-    while (monotonic_us() % 1000 < 250)
+    while (now_us() % 1000 < 250)
         continue;
 }
 
 DISTINCT static void late_in_the_millisecond(void)
 {
-    while (monotonic_us() % 1000 >= 250)
+    while (now_us() % 1000 >= 250)
         continue;
 }
 

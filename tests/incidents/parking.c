@@ -74,23 +74,9 @@ void render_to(const char *path)
     REQUIRE(pmcsdk_render(strchr(path, '.') + 1, append, &fd) == 0 && close(fd) == 0);
 }
 
-double now_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
 void dump_and_leave(void)
 {
     render_to("now.threads");
     REQUIRE(pmcsdk_dump("now.json,now.txt,now.pmclog") == 0);
     _exit(0);
-}
-
-void await_file(const char *path)
-{
-    while (access(path, F_OK) != 0)
-        usleep(5000);
 }

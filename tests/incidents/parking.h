@@ -16,17 +16,12 @@ void await_blocked(pid_t tid);
 /* In a system call that no wrapper restarts: any signal fails the scenario. */
 __attribute__((noreturn)) void stay(void);
 
-double now_ms(void);
-
 /* Appends what pmcsdk_render() gives for the path's extension. */
 void render_to(const char *path);
 
 /* Writes now.threads, now.json, now.txt and now.pmclog, and ends the process with its threads where
  * they are. */
 __attribute__((noreturn)) void dump_and_leave(void);
-
-/* Returns when the file exists. */
-void await_file(const char *path);
 
 #ifdef __cplusplus
 }

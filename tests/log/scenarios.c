@@ -300,10 +300,7 @@ SCENARIO(closes_a_window_in_a_fork_handler)
     start_profiler();
     REQUIRE(pmcsdk_window_open(&inherited) == 0);
     early();
-    const pid_t child = fork();
-    if (child == 0)
-        _exit(0);
-    await_success(child);
+    fork_once();
     late();
 }
 

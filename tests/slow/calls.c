@@ -62,9 +62,9 @@ SCENARIO(has_one_slow_request)
     FOR_CPU_MS(SAMPLED_MS)
         request("usual", 3, 0);
 
-    const double before_ms = wall_ms(), before_cpu_ms = cpu_ms();
+    const double before_ms = now_ms(), before_cpu_ms = cpu_ms();
     const double inner_cpu_ms = request("rare", 7, 150);
-    fact("total_ms", wall_ms() - before_ms);
+    fact("total_ms", now_ms() - before_ms);
     fact("inner_cpu_ms", inner_cpu_ms);
     fact("cpu_ms", cpu_ms() - before_cpu_ms);
 

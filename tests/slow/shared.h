@@ -1,14 +1,7 @@
+/* What the scenarios of this folder share. */
 #pragma once
 
 #include "tests/hosts/host.h"
-
-static inline double wall_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 static inline void nap(long ms)
 {

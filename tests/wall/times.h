@@ -5,14 +5,6 @@
 
 #include <semaphore.h>
 
-static inline double now_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
 /* Must not be cut short, except on a CPU where the docs say that it may be. */
 static inline void nap(double ms)
 {
