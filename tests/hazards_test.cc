@@ -595,7 +595,7 @@ TEST_F(Namespaces, FindsEarlierThreadsInTheProcOfAnother)
     EXPECT_GT(Report(folder_ / "live.json").Thread("earlier")["cpu_ns"], 45e6);
 }
 
-// It raises a timer's signal at any moment, and has no MADV_WIPEONFORK.
+// gVisor raises a timer's signal at any moment, and has no MADV_WIPEONFORK.
 class GVisor : public HostTest
 {
 protected:

@@ -25,7 +25,7 @@ TEST_F(Pace, TheObserverDozesAndStillExplainsTheNextSlowCall)
 {
     SKIP_UNLESS(Exists("/proc/self/syscall"), "this kernel has no /proc/self/syscall");
     Run("is_slow_after_a_rest", {{"PMCSDK_EVENTS", "wall"}, {"PMCSDK_SLOW", "request>30ms"}});
-    EXPECT_LT(Fact("wake_ups"), 200); // two thousand
+    EXPECT_LT(Fact("wake_ups"), 200); // two thousand, if it did not doze
     EXPECT_GT(stacks().Weight("brief_wait"), 100);
 }
 

@@ -117,7 +117,7 @@ TEST_F(Sampling, SeesWorkThatDodgesTheTick)
     ExpectTrueWeight("between_ticks", 0.25);
 }
 
-TEST_F(Sampling, SeesItAlsoInAProcessThatSwitchesTooOftenForCounters)
+TEST_F(Sampling, SeesWorkThatDodgesTheTickInAProcessThatSwitchesOften)
 {
     NEED_PERF();
     Run("dodges_the_tick_in_a_busy_process");

@@ -122,7 +122,7 @@ TEST_F(ClockModel, ASuspendThatTheCounterCountsIsOnTheTimelineAndInNoCall)
         kHourMs);
 }
 
-TEST_F(ClockModel, SoIsOneThatResetsTheCounter)
+TEST_F(ClockModel, ASuspendThatResetsTheCounterIsOnTheTimelineAndInNoCall)
 {
     ExpectTrueTimesAround(
         [&] {

@@ -1,4 +1,4 @@
-/* A libFuzzer target for the parser of events. tests/counters/fuzz.sh runs it. */
+/* A libFuzzer target for the parser of events. `./dev fuzz` runs it. */
 #include "tests/counters/fuzz_events.h"
 
 #include "src/base/utf8.h"

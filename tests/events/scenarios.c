@@ -225,8 +225,7 @@ SCENARIO(names_a_breakpoint)
 
 /* ---- Records that only hardware makes ---- */
 
-/* Puts a ring of one precise record, with a latency, in place of the first sampler's. */
-/* Lets the handler find a record that only hardware would write. */
+/* Puts a ring with this record in place of the first sampler's, until the handler has read it. */
 static void play_record(const struct perf_event_header *record)
 {
     struct perf_event_mmap_page *ring = (void *)fresh_pages(2);

@@ -187,7 +187,7 @@ TEST_F(Tree, WritesOneSetOfOutputsIfAsked)
 class Daemon : public Tree, public testing::WithParamInterface<const char *>
 {
 protected:
-    // It has left our process group.
+    // The daemon has left our process group, so ~Process() cannot kill it.
     void TearDown() override
     {
         Say("done");

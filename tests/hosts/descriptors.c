@@ -176,7 +176,7 @@ DISTINCT static void *call_the_kernel(void *unused)
     return unused;
 }
 
-/* The limit is for all of a user's processes, so it becomes a user that has no other. */
+/* All of a user's processes share the limit, so the host becomes a user that has no others. */
 SCENARIO(has_few_pending_signals)
 {
     static bool never;

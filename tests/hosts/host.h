@@ -59,7 +59,8 @@ void start_profiler(void);
 void fact(const char *name, double value);
 void fact_unless(bool holds, const char *name, double value);
 
-/* That of a cross build is in our own cache, which another user may not reach. */
+/* Call it before changing to another user, who may not be able to read a cross build's libunwind.
+ */
 void load_libunwind(void);
 
 /* The monotonic clock, and this thread's CPU clock. */
@@ -72,7 +73,6 @@ void spin(long rounds);
 /* Computes in user mode, and returns how long that really took. */
 double work(double ms);
 
-/* `routine` runs on a new thread of that name. */
 pthread_t launch(void *(*routine)(void *), void *argument);
 void name_thread(const char *name);
 void await_success(pid_t child);

@@ -1,12 +1,9 @@
 /* Hosts that are sent signals all the time, while their main thread is being sampled. */
 #include "tests/hosts/host.h"
 
-#include <errno.h>
 #include <sys/epoll.h>
 
-/* libc's own, which shows our handler where sigaction() would show the host's. */
-
-static bool may_send, must_stop, has_stopped;
+static bool must_stop, has_stopped;
 static int handled, handled_in_a_sample;
 
 static void *send_signals(void *unused)
@@ -14,7 +11,6 @@ static void *send_signals(void *unused)
     static const int sent[] = {SIGCHLD, SIGWINCH, SIGHUP, SIGQUIT};
 
     block_everything();
-    await_flag(&may_send);
     while (!is_set(&must_stop)) {
         for (size_t i = 0; i < LENGTH(sent); i++)
             REQUIRE(kill(getpid(), sent[i]) == 0);
@@ -29,7 +25,6 @@ static void work_among_signals(void)
 {
     const pthread_t sender = launch(send_signals, NULL);
 
-    set_flag(&may_send);
     work(600);
     set_flag(&must_stop);
     pthread_join(sender, NULL);
@@ -48,6 +43,8 @@ static void *count_interruptions(void *unused)
     return unused;
 }
 
+/* Whether our handler's mask has the signal. It asks the kernel, because sigaction() would show the
+ * host's handler and not ours. */
 static bool samples_block(int signo)
 {
     struct {

@@ -26,7 +26,7 @@ TEST_F(TickOnlyPage, AReportGivesTheReasonInPlaceOfABound)
     EXPECT_THAT(TextOf("body"), testing::Not(testing::HasSubstr("±")));
 }
 
-TEST_F(TickOnlyPage, SoDoesADiffIfEitherSideNeedsIt)
+TEST_F(TickOnlyPage, ADiffGivesTheReasonIfEitherSideNeedsIt)
 {
     SampleByTimer(old_, 1000);
     new_.Sample({"main", "work"}, 2000);

@@ -27,7 +27,7 @@ static off_t log_bytes(void)
     return stat(log_path, &file) == 0 ? file.st_size : 0;
 }
 
-/* Until the log has grown twice, so that what was done before is in it with its names. */
+/* Waits until the log has grown three times, so that earlier work is in it with its names. */
 static void await_rounds(void)
 {
     for (int round = 0; round < 3; round++)
@@ -319,7 +319,6 @@ SCENARIO(cannot_start)
     puts(pmcsdk_last_error());
 }
 
-/* The worker ends only once it has complained, and without our handler for exit(). */
 /* The parent has lost its folder too, and may say so first. */
 static void await_warning_of_own_log(void)
 {
@@ -333,6 +332,7 @@ static void await_warning_of_own_log(void)
     }
 }
 
+/* The worker ends only once it has complained, and without our handler for exit(). */
 SCENARIO(forks_a_worker_without_a_folder)
 {
     REQUIRE(mkdir("logs", 0700) == 0);

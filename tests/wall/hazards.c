@@ -1,4 +1,4 @@
-/* Hosts that get in the watcher's way, or that it could get in the way of. */
+/* Hosts that get in the observer's way, or that it could get in the way of. */
 #include "tests/wall/times.h"
 
 #include <linux/capability.h>

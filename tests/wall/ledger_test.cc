@@ -23,7 +23,7 @@ struct Spell {
 
 enum : uint32_t { kNowhere, kFirst, kSecond, kWork };
 
-// Repeats its spells, and is looked at as the watcher would.
+// Repeats its spells, and is looked at as the observer would.
 class Thread
 {
 public:

@@ -51,7 +51,7 @@ static void tell_all_since(struct clocks start)
     fact("elapsed_ms", end.elapsed_ms - start.elapsed_ms);
     fact("cpu_ms", end.cpu_ms - start.cpu_ms);
     fact("queued_ms", end.queued_ms - start.queued_ms);
-    fact("interruptions", 0);
+    fact("interruptions", 0); /* so that the sum exists if nap() has printed none */
 }
 
 DISTINCT static void computes(double ms)

@@ -5,7 +5,7 @@
 
 #include <semaphore.h>
 
-/* Must not be cut short, except on a CPU where the docs say that it may be. */
+/* Sleeps the whole time, and prints a fact for each signal that interrupts it. */
 static inline void nap(double ms)
 {
     struct timespec left = {(time_t)(ms / 1e3), (long)((long long)(ms * 1e6) % 1000000000)};

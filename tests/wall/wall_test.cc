@@ -331,11 +331,11 @@ TEST_F(Wall, GivesAForkedChildItsOwnWaits)
 {
     SKIP_UNLESS(!kSanitized, "under a sanitizer, the child of a host with threads is not profiled");
     Run("forks");
-    const std::vector<std::string> childs = folder_.Find("out\\.[0-9]+\\.folded");
+    const std::vector<std::string> children = folder_.Find("out\\.[0-9]+\\.folded");
 
-    ASSERT_EQ(childs.size(), 1U);
-    ExpectWaitIn("waits_afterwards", childs[0].substr(folder_.path().size() + 1));
-    EXPECT_EQ(Stacks(childs[0]).Weight("idles"), 0);
+    ASSERT_EQ(children.size(), 1U);
+    ExpectWaitIn("waits_afterwards", children[0].substr(folder_.path().size() + 1));
+    EXPECT_EQ(Stacks(children[0]).Weight("idles"), 0);
     EXPECT_EQ(stacks().Weight("waits_afterwards"), 0);
     ExpectWaitIn("idles");
 }
