@@ -56,7 +56,7 @@ gtest(
 
 gtest(
     name = "api_test",
-    data = HOSTS,
+    data = ["//tests/hosts:host"],
     deps = [
         "//:pmcsdk",
         "//src/settings",

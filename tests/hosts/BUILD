@@ -7,12 +7,7 @@ package(
     default_visibility = ["//tests:__subpackages__"],
 )
 
-exports_files([
-    "host.c",
-    "host.h",
-    "libc_gaps.h",
-    "plugin.c",
-])
+exports_files(["host.c"])
 
 c_library(
     name = "libc_gaps",

@@ -11,7 +11,6 @@ c_binary(
         "//tests/hosts:melon.so",
     ],
     linkopts = ["-lm"],
-    visibility = ["//tests:__pkg__"],
     deps = [
         "//:pmcsdk_heap",
         "//tests/hosts:helpers",
