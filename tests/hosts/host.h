@@ -59,8 +59,7 @@ void start_profiler(void);
 void fact(const char *name, double value);
 void fact_unless(bool holds, const char *name, double value);
 
-/* Call it before changing to another user, who may not be able to read a cross build's libunwind.
- */
+/* Call it before changing to another user, who may not reach a cross build's libunwind. */
 void load_libunwind(void);
 
 /* The monotonic clock, and this thread's CPU clock. */

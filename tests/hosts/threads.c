@@ -77,7 +77,7 @@ SCENARIO(lives_on_short_threads)
     for (int i = 0; i < 1000; i++)
         pthread_join(launch(short_lived, &used_ms), NULL);
     fact("short_lived", used_ms);
-    /* A scan of /proc may have caught one as it ended, and its timer stays until the next scan. */
+    /* A scan of /proc may have armed one as it ended. The service thread soon notices that. */
     for (int tries = 0; tries < 1000 && count_timers() != 1; tries++)
         usleep(10000);
     REQUIRE(count_timers() == 1 && count_perf_descriptors() <= 1);
