@@ -2,7 +2,7 @@
 
 from bench import figures
 from bench.figures import Figure
-from bench.stage import Stage, require
+from bench.stage import Stage
 
 HOLDS = ("hold_asleep", "hold_long", "hold_briefly")
 MUTEX = {"PMCSDK_EVENTS": "cpu,mutex"}

@@ -57,7 +57,7 @@ class Server:
         require(False, "a server does not listen")
 
     def switch(self, profiler: str) -> int:
-        """programs/switchboard.cc has the names. Returns the samples that the last one has taken."""
+        """switchboard.cc has the names. Returns the samples that the last one has taken."""
         self.control.sendall(f"{profiler}\n".encode())
         return int(self.control.recv(32))
 
