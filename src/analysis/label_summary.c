@@ -51,7 +51,7 @@ static void add_up(const struct profile *profile, struct table *sums, struct lab
             struct label_sum *sum = entry_value(entry);
             sum->label = *label;
             add_weights(&sum->weights, stack);
-            sum->rank = sum->weights.all[event];
+            sum->rank = event != NO_INDEX ? sum->weights.all[event] : 0;
         }
     }
 }

@@ -120,6 +120,7 @@ void pmcsdk_write_labels(const struct page *page)
     const struct label_summary labels = pmcsdk_summarize_labels(profile, page->scratch);
     const uint32_t live = pmcsdk_event_measuring(profile, MEASURES_LIVE_BYTES);
     const uint32_t allocated = pmcsdk_event_measuring(profile, MEASURES_ALLOCATED_BYTES);
+    const uint32_t time_event = pmcsdk_time_event(profile);
     uint32_t first = 0;
 
     if (labels.key_count == 0)
@@ -127,7 +128,8 @@ void pmcsdk_write_labels(const struct page *page)
     while (live != NO_INDEX && first < profile->event_count && is_of_heap(&profile->events[first]))
         first++;
     if (first < profile->event_count)
-        write_table(page, &labels, first, (uint32_t)max_u64(first, pmcsdk_time_event(profile)));
+        write_table(page, &labels, first,
+                    time_event != NO_INDEX && time_event > first ? time_event : first);
     if (live != NO_INDEX)
         write_table(page, &labels, live, allocated != NO_INDEX ? allocated : live);
 }
