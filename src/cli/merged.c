@@ -146,19 +146,13 @@ static void warn_of_short_logs(struct merged *merged, size_t count, struct error
 static bool fold_if_huge(struct replay *replay, uint64_t offset)
 {
     struct merged *merged = replay->argument;
-    struct epoch *smaller =
-        epoch_bytes(replay->epoch) > MOST_BYTES && !merged->with_timeline
-            ? pmcsdk_epoch_fold(replay->epoch, MOST_BYTES / 2,
-                                "the logs hold too much for one report",
-                                "choose a part of them with --from, --to or another filter")
-            : NULL;
 
     (void)offset;
-    if (smaller != NULL) {
-        pmcsdk_epoch_free(replay->epoch);
-        replay->epoch = smaller;
+    if (epoch_bytes(replay->epoch) > MOST_BYTES && !merged->with_timeline &&
+        pmcsdk_epoch_fold_in_place(&replay->epoch, MOST_BYTES / 2,
+                                   "the logs hold too much for one report",
+                                   "choose a part of them with --from, --to or another filter"))
         give_up_bins(&merged->bins);
-    }
     return true;
 }
 

@@ -15,15 +15,9 @@ struct coarsener {
 
 static bool fold_to(struct coarsener *self, size_t bytes)
 {
-    struct epoch *smaller =
-        pmcsdk_epoch_fold(self->replay.epoch, bytes, "the log has passed its limit",
-                          "to keep more of its old part, raise PMCSDK_LOG_LIMIT and PMCSDK_MEMORY");
-
-    if (smaller != NULL) {
-        pmcsdk_epoch_free(self->replay.epoch);
-        self->replay.epoch = smaller;
-    }
-    return smaller != NULL;
+    return pmcsdk_epoch_fold_in_place(
+        &self->replay.epoch, bytes, "the log has passed its limit",
+        "to keep more of its old part, raise PMCSDK_LOG_LIMIT and PMCSDK_MEMORY");
 }
 
 /* A log begins at its origin, but this epoch only where the last one ended. */

@@ -220,6 +220,18 @@ struct epoch *pmcsdk_epoch_fold(const struct epoch *from, size_t bytes, const ch
     return if_whole(to, &scratch);
 }
 
+bool pmcsdk_epoch_fold_in_place(struct epoch **epoch, size_t bytes, const char *cause,
+                                const char *remedy)
+{
+    struct epoch *smaller = pmcsdk_epoch_fold(*epoch, bytes, cause, remedy);
+
+    if (smaller == NULL)
+        return false;
+    pmcsdk_epoch_free(*epoch);
+    *epoch = smaller;
+    return true;
+}
+
 struct epoch *pmcsdk_epoch_without_stacks(const struct epoch *from)
 {
     struct stack_totals sums[MAX_PROFILE_EVENTS] = {{0}};

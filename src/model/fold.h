@@ -9,5 +9,9 @@
 struct epoch *pmcsdk_epoch_fold(const struct epoch *from, size_t bytes, const char *cause,
                                 const char *remedy);
 
-/* A copy that has one stack for each event, and no slow calls; or NULL. */
+/* Replaces the epoch by such a copy. False, leaving it as it was, if there is no memory. */
+bool pmcsdk_epoch_fold_in_place(struct epoch **epoch, size_t bytes, const char *cause,
+                                const char *remedy);
+
+/* A copy that has one stack for each event, and its slow calls without their stacks; or NULL. */
 struct epoch *pmcsdk_epoch_without_stacks(const struct epoch *from);

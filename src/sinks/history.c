@@ -143,14 +143,10 @@ uint64_t pmcsdk_history_recent(struct epoch *recent[2])
 static bool fold(struct epoch **epoch)
 {
     const size_t bytes = epoch_bytes(*epoch);
-    struct epoch *smaller =
-        pmcsdk_epoch_fold(*epoch, bytes / 2, "the memory cap was reached", "raise PMCSDK_MEMORY");
 
-    if (smaller == NULL)
-        return false;
-    pmcsdk_epoch_free(*epoch);
-    *epoch = smaller;
-    return epoch_bytes(smaller) <= bytes - bytes / 8;
+    return pmcsdk_epoch_fold_in_place(epoch, bytes / 2, "the memory cap was reached",
+                                      "raise PMCSDK_MEMORY") &&
+           epoch_bytes(*epoch) <= bytes - bytes / 8;
 }
 
 static void fit(void)

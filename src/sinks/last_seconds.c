@@ -16,17 +16,10 @@ static void drop_oldest(struct last_seconds *last)
 
 static void fold_to(struct slice *slice, size_t bytes)
 {
-    struct epoch *smaller =
-        epoch_bytes(slice->epoch) > max_u64(bytes, LEAST_FOLD_BYTES)
-            ? pmcsdk_epoch_fold(slice->epoch, bytes / 2,
-                                "the last seconds have outgrown their part of the memory cap",
-                                "raise PMCSDK_MEMORY")
-            : NULL;
-
-    if (smaller != NULL) {
-        pmcsdk_epoch_free(slice->epoch);
-        slice->epoch = smaller;
-    }
+    if (epoch_bytes(slice->epoch) > max_u64(bytes, LEAST_FOLD_BYTES))
+        pmcsdk_epoch_fold_in_place(&slice->epoch, bytes / 2,
+                                   "the last seconds have outgrown their part of the memory cap",
+                                   "raise PMCSDK_MEMORY");
 }
 
 /* NULL if there is no memory. */

@@ -64,14 +64,10 @@ static void encode(const struct epoch *epoch, struct envelope envelope, struct b
 static bool fold(struct epoch **epoch)
 {
     const size_t bytes = epoch_bytes(*epoch);
-    struct epoch *smaller = pmcsdk_epoch_fold(
-        *epoch, bytes / 2, "a worker had too much to send at once", "its own outputs have more");
 
-    if (smaller == NULL)
-        return false;
-    pmcsdk_epoch_free(*epoch);
-    *epoch = smaller;
-    return epoch_bytes(smaller) < bytes;
+    return pmcsdk_epoch_fold_in_place(epoch, bytes / 2, "a worker had too much to send at once",
+                                      "its own outputs have more") &&
+           epoch_bytes(*epoch) < bytes;
 }
 
 void pmcsdk_letters_begin(struct letters *letters)
