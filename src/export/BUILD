@@ -29,6 +29,8 @@ c_library(
         "label_ration.c",
         "label_ration.h",
         "metrics.c",
+        "metrics_writer.c",
+        "metrics_writer.h",
         "pmclog.c",
         "pprof.c",
         "pprof_keys.c",

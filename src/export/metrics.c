@@ -1,8 +1,10 @@
+/* Which series a profile has. metrics_writer.c has their syntax. */
 #include "src/export/metrics.h"
 
 #include "src/analysis/heap_summary.h"
 #include "src/analysis/summary.h"
 #include "src/base/sums.h"
+#include "src/export/metrics_writer.h"
 #include "src/export/words.h"
 
 #include <string.h>
@@ -40,102 +42,17 @@ struct series_sums {
 };
 
 struct page {
+    struct metrics_writer writer;
     const struct profile *profile;
-    enum metrics_dialect dialect;
-    struct metrics_history *history;
     struct table scopes; /* a label's value -> struct series_sums */
-    struct buffer *out, text;
-
-    /* The family that is being written. Its heading waits for its first series. */
-    const char *name, *type, *help;
-    enum value_unit unit;
-    size_t series_start;
-    bool has_labels, may_fall;
+    struct buffer text;
 };
-
-/* ---- Syntax ---- */
-
-static void add_amount(struct buffer *out, enum value_unit unit, uint64_t amount)
-{
-    if (unit != UNIT_NS) {
-        pmcsdk_buffer_printf(out, "%llu", (unsigned long long)amount);
-        return;
-    }
-    pmcsdk_buffer_printf(out, "%llu.%09llu", (unsigned long long)(amount / NS_PER_S),
-                         (unsigned long long)(amount % NS_PER_S));
-    while (!out->failed && out->data[out->size - 1] == '0')
-        out->size--;
-    out->size -= !out->failed && out->data[out->size - 1] == '.';
-}
-
-static void begin_family(struct page *page, const char *name, const char *type,
-                         enum value_unit unit, const char *help)
-{
-    page->name = name;
-    page->type = type;
-    page->unit = unit;
-    page->help = help;
-}
-
-static void begin_series(struct page *page, const char *suffix)
-{
-    const bool drops_total = page->dialect == OPENMETRICS && strcmp(page->type, "counter") == 0;
-    const int length = (int)(strlen(page->name) - (drops_total ? strlen("_total") : 0));
-
-    if (page->help != NULL)
-        pmcsdk_buffer_printf(page->out, "# HELP pmcsdk_%.*s %s\n# TYPE pmcsdk_%.*s %s\n", length,
-                             page->name, page->help, length, page->name, page->type);
-    page->help = NULL;
-    page->series_start = page->out->size;
-    page->has_labels = page->may_fall = false;
-    pmcsdk_buffer_printf(page->out, "pmcsdk_%s%s", page->name, suffix);
-}
-
-/* `value` is valid UTF-8, with no control character. */
-static void add_label(struct page *page, const char *key, const char *value)
-{
-    pmcsdk_buffer_printf(page->out, "%c%s=\"", page->has_labels ? ',' : '{', key);
-    for (; *value != '\0'; value++) {
-        pmcsdk_buffer_add(page->out, "\\", *value == '"' || *value == '\\');
-        pmcsdk_buffer_add(page->out, value, 1);
-    }
-    pmcsdk_buffer_text(page->out, "\"");
-    page->has_labels = true;
-}
 
 static void add_event_label(struct page *page, const char *name)
 {
     page->text.size = 0;
     pmcsdk_add_escaped(&page->text, name, ESCAPE_CONTROLS);
-    add_label(page, "event", pmcsdk_buffer_string(&page->text));
-}
-
-static uint64_t highest_so_far(const struct page *page, uint64_t value)
-{
-    const uint64_t series =
-        hash_bytes(page->out->data + page->series_start, page->out->size - page->series_start);
-    struct table_entry *entry =
-        pmcsdk_table_intern(&page->history->highest, &series, sizeof series);
-    uint64_t *highest = entry != NULL ? entry_value(entry) : &value;
-
-    return *highest = page->may_fall ? value : max_u64(*highest, value);
-}
-
-static void end_series(struct page *page, enum value_unit unit, uint64_t value)
-{
-    if (strcmp(page->type, "gauge") != 0 && !page->out->failed)
-        value = highest_so_far(page, value);
-    pmcsdk_buffer_text(page->out, page->has_labels ? "} " : " ");
-    add_amount(page->out, unit, value);
-    pmcsdk_buffer_text(page->out, "\n");
-}
-
-static void put_single(struct page *page, const char *name, const char *type, enum value_unit unit,
-                       const char *help, uint64_t value)
-{
-    begin_family(page, name, type, unit, help);
-    begin_series(page, "");
-    end_series(page, unit, value);
+    pmcsdk_metrics_label(&page->writer, "event", pmcsdk_buffer_string(&page->text));
 }
 
 /* ---- Choosing the scopes ---- */
@@ -166,7 +83,7 @@ static void add_scope(struct series_sums *sums, const struct profile *profile,
  * there are only so many over a process's life. */
 static struct series_sums *admit_path(struct page *page)
 {
-    struct table *known = &page->history->scopes;
+    struct table *known = &page->writer.history->scopes;
     char label[MAX_LABEL_BYTES];
 
     pmcsdk_utf8_escape(label, sizeof label, pmcsdk_buffer_string(&page->text), ESCAPE_CONTROLS);
@@ -266,25 +183,9 @@ static const struct series_sums *sums_of(const struct page *page, uint32_t scope
 
 static void begin_scope_series(struct page *page, const char *suffix, uint32_t scope)
 {
-    begin_series(page, suffix);
-    page->may_fall = sums_of(page, scope)->began_again;
-    add_label(page, "scope", entry_key(page->scopes.entries[scope]));
-}
-
-/* It goes at the end of the last line. */
-static void add_exemplar(struct page *page, const struct slow_call *call)
-{
-    if (call == NULL || page->out->failed)
-        return;
-    page->out->size--;
-    page->has_labels = false;
-    pmcsdk_buffer_text(page->out, " # ");
-    add_label(page, TRACE_KEY, trace_of(call));
-    pmcsdk_buffer_text(page->out, "} ");
-    add_amount(page->out, UNIT_NS, call->total_ns);
-    pmcsdk_buffer_text(page->out, " ");
-    add_amount(page->out, UNIT_NS, (call->start_unix_ns + call->total_ns) / NS_PER_MS * NS_PER_MS);
-    pmcsdk_buffer_text(page->out, "\n");
+    pmcsdk_metrics_begin_series(&page->writer, suffix);
+    page->writer.may_fall = sums_of(page, scope)->began_again;
+    pmcsdk_metrics_label(&page->writer, "scope", entry_key(page->scopes.entries[scope]));
 }
 
 static void put_histogram(struct page *page, uint32_t scope)
@@ -292,20 +193,25 @@ static void put_histogram(struct page *page, uint32_t scope)
     uint64_t calls = 0;
 
     for (size_t bound = 0; bound <= BOUNDS; bound++) {
+        const struct slow_call *slow = sums_of(page, scope)->exemplars[bound];
+
         page->text.size = 0;
         if (bound < BOUNDS)
-            add_amount(&page->text, UNIT_NS, bound_ns(bound));
+            pmcsdk_metrics_amount(&page->text, UNIT_NS, bound_ns(bound));
         else
             pmcsdk_buffer_text(&page->text, "+Inf");
         begin_scope_series(page, "_bucket", scope);
-        add_label(page, "le", pmcsdk_buffer_string(&page->text));
-        end_series(page, UNIT_COUNT, calls += sums_of(page, scope)->buckets[bound]);
-        add_exemplar(page, sums_of(page, scope)->exemplars[bound]);
+        pmcsdk_metrics_label(&page->writer, "le", pmcsdk_buffer_string(&page->text));
+        pmcsdk_metrics_end_series(&page->writer, UNIT_COUNT,
+                                  calls += sums_of(page, scope)->buckets[bound]);
+        if (slow != NULL)
+            pmcsdk_metrics_exemplar(&page->writer, TRACE_KEY, trace_of(slow), slow->total_ns,
+                                    slow->start_unix_ns + slow->total_ns);
     }
     begin_scope_series(page, "_sum", scope);
-    end_series(page, UNIT_NS, sums_of(page, scope)->times.total_ns);
+    pmcsdk_metrics_end_series(&page->writer, UNIT_NS, sums_of(page, scope)->times.total_ns);
     begin_scope_series(page, "_count", scope);
-    end_series(page, UNIT_COUNT, calls);
+    pmcsdk_metrics_end_series(&page->writer, UNIT_COUNT, calls);
 }
 
 static void put_scope_totals(struct page *page)
@@ -336,14 +242,15 @@ static void put_scope_totals(struct page *page)
     };
 
     for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
-        begin_family(page, column->name, column->type, column->unit, column->help);
+        pmcsdk_metrics_family(&page->writer, column->name, column->type, column->unit,
+                              column->help);
         for (uint32_t i = 0; i < page->scopes.count; i++) {
             const void *value = (const char *)sums_of(page, i) + column->offset;
 
             if (column->needs_threshold && sums_of(page, i)->slow_threshold_ns == 0)
                 continue;
             begin_scope_series(page, "", i);
-            end_series(page, column->unit, *(const uint64_t *)value);
+            pmcsdk_metrics_end_series(&page->writer, column->unit, *(const uint64_t *)value);
         }
     }
 }
@@ -354,12 +261,13 @@ static void put_scope_counters(struct page *page)
     for (uint32_t counter = 0; counter < page->profile->counter_count; counter++) {
         const struct profile_counter *what = &page->profile->counters[counter];
 
-        for (uint32_t i = 0; i < page->scopes.count && what->unit == page->unit; i++) {
+        for (uint32_t i = 0; i < page->scopes.count && what->unit == page->writer.unit; i++) {
             if (!sums_of(page, i)->is_counted[counter])
                 continue;
             begin_scope_series(page, "", i);
             add_event_label(page, what->name);
-            end_series(page, page->unit, sums_of(page, i)->counts[counter]);
+            pmcsdk_metrics_end_series(&page->writer, page->writer.unit,
+                                      sums_of(page, i)->counts[counter]);
         }
     }
 }
@@ -370,7 +278,7 @@ static void note_scopes_that_began_again(const struct page *page)
         struct table_entry *scope = page->scopes.entries[i];
         struct series_sums *sums = entry_value(scope);
         uint64_t *last_calls = entry_value(
-            pmcsdk_table_find(&page->history->scopes, entry_key(scope), scope->key_bytes));
+            pmcsdk_table_find(&page->writer.history->scopes, entry_key(scope), scope->key_bytes));
 
         sums->began_again = sums->times.calls < *last_calls;
         *last_calls = sums->times.calls;
@@ -383,34 +291,35 @@ static void put_scopes(struct page *page)
 
     for (uint32_t i = 0; i < page->profile->activity_count; i++)
         admit_open_calls(page, &page->profile->activities[i]);
-    for (uint32_t i = 0; i < page->profile->slow_call_count && page->dialect == OPENMETRICS; i++)
+    for (uint32_t i = 0; i < page->profile->slow_call_count && page->writer.dialect == OPENMETRICS;
+         i++)
         admit_exemplar(page, &page->profile->slow_calls[i]);
     note_scopes_that_began_again(page);
-    begin_family(page, "scope_duration_seconds", "histogram", UNIT_NS,
-                 "How long the calls of a scope took.");
+    pmcsdk_metrics_family(&page->writer, "scope_duration_seconds", "histogram", UNIT_NS,
+                          "How long the calls of a scope took.");
     for (uint32_t i = 0; i < page->scopes.count; i++)
         put_histogram(page, i);
     put_scope_totals(page);
-    begin_family(page, "scope_events_total", "counter", UNIT_COUNT,
-                 "Events of PMCSDK_SCOPE_COUNTERS in a scope and its children.");
+    pmcsdk_metrics_family(&page->writer, "scope_events_total", "counter", UNIT_COUNT,
+                          "Events of PMCSDK_SCOPE_COUNTERS in a scope and its children.");
     put_scope_counters(page);
-    begin_family(page, "scope_event_seconds_total", "counter", UNIT_NS,
-                 "Clocks of PMCSDK_SCOPE_COUNTERS in a scope and its children.");
+    pmcsdk_metrics_family(&page->writer, "scope_event_seconds_total", "counter", UNIT_NS,
+                          "Clocks of PMCSDK_SCOPE_COUNTERS in a scope and its children.");
     put_scope_counters(page);
-    begin_family(page, "scope_event_bytes_total", "counter", UNIT_BYTES,
-                 "Bytes of PMCSDK_SCOPE_COUNTERS in a scope and its children.");
+    pmcsdk_metrics_family(&page->writer, "scope_event_bytes_total", "counter", UNIT_BYTES,
+                          "Bytes of PMCSDK_SCOPE_COUNTERS in a scope and its children.");
     put_scope_counters(page);
-    put_single(page, "scopes_left_out", "gauge", UNIT_COUNT,
-               "Scopes that have no series, because too many others have.", left_out);
+    pmcsdk_metrics_single(&page->writer, "scopes_left_out", "gauge", UNIT_COUNT,
+                          "Scopes that have no series, because too many others have.", left_out);
 }
 
 /* ---- The process, and our own health ---- */
 
 static void put_of_event(struct page *page, const char *event, uint64_t value)
 {
-    begin_series(page, "");
+    pmcsdk_metrics_begin_series(&page->writer, "");
     add_event_label(page, event);
-    end_series(page, page->unit, value);
+    pmcsdk_metrics_end_series(&page->writer, page->writer.unit, value);
 }
 
 static void put_counters(struct page *page)
@@ -419,7 +328,7 @@ static void put_counters(struct page *page)
         const struct profile_counter *counter = &page->profile->counters[i];
         uint64_t count = 0;
 
-        if (counter->unit == page->unit && counter_estimate(&counter->total, 0, &count))
+        if (counter->unit == page->writer.unit && counter_estimate(&counter->total, 0, &count))
             put_of_event(page, counter->name, count);
     }
 }
@@ -429,27 +338,28 @@ static void put_sampling(struct page *page)
     const struct profile_event *first = page->profile->events;
     const struct profile_event *end = first + page->profile->event_count;
 
-    begin_family(page, "samples_total", "counter", UNIT_COUNT, "Samples that were taken.");
+    pmcsdk_metrics_family(&page->writer, "samples_total", "counter", UNIT_COUNT,
+                          "Samples that were taken.");
     for (const struct profile_event *event = first; event < end; event++)
         if (combine_of(event->measure) == COMBINE_SUM)
             put_of_event(page, event->name, samples_in(&event->counts));
-    begin_family(page, "samples_dropped_total", "counter", UNIT_COUNT,
-                 "Samples that were lost because the profiler fell behind.");
+    pmcsdk_metrics_family(&page->writer, "samples_dropped_total", "counter", UNIT_COUNT,
+                          "Samples that were lost because the profiler fell behind.");
     for (const struct profile_event *event = first; event < end; event++)
         if (combine_of(event->measure) == COMBINE_SUM)
             put_of_event(page, event->name, event->counts.dropped);
-    begin_family(page, "samples_truncated_total", "counter", UNIT_COUNT,
-                 "Samples whose stacks do not reach their root.");
+    pmcsdk_metrics_family(&page->writer, "samples_truncated_total", "counter", UNIT_COUNT,
+                          "Samples whose stacks do not reach their root.");
     for (const struct profile_event *event = first; event < end; event++)
         if (combine_of(event->measure) == COMBINE_SUM)
             put_of_event(page, event->name, event->truncated);
-    begin_family(page, "sampled_seconds_total", "counter", UNIT_NS,
-                 "The time that the samples of a clock stand for.");
+    pmcsdk_metrics_family(&page->writer, "sampled_seconds_total", "counter", UNIT_NS,
+                          "The time that the samples of a clock stand for.");
     for (const struct profile_event *event = first; event < end; event++)
         if (event->unit == UNIT_NS)
             put_of_event(page, event->name, event->counts.sampled);
-    begin_family(page, "unsampled_seconds", "gauge", UNIT_NS,
-                 "The time of a clock that no sample stands for, so far.");
+    pmcsdk_metrics_family(&page->writer, "unsampled_seconds", "gauge", UNIT_NS,
+                          "The time of a clock that no sample stands for, so far.");
     for (const struct profile_event *event = first; event < end; event++)
         if (event->unit == UNIT_NS && event->has_total)
             put_of_event(page, event->name, unsampled_in(&event->counts));
@@ -471,15 +381,15 @@ static void put_memory(struct page *page)
         const uint32_t event = pmcsdk_event_measuring(profile, totals[i].measure);
 
         if (event != NO_INDEX)
-            put_single(page, totals[i].name, totals[i].type, UNIT_BYTES, totals[i].help,
-                       profile->events[event].counts.sampled);
+            pmcsdk_metrics_single(&page->writer, totals[i].name, totals[i].type, UNIT_BYTES,
+                                  totals[i].help, profile->events[event].counts.sampled);
     }
-    begin_family(page, "resident_bytes", "gauge", UNIT_BYTES,
-                 "Parts of the resident size, which add up to the kernel's figure.");
+    pmcsdk_metrics_family(&page->writer, "resident_bytes", "gauge", UNIT_BYTES,
+                          "Parts of the resident size, which add up to the kernel's figure.");
     for (size_t i = 0; i < RESIDENT_PARTS && HAS_SUMS(&profile->resident); i++) {
-        begin_series(page, "");
-        add_label(page, "part", pmcsdk_resident_words[i].key);
-        end_series(page, UNIT_BYTES, profile->resident.bytes[i]);
+        pmcsdk_metrics_begin_series(&page->writer, "");
+        pmcsdk_metrics_label(&page->writer, "part", pmcsdk_resident_words[i].key);
+        pmcsdk_metrics_end_series(&page->writer, UNIT_BYTES, profile->resident.bytes[i]);
     }
 }
 
@@ -487,36 +397,37 @@ static void put_process(struct page *page, const struct profiler_health *health)
 {
     const struct profile *profile = page->profile;
 
-    begin_family(page, "events_total", "counter", UNIT_COUNT,
-                 "Events of PMCSDK_SCOPE_COUNTERS in all threads.");
+    pmcsdk_metrics_family(&page->writer, "events_total", "counter", UNIT_COUNT,
+                          "Events of PMCSDK_SCOPE_COUNTERS in all threads.");
     put_counters(page);
-    begin_family(page, "event_seconds_total", "counter", UNIT_NS,
-                 "Clocks of PMCSDK_SCOPE_COUNTERS in all threads.");
+    pmcsdk_metrics_family(&page->writer, "event_seconds_total", "counter", UNIT_NS,
+                          "Clocks of PMCSDK_SCOPE_COUNTERS in all threads.");
     put_counters(page);
-    begin_family(page, "event_bytes_total", "counter", UNIT_BYTES,
-                 "Bytes of PMCSDK_SCOPE_COUNTERS in all threads.");
+    pmcsdk_metrics_family(&page->writer, "event_bytes_total", "counter", UNIT_BYTES,
+                          "Bytes of PMCSDK_SCOPE_COUNTERS in all threads.");
     put_counters(page);
-    put_single(page, "host_cpu_seconds_total", "counter", UNIT_NS,
-               "CPU time of the program's own threads.", profile->cpu_ns);
-    put_single(page, "profiler_cpu_seconds_total", "counter", UNIT_NS,
-               "CPU time of the profiler's threads.", profile->cost.threads_ns);
-    put_single(page, "handler_seconds_total", "counter", UNIT_NS,
-               "Time of the program's threads in the profiler's signal handler.",
-               profile->cost.handlers_ns);
-    put_single(page, "scope_overhead_seconds_total", "counter", UNIT_NS,
-               "Time of the program's threads in entering and leaving scopes.",
-               profile->cost.scopes_ns);
+    pmcsdk_metrics_single(&page->writer, "host_cpu_seconds_total", "counter", UNIT_NS,
+                          "CPU time of the program's own threads.", profile->cpu_ns);
+    pmcsdk_metrics_single(&page->writer, "profiler_cpu_seconds_total", "counter", UNIT_NS,
+                          "CPU time of the profiler's threads.", profile->cost.threads_ns);
+    pmcsdk_metrics_single(&page->writer, "handler_seconds_total", "counter", UNIT_NS,
+                          "Time of the program's threads in the profiler's signal handler.",
+                          profile->cost.handlers_ns);
+    pmcsdk_metrics_single(&page->writer, "scope_overhead_seconds_total", "counter", UNIT_NS,
+                          "Time of the program's threads in entering and leaving scopes.",
+                          profile->cost.scopes_ns);
     put_sampling(page);
     put_memory(page);
-    put_single(page, "memory_bytes", "gauge", UNIT_COUNT, "Memory that the collected data take.",
-               health->memory_bytes);
-    put_single(page, "memory_limit_bytes", "gauge", UNIT_COUNT,
-               "The cap on that, from PMCSDK_MEMORY.", health->memory_limit_bytes);
-    put_single(page, "warnings", "gauge", UNIT_COUNT,
-               "Things that the profiler could not do as asked; any report names them.",
-               health->warnings);
-    put_single(page, "start_time_seconds", "gauge", UNIT_NS,
-               "When the profile was started or last reset, in Unix time.", profile->start_unix_ns);
+    pmcsdk_metrics_single(&page->writer, "memory_bytes", "gauge", UNIT_COUNT,
+                          "Memory that the collected data take.", health->memory_bytes);
+    pmcsdk_metrics_single(&page->writer, "memory_limit_bytes", "gauge", UNIT_COUNT,
+                          "The cap on that, from PMCSDK_MEMORY.", health->memory_limit_bytes);
+    pmcsdk_metrics_single(&page->writer, "warnings", "gauge", UNIT_COUNT,
+                          "Things that the profiler could not do as asked; any report names them.",
+                          health->warnings);
+    pmcsdk_metrics_single(&page->writer, "start_time_seconds", "gauge", UNIT_NS,
+                          "When the profile was started or last reset, in Unix time.",
+                          profile->start_unix_ns);
 }
 
 void pmcsdk_metrics_forget(struct metrics_history *history)
@@ -530,11 +441,9 @@ void pmcsdk_render_metrics(const struct profile *profile, const struct profiler_
                            enum metrics_dialect dialect, struct metrics_history *history,
                            struct arena *scratch, struct buffer *out)
 {
-    struct page page = {.profile = profile,
-                        .dialect = dialect,
-                        .history = history,
-                        .scopes = table_in(scratch, sizeof(struct series_sums)),
-                        .out = out};
+    struct page page = {.writer = {.out = out, .dialect = dialect, .history = history},
+                        .profile = profile,
+                        .scopes = table_in(scratch, sizeof(struct series_sums))};
 
     if (history->scopes.arena == NULL)
         pmcsdk_metrics_forget(history);
