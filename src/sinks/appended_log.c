@@ -19,9 +19,6 @@
 #define LONGEST_ROUND_NS NS_PER_S
 #define FIRST_LINES_NS (2 * NS_PER_S)
 
-/* For a spooled log whose times nobody will read. */
-#define SPOOL_LIMIT_BYTES (64 * MIB)
-
 /* Naming waits so many times as long as it last took. */
 enum { NAMING_PAUSE = 200 };
 
@@ -53,7 +50,6 @@ static struct {
     bool is_mid_stream;  /* log_file_is_mid_stream(), as of the last write */
     bool (*seal)(void);
     bool (*add_workers)(struct epoch *epoch, bool wants_now);
-    struct log_limit limit;
 
     struct log_records records;
     struct buffer outgoing;
@@ -73,7 +69,7 @@ static struct {
     char spool[PATH_MAX / 2]; /* or "" */
 
     /* Like the file, these outlast a stop if the profile goes on. */
-    uint64_t file_start_ns, shrink_at_bytes;
+    struct log_limit limit;
     uint64_t closed_generation; /* of the history */
 } logging = {.file = {.fd = -1}};
 
@@ -241,7 +237,7 @@ static void serve(void)
     pthread_cond_broadcast(&changed);
 }
 
-/* ---- The limit ---- */
+/* ---- Shrinking the file while records keep coming ---- */
 
 static bool keep_up_while_shrinking(void)
 {
@@ -254,31 +250,27 @@ static bool keep_up_while_shrinking(void)
     return goes_on;
 }
 
-/* Where the file cannot be replaced, as after a drop of root, it begins again from the totals. A
- * file that stays large is left to grow, or it would be written again at every round. */
+/* Where the file cannot be replaced, as after a drop of root, it begins again from the totals. */
 static void keep_within_limit(void)
 {
     struct log_file *file = &logging.file;
-    const uint64_t bytes = file->end - file->first_byte;
+    const uint64_t bytes = log_file_bytes(file), open_log_bytes = logging.records.log_bytes;
 
-    if (file->is_stream || has_unwritten() || bytes <= logging.shrink_at_bytes ||
-        bytes <= logging.records.log_bytes)
+    if (file->is_stream || has_unwritten() || bytes <= logging.limit.shrink_at_bytes ||
+        bytes <= open_log_bytes)
         return;
-    logging.limit.life_ns = now_ns() - logging.file_start_ns;
-    logging.limit.open_log_bytes = logging.records.log_bytes;
     logging.was_rewound = false;
     pthread_mutex_unlock(&lock);
-    const int result = pmcsdk_log_file_shrink(file, &logging.limit);
+    const int result = pmcsdk_log_file_shrink(file, &logging.limit, open_log_bytes);
 
     pthread_mutex_lock(&lock);
     if (result != 0 && logging.state == LOG_RUNNING && !logging.was_rewound &&
-        (result != -ECANCELED || bytes / 2 > logging.shrink_at_bytes)) {
+        (result != -ECANCELED || bytes / 2 > logging.limit.shrink_at_bytes)) {
         begin_again();
         serve();
     }
     if (result != -ECANCELED)
-        logging.shrink_at_bytes =
-            max_u64(logging.limit.file_bytes, (file->end - file->first_byte) / 4 * 5);
+        log_limit_allow_growth(&logging.limit, file);
 }
 
 /* ---- The thread ---- */
@@ -357,23 +349,6 @@ static void clear_state(void)
     memset(&logging, 0, offsetof(__typeof__(logging), file));
 }
 
-static void set_limits(const struct log_settings *settings)
-{
-    const bool needs_times =
-        !logging.file.is_spooled ||
-        pmcsdk_outputs_find(settings->outputs, pmcsdk_render_log).length != 0 ||
-        pmcsdk_outputs_find(settings->outputs, pmcsdk_render_trace).length != 0;
-    const uint64_t file_bytes =
-        needs_times ? settings->limit_bytes : min_u64(settings->limit_bytes, SPOOL_LIMIT_BYTES);
-
-    logging.limit = (struct log_limit){.file_bytes = file_bytes,
-                                       .memory_bytes = max_u64(settings->memory_bytes / 8, MIB),
-                                       .keep_up = keep_up_while_shrinking};
-    logging.shrink_at_bytes = max_u64(logging.shrink_at_bytes, file_bytes);
-    logging.records.most_log_bytes = file_bytes / 16;
-    logging.records.most_defined_bytes = max_u64(settings->memory_bytes / 16, 256 * KIB);
-}
-
 int pmcsdk_logging_start(const struct log_settings *settings, struct error *error)
 {
     const char *spool = settings->spool;
@@ -389,13 +364,13 @@ int pmcsdk_logging_start(const struct log_settings *settings, struct error *erro
     if (goes_on) {
         pmcsdk_log_records_go_on(&logging.records, is_complete);
     } else {
-        logging.file_start_ns = now_ns();
-        logging.shrink_at_bytes = 0;
+        logging.limit =
+            (struct log_limit){.start_ns = now_ns(), .keep_up = keep_up_while_shrinking};
         pmcsdk_log_file_clear(&logging.file);
         result = pmcsdk_log_choose_file(&logging.file, settings->outputs, spool, error);
     }
     if (result == 0 && logging.file.path[0] != '\0') {
-        set_limits(settings);
+        pmcsdk_log_limit_set(&logging.limit, &logging.records, settings, logging.file.is_spooled);
         logging.seal = settings->seal;
         logging.add_workers = settings->add_workers;
         logging.waits_for_data = !goes_on && (settings->outputs->add_pid || spool != NULL);

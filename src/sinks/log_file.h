@@ -41,6 +41,12 @@ bool pmcsdk_log_file_move(struct log_file *file, const char *path);
 /* Goes on at the end of a file that we have put in its place. */
 void pmcsdk_log_file_follow(struct log_file *file, const struct stat *successor);
 
+/* The size of our part. */
+static inline uint64_t log_file_bytes(const struct log_file *file)
+{
+    return file->end - file->first_byte;
+}
+
 /* Whether a stream's reader holds some of the log, and so must get the rest of the last record. */
 static inline bool log_file_is_mid_stream(const struct log_file *file)
 {

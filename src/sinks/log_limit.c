@@ -3,6 +3,8 @@
 #include "src/kern_iface/files.h"
 #include "src/kern_iface/sys.h"
 #include "src/log/coarsen.h"
+#include "src/sinks/appended_log.h"
+#include "src/sinks/log_records.h"
 
 #include <unistd.h>
 
@@ -10,6 +12,24 @@
  */
 enum { MAX_COARSE_EPOCHS = 8, BLOCK_BYTES = 256 * 1024 };
 #define LEAST_COARSE_BYTES (2 * MIB)
+
+/* For a spooled log whose times nobody will read. */
+#define SPOOL_LIMIT_BYTES (64 * MIB)
+
+void pmcsdk_log_limit_set(struct log_limit *limit, struct log_records *records,
+                          const struct log_settings *settings, bool is_spooled)
+{
+    const bool needs_times =
+        !is_spooled || pmcsdk_outputs_find(settings->outputs, pmcsdk_render_log).length != 0 ||
+        pmcsdk_outputs_find(settings->outputs, pmcsdk_render_trace).length != 0;
+
+    limit->file_bytes =
+        needs_times ? settings->limit_bytes : min_u64(settings->limit_bytes, SPOOL_LIMIT_BYTES);
+    limit->shrink_at_bytes = max_u64(limit->shrink_at_bytes, limit->file_bytes);
+    limit->memory_bytes = max_u64(settings->memory_bytes / 8, MIB);
+    records->most_log_bytes = limit->file_bytes / 16;
+    records->most_defined_bytes = max_u64(settings->memory_bytes / 16, 256 * KIB);
+}
 
 struct shrinker {
     struct log_file *file;
@@ -63,17 +83,18 @@ static bool write_piece(void *argument, const struct buffer *piece)
     return self->draft.result == 0;
 }
 
-static void coarsen_old_part(struct shrinker *self)
+static void coarsen_old_part(struct shrinker *self, uint64_t open_log_bytes)
 {
     const struct log_limit *limit = self->limit;
     const uint64_t first_byte = self->file->first_byte, coarse_bytes = limit->file_bytes / 4;
     const uint64_t epochs =
         min_u64(max_u64(coarse_bytes / LEAST_COARSE_BYTES, 1), MAX_COARSE_EPOCHS);
+    const uint64_t life_ns = sys_clock_ns(CLOCK_MONOTONIC) - limit->start_ns;
     struct log_reader reader = {.read = read_block, .source = self};
     const struct coarsening how = {
-        .least_read_bytes = excess(self->file->end - first_byte,
-                                   max_u64(limit->file_bytes / 2, limit->open_log_bytes)),
-        .epoch_ns = epochs > 1 ? limit->life_ns / (epochs - 1) : UINT64_MAX,
+        .least_read_bytes =
+            excess(self->file->end - first_byte, max_u64(limit->file_bytes / 2, open_log_bytes)),
+        .epoch_ns = epochs > 1 ? life_ns / (epochs - 1) : UINT64_MAX,
         .epoch_bytes = (size_t)min_u64(coarse_bytes / epochs, SIZE_MAX),
         .memory_bytes = limit->memory_bytes,
         .write = write_piece,
@@ -106,7 +127,8 @@ static int open_source(const struct shrinker *self)
     return fd;
 }
 
-int pmcsdk_log_file_shrink(struct log_file *file, const struct log_limit *limit)
+int pmcsdk_log_file_shrink(struct log_file *file, const struct log_limit *limit,
+                           uint64_t open_log_bytes)
 {
     struct shrinker self = {.file = file, .limit = limit, .source = -1};
     struct stat made;
@@ -115,7 +137,7 @@ int pmcsdk_log_file_shrink(struct log_file *file, const struct log_limit *limit)
     if (self.draft.result == 0 && (self.source = open_source(&self)) < 0)
         self.draft.result = self.source;
     copy_up_to(&self, &file->first_byte);
-    coarsen_old_part(&self);
+    coarsen_old_part(&self, open_log_bytes);
     copy_up_to(&self, &file->end);
     if (self.draft.result == 0 && fstat(self.draft.fd, &made) != 0)
         self.draft.result = -errno;
