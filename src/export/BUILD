@@ -5,11 +5,13 @@ package(default_visibility = ["//src:above_export"])
 c_library(
     name = "writing",
     srcs = [
+        "json_profile.c",
         "json_writer.c",
         "now_words.c",
         "words.c",
     ],
     hdrs = [
+        "json_profile.h",
         "json_writer.h",
         "now_words.h",
         "words.h",
@@ -43,6 +45,7 @@ c_library(
             "trace*.c",
         ],
         exclude = [
+            "json_profile.*",
             "json_writer.*",
             "text_page.h",
         ],

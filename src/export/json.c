@@ -271,10 +271,7 @@ static void write_heading(struct json *json, const struct profile *profile)
                           profile->cost.scopes_ns);
     pmcsdk_json_text(json, "filter", profile->filter);
     pmcsdk_json_flag(json, "threads_unfiltered", pmcsdk_threads_are_unfiltered(profile));
-    pmcsdk_json_begin(json, "warnings", "[");
-    for (uint32_t i = 0; i < profile->warning_count; i++)
-        pmcsdk_json_text(json, NULL, profile->warnings[i]);
-    pmcsdk_json_end(json, "]");
+    pmcsdk_json_warnings(json, profile);
     pmcsdk_json_begin(json, "events", "[");
     for (uint32_t i = 0; i < profile->event_count; i++)
         write_event(json, profile, &profile->events[i]);

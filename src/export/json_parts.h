@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/analysis/site_summary.h"
-#include "src/export/json_writer.h"
+#include "src/export/json_profile.h"
 
 /* An array of the names of a scope and its ancestors; none for NO_INDEX. */
 void pmcsdk_json_scope_path(struct json *json, const char *key, const struct profile *profile,

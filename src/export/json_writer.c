@@ -1,6 +1,5 @@
 #include "src/export/json_writer.h"
 
-#include "src/analysis/lacks.h"
 #include "src/base/utf8.h"
 
 /* A byte that is not UTF-8 is written as the text \xNN. */
@@ -42,7 +41,7 @@ static void add_digits(struct buffer *out, uint64_t value, unsigned least)
     pmcsdk_buffer_add(out, digits + sizeof digits - count, count);
 }
 
-void pmcsdk_json_member(struct json *json, const char *key)
+static void begin_member(struct json *json, const char *key)
 {
     const bool is_lined = json->depth != 0 && json->depth <= json->lined_depth;
 
@@ -59,7 +58,7 @@ void pmcsdk_json_member(struct json *json, const char *key)
 
 void pmcsdk_json_raw(struct json *json, const char *key, const char *value)
 {
-    pmcsdk_json_member(json, key);
+    begin_member(json, key);
     pmcsdk_buffer_text(json->out, value);
 }
 
@@ -80,7 +79,7 @@ void pmcsdk_json_end(struct json *json, const char *bracket)
 
 void pmcsdk_json_number(struct json *json, const char *key, uint64_t value)
 {
-    pmcsdk_json_member(json, key);
+    begin_member(json, key);
     add_digits(json->out, value, 1);
 }
 
@@ -129,76 +128,9 @@ void pmcsdk_json_real(struct json *json, const char *key, double value)
 
 void pmcsdk_json_text(struct json *json, const char *key, const char *value)
 {
-    pmcsdk_json_member(json, key);
+    begin_member(json, key);
     if (value != NULL)
         add_string(json->out, value);
     else
         pmcsdk_buffer_text(json->out, "null");
-}
-
-void pmcsdk_json_labels(struct json *json, const char *key, struct label_set labels)
-{
-    pmcsdk_json_begin(json, key, "{");
-    for (uint32_t i = 0; i < labels.count; i++)
-        pmcsdk_json_text(json, labels.labels[i].key, labels.labels[i].value);
-    pmcsdk_json_end(json, "}");
-}
-
-void pmcsdk_json_open_calls(struct json *json, const char *key,
-                            const struct profile_activity *activity)
-{
-    pmcsdk_json_begin(json, key, "[");
-    for (const struct open_call *call = activity->calls;
-         call < activity->calls + activity->call_count; call++) {
-        pmcsdk_json_begin(json, NULL, "{");
-        pmcsdk_json_text(json, "name", call->name);
-        pmcsdk_json_number_if(json, "open_ns", call->open_ns != OPEN_TIME_UNKNOWN, call->open_ns);
-        pmcsdk_json_end(json, "}");
-    }
-    pmcsdk_json_end(json, "]");
-}
-
-void pmcsdk_json_call_facts(struct json *json, const struct slow_call *call)
-{
-    pmcsdk_json_number(json, "total_ns", call->total_ns);
-    pmcsdk_json_number(json, "cpu_ns", call->cpu_ns);
-    pmcsdk_json_text(json, "program", call->program);
-    pmcsdk_json_text(json, "process", call->process);
-    pmcsdk_json_number(json, "pid", call->pid);
-    pmcsdk_json_text(json, "thread", call->thread);
-    pmcsdk_json_number(json, "tid", call->tid);
-    pmcsdk_json_flag(json, "suspended", call->was_suspended);
-    pmcsdk_json_flag(json, "lacks_scopes", call->lacks_parts);
-    pmcsdk_json_flag(json, "lacks_stacks", call->lacks_samples);
-}
-
-void pmcsdk_json_lacks(struct json *json, const struct profile *profile, struct arena *scratch)
-{
-    struct lack lacks[MAX_LACKS];
-    const size_t count = pmcsdk_find_lacks(profile, scratch, lacks);
-
-    pmcsdk_json_begin(json, "missing", "[");
-    for (const struct lack *lack = lacks; lack < lacks + count; lack++) {
-        pmcsdk_json_begin(json, NULL, "{");
-        pmcsdk_json_text(json, "module", profile->modules[lack->module].file.path);
-        pmcsdk_json_text(json, "lacks", lack->is_of_names ? "names" : "lines");
-        pmcsdk_json_number(json, "sampled", lack->weight);
-        pmcsdk_json_text(json, "cause", lack->cause);
-        pmcsdk_json_text(json, "remedy", lack->remedy);
-        pmcsdk_json_end(json, "}");
-    }
-    pmcsdk_json_end(json, "]");
-}
-
-void pmcsdk_json_processes(struct json *json, const struct profile *profile)
-{
-    pmcsdk_json_begin(json, "by_process", "[");
-    for (uint32_t i = 0; i < profile->process_name_count; i++) {
-        pmcsdk_json_begin(json, NULL, "{");
-        pmcsdk_json_text(json, "name", profile->processes[i].name);
-        pmcsdk_json_number(json, "threads", profile->processes[i].threads);
-        pmcsdk_json_number(json, "cpu_ns", profile->processes[i].cpu_ns);
-        pmcsdk_json_end(json, "}");
-    }
-    pmcsdk_json_end(json, "]");
 }

@@ -11,6 +11,7 @@
 #include "src/analysis/summary.h"
 #include "src/base/sort.h"
 #include "src/export/formats.h"
+#include "src/export/json_profile.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -462,10 +463,7 @@ void pmcsdk_trace_end(struct trace *trace)
     pmcsdk_json_number(json, "start_unix_ns", profile->start_unix_ns);
     pmcsdk_json_number(json, "samples", trace->samples);
     pmcsdk_json_number(json, "samples_without_times", excess(samples, trace->samples));
-    pmcsdk_json_begin(json, "warnings", "[");
-    for (uint32_t i = 0; i < profile->warning_count; i++)
-        pmcsdk_json_text(json, NULL, profile->warnings[i]);
-    pmcsdk_json_end(json, "]");
+    pmcsdk_json_warnings(json, profile);
     pmcsdk_json_end(json, "}");
     pmcsdk_json_end(json, "}\n");
     json->out->failed |= trace->path.failed;

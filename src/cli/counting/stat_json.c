@@ -27,7 +27,7 @@ static void add_event(struct json *json, const struct run *run, unsigned index)
     pmcsdk_json_text(json, "unit", event->unit);
     pmcsdk_json_real(json, "share",
                      is_known(&run->totals, index) ? pmcsdk_share_of(run->totals.of[index]) : 0);
-    pmcsdk_json_raw(json, "available", event->refusal == 0 ? "true" : "false");
+    pmcsdk_json_flag(json, "available", event->refusal == 0);
     pmcsdk_json_text(json, "encoding", encoding);
     pmcsdk_json_text(json, "note", event->note);
     pmcsdk_json_end(json, "}");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/base/arena.h"
-#include "src/export/json_writer.h"
+#include "src/export/json_profile.h"
 
 /* The steps of the time axis. */
 enum { TIME_COLUMNS = 120 };

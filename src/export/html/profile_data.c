@@ -281,10 +281,7 @@ static void write_origin(struct json *json, const struct profile *profile)
     pmcsdk_json_text(json, "filter", profile->filter);
     pmcsdk_json_flag(json, "scopes_uncounted", profile->scopes_uncounted);
     pmcsdk_json_flag(json, "threads_unfiltered", pmcsdk_threads_are_unfiltered(profile));
-    pmcsdk_json_begin(json, "warnings", "[");
-    for (uint32_t i = 0; i < profile->warning_count; i++)
-        pmcsdk_json_text(json, NULL, profile->warnings[i]);
-    pmcsdk_json_end(json, "]");
+    pmcsdk_json_warnings(json, profile);
 }
 
 void pmcsdk_html_profile_data(struct json *json, const struct profile *profile,
