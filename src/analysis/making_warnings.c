@@ -1,5 +1,6 @@
 /* The warnings of a profile: those of its epoch, and those that its numbers call for. */
 #include "src/analysis/making_parts.h"
+#include "src/analysis/site_summary.h"
 #include "src/base/sort.h"
 
 #include <stdarg.h>
@@ -23,12 +24,9 @@ static void warn_of_losses(struct table *warnings, const struct profile *profile
     unsigned long long folded = 0;
 
     for (const struct profile_stack *stack = profile->stacks;
-         stack < profile->stacks + profile->stack_count; stack++) {
-        const struct profile_location *leaf = &profile->locations[stack->locations[0]];
-
-        if (leaf->module == NO_INDEX && leaf->address == FRAME_OTHER)
+         stack < profile->stacks + profile->stack_count; stack++)
+        if (ends_in_pseudo_frame(profile, stack, FRAME_OTHER))
             folded += stack->totals.samples;
-    }
     if (folded != 0)
         warn(warnings, "%llu samples have lost their frames, and show as [other]", folded);
     if (sums->lost_calls != 0)

@@ -30,6 +30,11 @@ struct profile_frame {
     const char *file; /* or NULL */
 };
 
+static inline bool has_line(const struct profile_frame *frame)
+{
+    return frame->file != NULL && frame->line != 0;
+}
+
 struct profile_location {
     uint64_t address; /* in the module's file, inside an instruction */
     uint32_t module;  /* or NO_INDEX */

@@ -89,7 +89,7 @@ static void rank_lines(const struct profile *profile, uint32_t event, struct are
     for (uint32_t s = 0; s < profile->stack_count; s++) {
         const struct profile_frame *leaf = leaf_of(profile, &profile->stacks[s]);
 
-        if (profile->stacks[s].event != event || leaf->file == NULL || leaf->line == 0)
+        if (profile->stacks[s].event != event || !has_line(leaf))
             continue;
         const struct table_entry *file =
             pmcsdk_table_intern(&files, leaf->file, strlen(leaf->file));

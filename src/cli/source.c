@@ -182,7 +182,7 @@ void add_listings_of(struct profile *profile, uint32_t function, struct paths fo
 
         for (const struct profile_frame *frame = location->frames;
              frame < location->frames + location->frame_count; frame++)
-            if (frame->function == function && frame->file != NULL && frame->line != 0)
+            if (frame->function == function && has_line(frame))
                 include_frame(profile, first, frame);
     }
     for (uint32_t i = first; i < profile->listing_count; i++)

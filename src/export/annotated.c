@@ -134,7 +134,7 @@ void pmcsdk_render_annotated(const struct profile *profile, uint32_t event, stru
 {
     const struct profile_event *type = &profile->events[event];
 
-    pmcsdk_add_padding(out, pmcsdk_add_fitted(out, type->name, 40), 8);
+    pmcsdk_add_cell(out, type->name, 40, 8);
     pmcsdk_buffer_printf(
         out, " shares are of all %s, in %s samples; TOTAL has what a line calls too\n",
         AMOUNT(type->unit, type->counts.sampled), COUNT(samples_in(&type->counts)));

@@ -11,7 +11,7 @@ struct writer {
 static void write_line(struct writer *writer, const struct profile_frame *frame)
 {
     writer->text.size = 0;
-    if (frame->file != NULL && frame->line != 0)
+    if (has_line(frame))
         pmcsdk_buffer_printf(&writer->text, "%s:%u", frame->file, frame->line);
     pmcsdk_json_text(writer->json, NULL,
                      writer->text.size != 0 ? pmcsdk_buffer_string(&writer->text) : NULL);

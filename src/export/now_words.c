@@ -10,11 +10,6 @@ static void add_line(struct buffer *out, const struct profile_frame *frame)
     pmcsdk_buffer_printf(out, "at %s:%u", base_name(frame->file), frame->line);
 }
 
-static bool has_line(const struct profile_frame *frame)
-{
-    return frame->file != NULL && frame->line != 0;
-}
-
 /* "in flush at audit.c:9" */
 static void add_place(struct buffer *out, const struct profile *profile,
                       const struct profile_frame *frame)

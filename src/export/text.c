@@ -17,9 +17,7 @@ static void write_coverage(const struct page *page, const struct profile_event *
     const struct sample_counts *counts = &event->counts;
 
     if (is_cpu_time(event) || is_elapsed_time(event)) {
-        const size_t used = pmcsdk_add_fitted(page->out, event->name, 8);
-
-        pmcsdk_buffer_printf(page->out, "%*s", 9 - (int)used, "");
+        pmcsdk_add_cell(page->out, event->name, 8, 9);
     } else {
         pmcsdk_buffer_text(page->out, "event    ");
         pmcsdk_add_fitted(page->out, event->name, 40);
@@ -67,7 +65,7 @@ static void write_lock_health(const struct page *page, const struct profile_even
 {
     const uint64_t samples = samples_in(&event->counts);
 
-    pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, event->name, 8), 9);
+    pmcsdk_add_cell(page->out, event->name, 8, 9);
     if (samples == 0)
         pmcsdk_buffer_text(page->out, "no thread was seen waiting for a lock\n");
     else

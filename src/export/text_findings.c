@@ -24,7 +24,7 @@ static void add_name(struct findings *findings, uint32_t function)
 static void add_line(struct findings *findings, const char *before,
                      const struct profile_frame *frame)
 {
-    if (frame->file != NULL && frame->line != 0)
+    if (has_line(frame))
         pmcsdk_buffer_printf(&findings->words, "%s%s:%u", before, base_name(frame->file),
                              frame->line);
 }
@@ -115,7 +115,7 @@ static void add_holder(struct findings *findings, uint32_t scope, const struct s
     for (const struct slow_call *call = profile->slow_calls;
          call < profile->slow_calls + profile->slow_call_count; call++) {
         if (call->scope != scope || pmcsdk_waits_of_call(profile, call, waits) == 0 ||
-            waits->holder->holder == 0 || waits->holder->waiter == NULL)
+            waits->holder->holder == 0)
             continue;
         const struct profile_frame *waiter = pmcsdk_site_of(profile, waits->holder->waiter).frame;
         const struct profile_frame *holder = pmcsdk_site_of(profile, waits->holder).frame;

@@ -42,9 +42,8 @@ static void write_row(const struct label_table *table, const char *key, const ch
     const struct page *page = table->page;
     const uint32_t last = table->events[table->event_count - 1];
 
-    pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, key, KEY_COLUMNS), KEY_COLUMNS + 2);
-    pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, value, VALUE_COLUMNS),
-                       VALUE_COLUMNS);
+    pmcsdk_add_cell(page->out, key, KEY_COLUMNS, KEY_COLUMNS + 2);
+    pmcsdk_add_cell(page->out, value, VALUE_COLUMNS, VALUE_COLUMNS);
     for (size_t i = 0; i < table->event_count; i++) {
         const uint32_t event = table->events[i];
 

@@ -81,11 +81,7 @@ static void write_frame(const struct page *page, const struct profile_frame *fra
 
     if (module != NO_INDEX)
         pmcsdk_add_padding(page->out, used, FUNCTION_COLUMNS + 2);
-    if (frame->file != NULL && frame->line != 0 && pmcsdk_is_own_code(page->profile, frame))
-        pmcsdk_add_place(page, frame, PLACE_COLUMNS);
-    else if (module != NO_INDEX)
-        pmcsdk_add_fitted(page->out, base_name(page->profile->modules[module].file.path),
-                          PLACE_COLUMNS);
+    pmcsdk_add_place_or_module(page, frame, PLACE_COLUMNS);
     pmcsdk_buffer_text(page->out, "\n");
 }
 

@@ -46,6 +46,11 @@ void pmcsdk_add_time(const struct page *page, bool measured, uint64_t ns);
 /* "folder/file.c:12" in at most `columns`. Returns how many it took. */
 size_t pmcsdk_add_place(const struct page *page, const struct profile_frame *frame, size_t columns);
 
+/* The same for the program's own code. Other code gets its module's name, because a line of libc
+ * would pass for the program's; a pseudo-frame gets nothing. */
+size_t pmcsdk_add_place_or_module(const struct page *page, const struct profile_frame *frame,
+                                  size_t columns);
+
 /* "function < its caller < ...", as far as it fits. */
 void pmcsdk_add_path(const struct page *page, const struct hot_path *path, size_t columns);
 

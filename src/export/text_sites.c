@@ -6,24 +6,31 @@
 
 enum { WALL_ROWS = 6, SCOPED_WALL_ROWS = 4, THREAD_COLUMNS = 15 };
 
+size_t pmcsdk_add_place_or_module(const struct page *page, const struct profile_frame *frame,
+                                  size_t columns)
+{
+    const struct profile *profile = page->profile;
+    const uint32_t module = profile->functions[frame->function].module;
+
+    if (has_line(frame) && pmcsdk_is_own_code(profile, frame))
+        return pmcsdk_add_place(page, frame, columns);
+    return module != NO_INDEX
+               ? pmcsdk_add_fitted(page->out, base_name(profile->modules[module].file.path),
+                                   columns)
+               : 0;
+}
+
 void pmcsdk_add_site(const struct page *page, const struct site *site, size_t columns)
 {
     enum { PLACE_COLUMNS = 24 };
     const struct profile_frame *frame = site->frame;
-    const uint32_t module = page->profile->functions[frame->function].module;
     struct frame_walk callers = site->callers;
     const bool is_runnable = ends_in_pseudo_frame(page->profile, callers.stack, FRAME_RUNNABLE);
     struct hot_path path = {.depth = 0};
-    size_t used = 0;
+    const size_t used = is_runnable
+                            ? pmcsdk_add_fitted(page->out, "waiting for a CPU", PLACE_COLUMNS)
+                            : pmcsdk_add_place_or_module(page, frame, PLACE_COLUMNS);
 
-    /* A line of libc would pass for the program's. */
-    if (frame->file != NULL && frame->line != 0 && pmcsdk_is_own_code(page->profile, frame))
-        used = pmcsdk_add_place(page, frame, PLACE_COLUMNS);
-    else if (module != NO_INDEX)
-        used = pmcsdk_add_fitted(page->out, base_name(page->profile->modules[module].file.path),
-                                 PLACE_COLUMNS);
-    else if (is_runnable)
-        used = pmcsdk_add_fitted(page->out, "waiting for a CPU", PLACE_COLUMNS);
     pmcsdk_add_padding(page->out, used, PLACE_COLUMNS + 2);
     if (site->callee != NULL)
         path.functions[path.depth++] = site->callee->function;
@@ -39,8 +46,7 @@ static void add_thread_and_site(const struct page *page, const struct hot_site *
     const char *thread = hot->thread != NULL ? hot->thread : "(several)";
 
     pmcsdk_buffer_text(page->out, "  ");
-    pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, thread, THREAD_COLUMNS),
-                       THREAD_COLUMNS + 2);
+    pmcsdk_add_cell(page->out, thread, THREAD_COLUMNS, THREAD_COLUMNS + 2);
     pmcsdk_add_site(page, &hot->site, columns - 4 - THREAD_COLUMNS);
 }
 

@@ -253,7 +253,7 @@ static void write_processes(const struct page *page)
     for (uint32_t i = 0; i < min_u64(profile->process_name_count, PROCESS_ROWS); i++) {
         const struct profile_process *process = &profile->processes[i];
 
-        pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, process->name, 20), 20);
+        pmcsdk_add_cell(page->out, process->name, 20, 20);
         pmcsdk_buffer_printf(page->out, "%9s %9s %7s\n", COUNT(process->threads),
                              DURATION(process->cpu_ns), PERCENT(process->cpu_ns, profile->cpu_ns));
     }
@@ -277,7 +277,7 @@ static void write_thread(const struct page *page, const struct profile_thread *t
     const bool was_timed = pmcsdk_thread_was_timed(page->profile, thread);
     const bool has_processes = page->profile->process_name_count > 1;
 
-    pmcsdk_add_padding(page->out, pmcsdk_add_fitted(page->out, thread->name, 16), 16);
+    pmcsdk_add_cell(page->out, thread->name, 16, 16);
     if (thread->tid != 0)
         pmcsdk_buffer_printf(page->out, "%13u", thread->tid);
     else

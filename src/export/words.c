@@ -77,6 +77,11 @@ void pmcsdk_add_padding(struct buffer *out, size_t used, size_t columns)
     pmcsdk_buffer_printf(out, "%*s", (int)excess(columns, used), "");
 }
 
+void pmcsdk_add_cell(struct buffer *out, const char *text, size_t columns, size_t width)
+{
+    pmcsdk_add_padding(out, pmcsdk_add_fitted(out, text, columns), width);
+}
+
 void pmcsdk_add_wrapped(struct buffer *out, const char *label, const char *text, size_t columns)
 {
     const size_t indent = strlen(label);

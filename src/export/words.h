@@ -25,6 +25,9 @@ size_t pmcsdk_add_function(struct buffer *out, const char *name, size_t columns)
 /* Appends the spaces that take a cell of `used` columns to `columns`. */
 void pmcsdk_add_padding(struct buffer *out, size_t used, size_t columns);
 
+/* Appends `text`, fitted to `columns`, in a cell that is at least `width` wide. */
+void pmcsdk_add_cell(struct buffer *out, const char *text, size_t columns, size_t width);
+
 /* Appends lines of at most `columns`: `label`, and beside it `text`, made safe for a terminal. */
 void pmcsdk_add_wrapped(struct buffer *out, const char *label, const char *text, size_t columns);
 

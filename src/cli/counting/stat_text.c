@@ -28,12 +28,6 @@ static double seconds(uint64_t ns)
     return (double)ns / (double)NS_PER_S;
 }
 
-static void add_padded(struct buffer *out, const char *text, size_t columns)
-{
-    const size_t taken = pmcsdk_add_fitted(out, text, columns);
-    pmcsdk_buffer_printf(out, "%*s", (int)(columns - taken), "");
-}
-
 static void end_line(struct buffer *out)
 {
     while (out->size != 0 && out->data[out->size - 1] == ' ')
@@ -59,7 +53,7 @@ static void add_reading(struct buffer *out, const struct run *run, const struct 
     (void)is_first;
     pmcsdk_buffer_printf(out, "%11.6f  %7d %7d  ", seconds(reading->time_ns), reading->pid,
                          reading->tid);
-    add_padded(out, reading->thread, THREAD_NAME_BYTES - 1);
+    pmcsdk_add_cell(out, reading->thread, THREAD_NAME_BYTES - 1, THREAD_NAME_BYTES - 1);
     pmcsdk_buffer_printf(out, "  %-9s ", reading_verb(reading));
     for (unsigned i = 0; counts != NULL && i < run->list->count; i++) {
         const struct event *event = &run->list->events[i];
@@ -112,7 +106,7 @@ static void add_total(struct buffer *out, const struct run *run, unsigned index,
                              counted               ? with_commas(total).text
                              : event->refusal != 0 ? "<not available>"
                                                    : "<not counted>");
-    add_padded(out, event->name, columns);
+    pmcsdk_add_cell(out, event->name, columns, columns);
     if (counted)
         add_ratios(out, run, index, total);
     if (counted && pmcsdk_share_of(count) < 1)
