@@ -76,7 +76,7 @@ static uint32_t *match_functions(struct weighing *weighing, const struct profile
     return rows;
 }
 
-static uint32_t event_named(const struct profile *profile, const char *name)
+uint32_t pmcsdk_event_named(const struct profile *profile, const char *name)
 {
     for (uint32_t i = 0; i < profile->event_count && name != NULL; i++)
         if (strcmp(profile->events[i].name, name) == 0)
@@ -87,7 +87,7 @@ static uint32_t event_named(const struct profile *profile, const char *name)
 static struct weights weigh(struct weighing *weighing, const struct profile *profile,
                             const uint32_t *rows)
 {
-    const uint32_t event = event_named(profile, weighing->diff->event),
+    const uint32_t event = pmcsdk_event_named(profile, weighing->diff->event),
                    count = weighing->names.count;
     struct weights weights = {
         {ARENA_NEW(weighing->arena, uint64_t, count), ARENA_NEW(weighing->arena, uint64_t, count)},
@@ -346,7 +346,7 @@ bool pmcsdk_diff(struct diff *diff, struct arena *arena)
     *weighing = (struct weighing){.diff = diff, .arena = arena, .names = table_in(arena, 0)};
     for (int side = OLD; side <= NEW; side++) {
         diff->profiles[side] = diff->sides[side].profile;
-        diff->events[side] = event_named(diff->profiles[side], diff->event);
+        diff->events[side] = pmcsdk_event_named(diff->profiles[side], diff->event);
     }
     weigh_all(weighing);
     pmcsdk_match_scopes(diff, arena);

@@ -83,6 +83,9 @@ struct diff {
     uint32_t function_count, scope_count;
 };
 
+/* NO_INDEX if the profile has no such event, or `name` is NULL. */
+uint32_t pmcsdk_event_named(const struct profile *profile, const char *name);
+
 /* False if `arena` ran out. */
 bool pmcsdk_diff(struct diff *diff, struct arena *arena);
 

@@ -24,14 +24,6 @@ uint64_t pmcsdk_chance_error(uint64_t variance)
     return variance != 0 ? u64_of(2 * root * KIB) : 0;
 }
 
-uint32_t pmcsdk_event_measuring(const struct profile *profile, enum measure measure)
-{
-    for (uint32_t i = 0; i < profile->event_count; i++)
-        if (profile->events[i].measure == measure)
-            return i;
-    return NO_INDEX;
-}
-
 struct place_sum {
     struct heap_place place;
     uint64_t heaviest;                    /* of its stacks */

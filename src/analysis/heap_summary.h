@@ -25,9 +25,6 @@ struct heap_summary pmcsdk_summarize_heap(const struct profile *profile, uint32_
 /* Two standard errors, in bytes: chance alone stays within that 19 times out of 20. */
 uint64_t pmcsdk_chance_error(uint64_t variance);
 
-/* The first event that measures that, or NO_INDEX. */
-uint32_t pmcsdk_event_measuring(const struct profile *profile, enum measure measure);
-
 struct resident_words {
     const char *key;   /* for programs */
     const char *words; /* for people */

@@ -243,7 +243,15 @@ uint32_t pmcsdk_find_event(const struct profile *profile,
     return NO_INDEX;
 }
 
-static bool is_own_to_its_stack(const struct profile_event *event)
+uint32_t pmcsdk_event_measuring(const struct profile *profile, enum measure measure)
+{
+    for (uint32_t i = 0; i < profile->event_count; i++)
+        if (profile->events[i].measure == measure)
+            return i;
+    return NO_INDEX;
+}
+
+static bool is_not_of_lock_waits(const struct profile_event *event)
 {
     return !is_of_lock_waits(event);
 }
@@ -252,7 +260,7 @@ uint32_t pmcsdk_time_event(const struct profile *profile)
 {
     const uint32_t wall = pmcsdk_find_event(profile, is_elapsed_time);
 
-    return wall != NO_INDEX ? wall : pmcsdk_find_event(profile, is_own_to_its_stack);
+    return wall != NO_INDEX ? wall : pmcsdk_find_event(profile, is_not_of_lock_waits);
 }
 
 /* A live thread may truly have been idle in a window, but none ends without running. */

@@ -66,8 +66,11 @@ bool pmcsdk_summarize(const struct profile *profile, uint32_t event, struct aren
 uint32_t pmcsdk_find_event(const struct profile *profile,
                            bool (*is_wanted)(const struct profile_event *event));
 
+/* The first event with that measure, or NO_INDEX. */
+uint32_t pmcsdk_event_measuring(const struct profile *profile, enum measure measure);
+
 /* The event that best says where the time went: elapsed time if that was sampled, and else the
- * first but that of locks. It may be NO_INDEX. */
+ * first that is not of waits for locks. NO_INDEX if there is none. */
 uint32_t pmcsdk_time_event(const struct profile *profile);
 
 /* Never more than the whole, whatever a log has claimed. */

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FLAG_SOURCE_DIR = FIRST_OWN_FLAG, GO_ON = -1, MOST_FUNCTIONS = 20, SUGGESTIONS = 3 };
+enum { FLAG_SOURCE_DIR = FIRST_OWN_FLAG, MOST_FUNCTIONS = 20, SUGGESTIONS = 3 };
 
 struct request {
     struct selection selection;

@@ -14,7 +14,7 @@
 #include <time.h>
 
 /* As with diff(1), 1 is an answer, and 2 is any trouble. */
-enum { EXIT_REGRESSION = 1, EXIT_TROUBLE = EXIT_USAGE, GO_ON = -1 };
+enum { EXIT_REGRESSION = 1, EXIT_TROUBLE = EXIT_USAGE };
 enum { FLAG_FAIL_ABOVE = FIRST_OWN_FLAG, FLAG_SAME_WORK, FLAG_VS, AN_ARGUMENT = 1 };
 
 struct request {
@@ -197,14 +197,6 @@ static bool read_side(struct request *request, int side, bool with_labels, struc
     return logs.count == 1 || merge_runs(&merged[logs.count], merged, logs.count);
 }
 
-static bool has_event(const struct profile *profile, const char *name)
-{
-    for (uint32_t i = 0; i < profile->event_count; i++)
-        if (strcmp(profile->events[i].name, name) == 0)
-            return true;
-    return false;
-}
-
 /* Of each event that both sides have. `unfiltered` may be NULL. */
 static bool compare(const struct request *request, const struct reading *reading,
                     const struct reading *unfiltered, struct arena *arena,
@@ -216,7 +208,7 @@ static bool compare(const struct request *request, const struct reading *reading
     uint32_t count = 0;
 
     for (uint32_t i = 0; i < after->event_count && diffs != NULL; i++)
-        if (has_event(before, after->events[i].name))
+        if (pmcsdk_event_named(before, after->events[i].name) != NO_INDEX)
             diffs[count++].event = after->events[i].name;
     if (count == 0 && (before->scope_count == 0 || after->scope_count == 0)) {
         complain("'%s' and '%s' have no sampled event in common, and no scopes",

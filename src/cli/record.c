@@ -18,7 +18,7 @@
 #define CORE_LIBRARY "libpmcsdk"
 #define HEAP_LIBRARY "libpmcsdk_heap"
 
-enum { FIRST_LONG_FLAG = 256, RUN_COMMAND = -1 };
+enum { FIRST_LONG_FLAG = 256 };
 
 struct flags {
     char names[SETTING_COUNT][32];
@@ -70,17 +70,17 @@ static void print_help(const struct flags *flags)
          "  pmcsdk record --listen 6060 --interval 60s --keep 100 -o 'cpu.%t.pb.gz' -- ./server");
 }
 
-/* Flags beat the environment by replacing it. Returns an exit status, or RUN_COMMAND. */
+/* Flags beat the environment by replacing it. Returns an exit status, or GO_ON. */
 static int apply_flags(int count, char **arguments, struct settings *settings)
 {
     struct flags flags = {0};
     struct buffer outputs = {0};
     struct error error;
-    int status = RUN_COMMAND;
+    int status = GO_ON;
 
     describe_flags(&flags);
-    for (int flag; status == RUN_COMMAND && (flag = next_flag(count, arguments, flags.short_forms,
-                                                              flags.long_forms)) != -1;) {
+    for (int flag; status == GO_ON && (flag = next_flag(count, arguments, flags.short_forms,
+                                                        flags.long_forms)) != -1;) {
         const struct setting *setting = NULL;
         const char *value = optarg != NULL ? optarg : "on";
         char origin[40] = {'-', (char)flag};
@@ -298,7 +298,7 @@ int record_command(int count, char **arguments)
 
     pmcsdk_outputs_start_here(&settings.outputs);
     const int status = apply_flags(count, arguments, &settings);
-    if (status != RUN_COMMAND)
+    if (status != GO_ON)
         return status;
     if (optind == count) {
         complain("record needs a command to run, as in 'pmcsdk record -- ./server'");

@@ -69,12 +69,6 @@ static void copy_into(struct draft *draft, const char *path)
         close(fd);
 }
 
-static bool are_one_file(const char *a, const char *b)
-{
-    struct stat x, y;
-    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
-}
-
 /* Logs that follow one another are a log too, and keep the times of their samples. */
 static bool join_logs(struct paths logs, const char *path)
 {

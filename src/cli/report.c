@@ -7,10 +7,9 @@
 #include "src/settings/outputs.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <time.h>
 
-enum { FLAG_RAW = FIRST_OWN_FLAG, FLAG_SOURCE, FLAG_SOURCE_DIR, GO_ON = -1 };
+enum { FLAG_RAW = FIRST_OWN_FLAG, FLAG_SOURCE, FLAG_SOURCE_DIR };
 
 struct request {
     struct selection selection;
@@ -43,11 +42,8 @@ static void print_help(void)
 /* An output in a log's place would lose the times of its samples, or all of it. */
 static bool spares_the_logs(const struct request *request, const char *path)
 {
-    struct stat output, log;
-
-    for (size_t i = 0; i < request->logs.count && stat(path, &output) == 0; i++) {
-        if (stat(request->logs.paths[i], &log) == 0 && log.st_dev == output.st_dev &&
-            log.st_ino == output.st_ino) {
+    for (size_t i = 0; i < request->logs.count; i++) {
+        if (are_one_file(path, request->logs.paths[i])) {
             complain("'%s' is one of the logs; choose another output", request->logs.paths[i]);
             return false;
         }

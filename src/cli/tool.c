@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void complain(const char *format, ...)
@@ -49,4 +50,10 @@ FILE *open_temporary(void)
     if (file == NULL)
         complain("cannot make a temporary file in '%s': %s; set TMPDIR", folder, strerror(errno));
     return file;
+}
+
+bool are_one_file(const char *a, const char *b)
+{
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }

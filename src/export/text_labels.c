@@ -1,5 +1,4 @@
 /* Time by label, in the text report. */
-#include "src/analysis/heap_summary.h"
 #include "src/analysis/label_summary.h"
 #include "src/base/sums.h"
 #include "src/export/text_page.h"

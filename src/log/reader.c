@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { CHECKSUM_BYTES = 4, BLOCK_BYTES = 256 * 1024 };
+enum { BLOCK_BYTES = 256 * 1024 };
 
 /* ---- The fields of one record ---- */
 
@@ -191,14 +191,14 @@ static enum log_step read_record(struct log_reader *reader, struct log_record *r
     if (head.failed || body_bytes > LOG_MAX_RECORD_BYTES)
         return judge_flaw(reader, sizeof(uint32_t));
     const size_t checked = head_bytes + (size_t)body_bytes;
-    if (!has_bytes(reader, checked + CHECKSUM_BYTES))
-        return judge_flaw(reader, checked + CHECKSUM_BYTES);
+    if (!has_bytes(reader, checked + LOG_CHECKSUM_BYTES))
+        return judge_flaw(reader, checked + LOG_CHECKSUM_BYTES);
     const uint8_t *sum = reader->at + checked;
     const struct zlib_calls *zlib = pmcsdk_zlib();
     if (zlib == NULL ||
         zlib->crc32_z(0, reader->at, checked) !=
             (sum[0] | (uint32_t)sum[1] << 8 | (uint32_t)sum[2] << 16 | (uint32_t)sum[3] << 24))
-        return judge_flaw(reader, checked + CHECKSUM_BYTES);
+        return judge_flaw(reader, checked + LOG_CHECKSUM_BYTES);
 
     const size_t room = checked * LOG_MAX_COLUMNS * sizeof(uint64_t);
     if (room > reader->values.size) {
@@ -208,7 +208,7 @@ static enum log_step read_record(struct log_reader *reader, struct log_record *r
     }
     reader->is_lost = !decode((struct cursor){reader->at + head_bytes, sum, false},
                               (uint64_t *)(void *)reader->values.data, record);
-    advance(reader, checked + CHECKSUM_BYTES);
+    advance(reader, checked + LOG_CHECKSUM_BYTES);
     return reader->is_lost ? STEP_DAMAGED : STEP_RECORD;
 }
 

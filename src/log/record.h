@@ -16,6 +16,7 @@ enum {
     LOG_HEADER_BYTES = LOG_MAGIC_BYTES + 4,
     LOG_MAJOR = 1,
     LOG_MINOR = 5,
+    LOG_CHECKSUM_BYTES = 4,
     LOG_MAX_RECORD_BYTES = 1 << 24,
     LOG_MAX_COLUMNS = 6,
 };

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MAX_NUMBER_BYTES = 10, CHECKSUM_BYTES = 4, MAX_TEXT_BYTES = 1 << 16 };
+enum { MAX_NUMBER_BYTES = 10, MAX_TEXT_BYTES = 1 << 16 };
 
 void pmcsdk_log_write_header(struct buffer *out)
 {
@@ -82,7 +82,7 @@ static uint8_t *put_body(uint8_t *at, const struct log_record *record)
 
 void pmcsdk_log_write(struct buffer *out, const struct log_record *record)
 {
-    size_t room = 3 * MAX_NUMBER_BYTES + CHECKSUM_BYTES;
+    size_t room = 3 * MAX_NUMBER_BYTES + LOG_CHECKSUM_BYTES;
 
     for (const struct log_field *field = pmcsdk_log_layouts[record->type].fields;
          field->name != NULL; field++)
@@ -98,7 +98,7 @@ void pmcsdk_log_write(struct buffer *out, const struct log_record *record)
     uint8_t *end = (uint8_t *)memmove(put_number(start, bytes), body, bytes) + bytes;
     const uint32_t checksum = (uint32_t)zlib->crc32_z(0, start, (size_t)(end - start));
 
-    for (unsigned i = 0; i < CHECKSUM_BYTES; i++)
+    for (unsigned i = 0; i < LOG_CHECKSUM_BYTES; i++)
         *end++ = (uint8_t)(checksum >> 8 * i);
     out->size -= room - (size_t)(end - start);
     out->failed |= bytes > LOG_MAX_RECORD_BYTES;

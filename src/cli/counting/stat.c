@@ -13,7 +13,7 @@
     "task-clock?,context-switches,cpu-migrations?,page-faults?,cycles?,instructions?,branches?,"   \
     "branch-misses?"
 
-enum { MAX_OUTPUTS = 8, GO_ON = -1 };
+enum { MAX_OUTPUTS = 8 };
 enum { FLAG_JSON = 256, FLAG_EXITS, FLAG_SWITCHES };
 
 struct stat_job {
