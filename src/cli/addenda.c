@@ -1,6 +1,5 @@
 #include "src/cli/addenda.h"
 
-#include "src/analysis/summary.h"
 #include "src/cli/merged.h"
 #include "src/cli/tool.h"
 #include "src/kern_iface/files.h"
@@ -10,7 +9,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 /* `names` may be NULL. */

@@ -12,7 +12,6 @@
 #include "src/symbols/naming.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -2,8 +2,6 @@
  * `mutex` the holders. */
 #include "src/export/text_page.h"
 
-#include <string.h>
-
 enum { WALL_ROWS = 6, SCOPED_WALL_ROWS = 4, THREAD_COLUMNS = 15 };
 
 size_t pmcsdk_add_place_or_module(const struct page *page, const struct profile_frame *frame,

@@ -1,7 +1,5 @@
 #include "src/sinks/log_records.h"
 
-#include "src/model/timeline.h"
-
 #include <string.h>
 
 /* A location that is carried into the next log takes about so much of its memory. */

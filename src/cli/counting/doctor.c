@@ -9,7 +9,6 @@
 #include "src/kern_iface/proc.h"
 #include "src/kern_iface/seccomp.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <stdarg.h>

@@ -3,8 +3,6 @@
 #include "src/cli/tool.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
 
