@@ -5,16 +5,16 @@ package(default_visibility = ["//src:above_analysis"])
 c_library(
     name = "analysis",
     srcs = [
-        "lacks.c",
         "making_parts.h",
+        "missing_symbols.c",
         "ratios.c",
     ] + glob([
         "making*.c",
         "*summary.c",
     ]),
     hdrs = [
-        "lacks.h",
         "making.h",
+        "missing_symbols.h",
         "profile.h",
     ] + glob(["*summary.h"]),
     cold = True,

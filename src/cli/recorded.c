@@ -1,7 +1,7 @@
 #include "src/cli/recorded.h"
 
-#include "src/cli/addenda.h"
 #include "src/cli/merged.h"
+#include "src/cli/short_children.h"
 #include "src/cli/tool.h"
 #include "src/kern_iface/files.h"
 
@@ -195,9 +195,9 @@ enum recorded write_recorded(const struct spool *spool, const struct outputs *ou
                              pid_t command, bool has_windows)
 {
     struct arena arena = {0};
-    const bool has_addenda =
-        log_brief_lives(spool) &&
-        (pmcsdk_outputs_find(outputs, pmcsdk_render_log).length == 0 || log_childrens_names(spool));
+    const bool has_logged_children =
+        log_brief_lives(spool) && (pmcsdk_outputs_find(outputs, pmcsdk_render_log).length == 0 ||
+                                   log_names_for_children(spool));
     const struct paths found = spool_logs(spool, &arena);
     struct process_log *logs = ARENA_NEW(&arena, struct process_log, found.count);
     const char **paths = ARENA_NEW(&arena, const char *, found.count);
@@ -213,7 +213,7 @@ enum recorded write_recorded(const struct spool *spool, const struct outputs *ou
     const bool failed = arena.failed ||
                         (count != 0 && !write_all(outputs, command, logs, count, has_pid_paths,
                                                   has_windows, paths)) ||
-                        !has_addenda;
+                        !has_logged_children;
     pmcsdk_arena_clear(&arena);
     return failed ? RECORDED_NOT_WRITTEN : count != 0 ? RECORDED_WRITTEN : RECORDED_NOTHING;
 }

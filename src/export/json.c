@@ -295,7 +295,7 @@ void pmcsdk_render_json(const struct profile *profile, struct arena *scratch, st
     write_heading(&json, profile);
     pmcsdk_json_now(&json, profile, scratch);
     pmcsdk_json_processes(&json, profile);
-    pmcsdk_json_lacks(&json, profile, scratch);
+    pmcsdk_json_missing_symbols(&json, profile, scratch);
     pmcsdk_json_begin(&json, "threads", "[");
     for (uint32_t i = 0; i < profile->thread_count; i++)
         write_thread(&report, &profile->threads[i]);

@@ -1,6 +1,6 @@
 #include "src/export/json_profile.h"
 
-#include "src/analysis/lacks.h"
+#include "src/analysis/missing_symbols.h"
 
 void pmcsdk_json_labels(struct json *json, const char *key, struct label_set labels)
 {
@@ -38,10 +38,11 @@ void pmcsdk_json_call_facts(struct json *json, const struct slow_call *call)
     pmcsdk_json_flag(json, "lacks_stacks", call->lacks_samples);
 }
 
-void pmcsdk_json_lacks(struct json *json, const struct profile *profile, struct arena *scratch)
+void pmcsdk_json_missing_symbols(struct json *json, const struct profile *profile,
+                                 struct arena *scratch)
 {
     struct lack lacks[MAX_LACKS];
-    const size_t count = pmcsdk_find_lacks(profile, scratch, lacks);
+    const size_t count = pmcsdk_find_missing_symbols(profile, scratch, lacks);
 
     pmcsdk_json_begin(json, "missing", "[");
     for (const struct lack *lack = lacks; lack < lacks + count; lack++) {

@@ -15,6 +15,7 @@ void pmcsdk_json_open_calls(struct json *json, const char *key,
 void pmcsdk_json_call_facts(struct json *json, const struct slow_call *call);
 
 /* Members of a whole report. */
-void pmcsdk_json_lacks(struct json *json, const struct profile *profile, struct arena *scratch);
+void pmcsdk_json_missing_symbols(struct json *json, const struct profile *profile,
+                                 struct arena *scratch);
 void pmcsdk_json_processes(struct json *json, const struct profile *profile);
 void pmcsdk_json_warnings(struct json *json, const struct profile *profile);

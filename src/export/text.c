@@ -208,7 +208,7 @@ static void write_first_health(const struct page *page)
         write_cost(page);
     }
     write_counters(page);
-    pmcsdk_write_lacks(page);
+    pmcsdk_write_missing_symbols(page);
     pmcsdk_write_warnings(page);
 }
 

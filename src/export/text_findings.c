@@ -1,6 +1,6 @@
 /* What was found, in sentences: the text report begins with these. */
 #include "src/analysis/heap_summary.h"
-#include "src/analysis/lacks.h"
+#include "src/analysis/missing_symbols.h"
 #include "src/analysis/slow_summary.h"
 #include "src/export/now_words.h"
 #include "src/export/text_page.h"
@@ -262,11 +262,11 @@ bool pmcsdk_write_findings(const struct page *page, const struct now_summary *no
     return page->out->size != before;
 }
 
-void pmcsdk_write_lacks(const struct page *page)
+void pmcsdk_write_missing_symbols(const struct page *page)
 {
     struct findings findings = {page, page->profile, {0}};
     struct lack lacks[MAX_LACKS];
-    const size_t count = pmcsdk_find_lacks(page->profile, page->scratch, lacks);
+    const size_t count = pmcsdk_find_missing_symbols(page->profile, page->scratch, lacks);
 
     for (const struct lack *lack = lacks; lack < lacks + count; lack++) {
         pmcsdk_buffer_printf(

@@ -86,7 +86,7 @@ void pmcsdk_write_heap_scopes(const struct page *page);
 bool pmcsdk_write_findings(const struct page *page, const struct now_summary *now);
 
 /* These write nothing if there are none. */
-void pmcsdk_write_lacks(const struct page *page);
+void pmcsdk_write_missing_symbols(const struct page *page);
 void pmcsdk_write_resident(const struct page *page);
 void pmcsdk_write_labels(const struct page *page);
 void pmcsdk_write_slow_calls(const struct page *page);

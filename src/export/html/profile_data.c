@@ -295,7 +295,7 @@ void pmcsdk_html_profile_data(struct json *json, const struct profile *profile,
     write_counters(&writer, scratch);
     write_resident(json, &profile->resident);
     write_modules(json, profile);
-    pmcsdk_json_lacks(json, profile, scratch);
+    pmcsdk_json_missing_symbols(json, profile, scratch);
     write_listings(json, profile);
     pmcsdk_html_now_data(json, profile, scratch);
     pmcsdk_json_begin(json, "scopes", "[");

@@ -14,5 +14,5 @@ struct lack {
 };
 
 /* The heaviest first, of those with a twentieth of the samples. Returns how many. */
-size_t pmcsdk_find_lacks(const struct profile *profile, struct arena *arena,
-                         struct lack lacks[MAX_LACKS]);
+size_t pmcsdk_find_missing_symbols(const struct profile *profile, struct arena *arena,
+                                   struct lack lacks[MAX_LACKS]);

@@ -1,4 +1,4 @@
-#include "src/analysis/lacks.h"
+#include "src/analysis/missing_symbols.h"
 
 #include "src/base/sort.h"
 
@@ -34,8 +34,8 @@ static int heaviest_first(const void *a, const void *b)
                                   : compare_u64(x->module, y->module);
 }
 
-size_t pmcsdk_find_lacks(const struct profile *profile, struct arena *arena,
-                         struct lack lacks[MAX_LACKS])
+size_t pmcsdk_find_missing_symbols(const struct profile *profile, struct arena *arena,
+                                   struct lack lacks[MAX_LACKS])
 {
     struct lack *all = ARENA_NEW(arena, struct lack, profile->module_count);
     uint64_t *nameless = ARENA_NEW(arena, uint64_t, profile->module_count), whole = 0;

@@ -8,4 +8,4 @@
 bool log_brief_lives(const struct spool *spool);
 
 /* Of the names of the children's code, so that their logs can be read without its files. */
-bool log_childrens_names(const struct spool *spool);
+bool log_names_for_children(const struct spool *spool);

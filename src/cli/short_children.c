@@ -1,4 +1,4 @@
-#include "src/cli/addenda.h"
+#include "src/cli/short_children.h"
 
 #include "src/cli/merged.h"
 #include "src/cli/tool.h"
@@ -109,12 +109,12 @@ static bool log_names_of(const struct spool *spool, const struct epoch *children
 }
 
 /* A link leads to a log among the outputs, which has its names. */
-bool log_childrens_names(const struct spool *spool)
+bool log_names_for_children(const struct spool *spool)
 {
     struct merged merged = {.is_recording = true};
     struct arena arena = {0};
     const struct paths logs = spool_logs(spool, &arena);
-    const char **childrens = ARENA_NEW(&arena, const char *, logs.count);
+    const char **child_logs = ARENA_NEW(&arena, const char *, logs.count);
     size_t count = 0;
 
     for (size_t i = 0; i < logs.count && !arena.failed; i++) {
@@ -122,9 +122,9 @@ bool log_childrens_names(const struct spool *spool)
 
         if (strtol(base_name(logs.paths[i]), NULL, 10) != 0 && lstat(logs.paths[i], &file) == 0 &&
             S_ISREG(file.st_mode))
-            childrens[count++] = logs.paths[i];
+            child_logs[count++] = logs.paths[i];
     }
-    const bool is_logged = count == 0 || !merge_logs(&merged, (struct paths){childrens, count}) ||
+    const bool is_logged = count == 0 || !merge_logs(&merged, (struct paths){child_logs, count}) ||
                            log_names_of(spool, merged.epoch);
 
     free_merged(&merged);
