@@ -14,11 +14,12 @@ enum { LEAST_BUSY_SAMPLES = 10 };
 
 enum extent { SELF, TOTAL };
 
-/* Of each function in one profile, by its row. */
+/* The weights of the functions in one profile. They are indexed by row: a function has the same row
+ * in every profile of the diff. */
 struct weights {
     uint64_t *of[2]; /* SELF and TOTAL */
     uint64_t whole;
-    double quantum;
+    double quantum; /* as `quanta` in struct diff */
 };
 
 struct weighing {
@@ -58,7 +59,7 @@ static void spell_function(const struct profile *profile, const struct profile *
                                  : base_name(profile->modules[function->module].file.path));
 }
 
-/* The row of each of its functions. */
+/* Returns the row of each of the profile's functions, which are matched by name. */
 static uint32_t *match_functions(struct weighing *weighing, const struct profile *profile, int side)
 {
     uint32_t *rows = ARENA_NEW(weighing->arena, uint32_t, profile->function_count);
@@ -261,7 +262,9 @@ static struct change judge_weights(const struct weighing *weighing, uint32_t row
     if (weighing->sides[OLD].whole == 0 || weighing->sides[NEW].whole == 0)
         return change;
     const double growth = log((after + quantum / 2) / (before + quantum / 2));
-    /* As if nothing had changed; and for a count near zero, as its difference would have it. */
+    /* The variance of `growth` if nothing had changed. The logarithm overstates the change of a
+     * count near zero, so the variance is scaled below until the test is that of the plain relative
+     * difference. */
     const double variance = 4 * quantum / fmax(before + after, quantum);
     const double relative = 2 * (after - before) / fmax(before + after, quantum);
     struct run_values runs;
@@ -322,7 +325,9 @@ static void find_moves(struct diff *diff)
     }
 }
 
-/* A function with a handful of samples could never be found to have changed, so it is no test. */
+/* How many standard errors a change must pass, for all the tests together to keep to FALSE_ALARMS.
+ * A function with a handful of samples could never be found to have changed, so it does not count
+ * as a test. */
 static double errors_for(const struct weighing *weighing)
 {
     const struct diff *diff = weighing->diff;

@@ -62,7 +62,7 @@ struct diff {
 
     const struct profile *profiles[2];
     uint32_t events[2]; /* in each profile; or NO_INDEX */
-    double scale;       /* the new runs together did so many times the old ones' work */
+    double scale;       /* the work of the new runs over that of the old */
     enum scale_basis basis;
     const char *scale_scope;   /* whose calls gave it, for SCALE_BY_CALLS */
     double works[2][MAX_RUNS]; /* of each run, in some unit */
@@ -73,7 +73,7 @@ struct diff {
     /* The page judges its frames with these. */
     double quanta[2];    /* what a sample adds to the variance of a weight, for each unit of that */
     double errors;       /* so many standard errors are beyond chance */
-    double run_variance; /* of the logarithm of a weight, between equal runs so many as these */
+    double run_variance; /* of a weight's logarithm between two such sets of equal runs */
     double machine_variance; /* the same, which the machine's speed adds to all weights alike */
     double least_growth;     /* of that logarithm, for it to count */
 
@@ -89,7 +89,7 @@ uint32_t pmcsdk_event_named(const struct profile *profile, const char *name);
 /* False if `arena` ran out. */
 bool pmcsdk_diff(struct diff *diff, struct arena *arena);
 
-/* ---- The gate ---- */
+/* ---- Regressions, for --fail-above ---- */
 
 struct regression {
     const char *kind; /* "function", "scope" or "whole" */

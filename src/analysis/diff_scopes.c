@@ -9,7 +9,8 @@
 
 enum { LEAST_CALLS = 5, LEAST_CALLS_TO_SCALE_BY = 30, LEAST_CALLS_FOR_P99 = 200 };
 
-/* Interrupts and our own samples lengthen a few calls by so much. Runs enough show how often. */
+/* Interrupts and our own samples lengthen a few calls by this much. With three runs or more, their
+ * spread shows that, and no allowance is made. */
 #define HICCUP_NS (500.0 * NS_PER_US)
 
 void pmcsdk_match_scopes(struct diff *diff, struct arena *arena)
@@ -56,7 +57,7 @@ static bool are_one_path(const struct profile *a, uint32_t x, const struct profi
     return x == y;
 }
 
-/* One without calls, if that run lacks it. */
+/* The scope in one run; a scope without calls, if that run lacks it. */
 static const struct profile_scope *
 in_run(const struct diff *diff, const struct scope_difference *row, int side, uint32_t index)
 {
@@ -128,7 +129,8 @@ static double p99_ns_of(const struct profile_scope *scope)
     return scope->bucket_count != 0 ? (double)pmcsdk_percentile_ns(scope, 99) : 0;
 }
 
-/* Of the logarithm of its mean. The factor stands in for Student's wider tails. */
+/* The variance of the logarithm of a call's mean time. The factor stands in for Student's wider
+ * tails. */
 static double variance_of_mean(const struct profile_scope *scope)
 {
     const double calls = calls_of(scope), mean = mean_ns_of(scope);
@@ -140,7 +142,7 @@ static double variance_of_mean(const struct profile_scope *scope)
     return calls > 1 ? squares / (calls * (calls - 1)) * pow(1 + 4 / (calls - 1), 2) : 0;
 }
 
-/* At most so much of all its calls' time. */
+/* The most time that the scope's calls can have spent waiting for a CPU. */
 static double queued_ns_of(const struct profile *profile, const struct profile_scope *scope)
 {
     return (double)min_u64(excess(scope->times.total_ns, scope->times.cpu_ns), profile->queued_ns);
@@ -176,7 +178,7 @@ static bool measure(const struct diff *diff, const struct scope_difference *row,
     return fewest >= least_calls;
 }
 
-/* What is left of the growth when the slower side is granted that much for each call. */
+/* The growth that is left when `excuses_ns` is taken off each call of the slower side. */
 static double growth_without(const struct change *change, const double excuses_ns[2])
 {
     const int slower = change->values[NEW] > change->values[OLD] ? NEW : OLD;
@@ -240,7 +242,7 @@ static void judge_scope(const struct judging *judging, struct scope_difference *
         judge_excused(&evidence, tail_excuses_ns, diff->errors, &row->p99);
 }
 
-/* Without its children's. */
+/* The scope's CPU time without that of its children. */
 static double own_cpu_ns(const struct profile *profile, uint32_t scope)
 {
     uint64_t ns = profile->scopes[scope].times.cpu_ns;

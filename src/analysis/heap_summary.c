@@ -50,7 +50,8 @@ static struct place_key key_of(struct site site)
     return key;
 }
 
-/* Once the place has all its stacks. */
+/* Finds the place's heaviest label. Call it once the place has all its stacks, since labels are
+ * ranked by growth only if the place grows. */
 static void weigh_labels(struct place_sum *sum, uint32_t index, const struct profile_stack *stack,
                          struct table *labels)
 {

@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-/* The guess counts as so many runs beyond the first of each side. */
+/* The guessed spread is averaged with the measured one, and weighs as many degrees of freedom as
+ * this. */
 #define GUESSED_RUNS 2.0
 
 double pmcsdk_variance_of_means(const uint32_t counts[2], double spread)
@@ -17,7 +18,7 @@ double pmcsdk_least_growth(const uint32_t counts[2])
     return LEAST_OF_ONE_RUN * 2 / (counts[OLD] + counts[NEW]);
 }
 
-/* Of the growth. `speeds` may be NULL. */
+/* The variance of the growth. `speeds` may be NULL. */
 static double variance_of(const struct evidence *evidence, const struct run_values *speeds,
                           double guessed_spread)
 {
@@ -90,7 +91,8 @@ static int steadiest_first(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* The steadiest by chance would understate it, so all that agree with those count too. */
+/* Some peers are the steadiest only by chance, and alone they would understate the drift. So every
+ * peer that agrees with them within its error counts too. */
 bool pmcsdk_find_drift(struct peer *peers, size_t count, double *drift, double *variance)
 {
     struct peer steady = {0, 0, 0};

@@ -206,7 +206,7 @@ static void make_stacks(const struct making *making)
         stack->ages = ages_of(making, i);
         stack->has_shrunk = has_shrunk;
         count_samples(&profile->events[stack->event], &stack->totals);
-        /* No thread has that time. */
+        /* A suspended task is on no thread, so the threads' totals lack its time. */
         if (stack->locations != NULL && ends_in_pseudo_frame(profile, stack, FRAME_SUSPENDED))
             profile->events[stack->event].counts.total += stack->totals.weight;
     }
@@ -228,7 +228,7 @@ static int slowest_first(const void *a, const void *b)
                                 *(const struct slow_record *const *)b);
 }
 
-/* Returns them in their order, and notes what they need. */
+/* Returns the calls, slowest first, and marks the scopes and locations that they need. */
 static const struct slow_record **choose_slow_calls(const struct making *making)
 {
     const struct slow_record **calls =

@@ -13,6 +13,6 @@ struct lack {
     const char *cause, *remedy;
 };
 
-/* The heaviest first, of those with a twentieth of the samples. Returns how many. */
+/* The heaviest first, of those with over a twentieth of the samples. Returns how many. */
 size_t pmcsdk_find_missing_symbols(const struct profile *profile, struct arena *arena,
                                    struct lack lacks[MAX_LACKS]);

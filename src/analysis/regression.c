@@ -1,4 +1,4 @@
-/* The gate. */
+/* Which changes make `pmcsdk diff --fail-above` fail. */
 #include "src/analysis/diff.h"
 #include "src/base/sort.h"
 

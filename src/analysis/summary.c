@@ -263,7 +263,8 @@ uint32_t pmcsdk_time_event(const struct profile *profile)
     return wall != NO_INDEX ? wall : pmcsdk_find_event(profile, is_not_of_lock_waits);
 }
 
-/* A live thread may truly have been idle in a window, but none ends without running. */
+/* A live thread may use no CPU in a window. One that has ended must have run, so there a time of 0
+ * means that it was not measured. */
 bool pmcsdk_thread_was_timed(const struct profile *profile, const struct profile_thread *thread)
 {
     bool was_timed = profile->event_count != 0 && (thread->tid != 0 || thread->cpu_ns != 0);

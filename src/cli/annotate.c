@@ -60,7 +60,8 @@ static int parse_request(int count, char **arguments, struct request *request)
     return GO_ON;
 }
 
-/* Whether it is all of the name, or a part that begins at a scope and has the function's own. */
+/* Whether `wanted` is the function's whole name, a pattern for it, or a part of it that begins at a
+ * namespace or a class and includes the unqualified name. */
 static bool is_called(const struct profile_function *function, const char *wanted)
 {
     char stem[256], wanted_stem[256];

@@ -21,7 +21,7 @@ enum { FEW_PROCESSES = 8 };
 
 /* ---- The timeline ---- */
 
-/* Its other texts are the epoch's, and last. */
+/* Only `text` is copied to the file. The other pointers lead into the epoch, and stay valid. */
 struct spooled_moment {
     struct moment moment;
     size_t text_bytes; /* that follow it */
@@ -155,7 +155,7 @@ static bool fold_if_huge(struct replay *replay, uint64_t offset)
     return true;
 }
 
-/* Returns how many were not bad. */
+/* Returns how many logs were sound, or only cut short. */
 static size_t replay_logs(struct merged *merged, struct paths logs)
 {
     struct replay replay = {merged->epoch, merged->filter,
@@ -242,7 +242,8 @@ static void add_names(const struct merged *merged)
     pmcsdk_naming_finish(&naming, merged->epoch);
 }
 
-/* A build has thousands, whose threads then count as ended, and share a row for each name. */
+/* A build has thousands of short processes. Their threads are marked as ended, so that a report has
+ * one row for each name. */
 static void join_short_processes(struct epoch *epoch)
 {
     const uint32_t rows = epoch->processes.count > FEW_PROCESSES ? epoch->threads.count : 0;

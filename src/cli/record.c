@@ -139,8 +139,8 @@ static bool find_library(const char *name, char library[PATH_MAX])
     return false;
 }
 
-/* The library loads it, in the command alone. The port is tried here, because a command that could
- * not have it would run on without a profiler. */
+/* Says where the endpoint's library is. Only the command loads it, and its children do not. The
+ * port is tried here, because a command that could not have it would run on without a profiler. */
 static bool offer_http_library(union address address)
 {
     char library[PATH_MAX];

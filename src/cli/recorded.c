@@ -160,7 +160,8 @@ static bool write_for_the_killed(const struct outputs *outputs, const struct pro
     return all_written;
 }
 
-/* Last, because it replaces one of the logs. The command's path has the time of its start. */
+/* Comes last, because it replaces one of the logs. With %t, the path has the time at which the
+ * command started, so it is read from the link in the spool. */
 static bool write_log(const struct outputs *outputs, struct paths logs, pid_t command)
 {
     const struct list_item item = pmcsdk_outputs_find(outputs, pmcsdk_render_log);

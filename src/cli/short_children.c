@@ -39,7 +39,7 @@ static bool add_log(const struct spool *spool, const char *name, const struct ep
     return result == 0;
 }
 
-/* They are all one row of processes, which the first gives its name. */
+/* All brief children share one row of processes, which is named after the first. */
 static void add_life(struct epoch *epoch, const struct brief_life *life, struct process *all)
 {
     const struct event_type cpu = {"cpu", UNIT_NS, MEASURES_CPU_TIME, life->period_ns, false};
@@ -88,7 +88,8 @@ bool log_brief_lives(const struct spool *spool)
     return is_logged;
 }
 
-/* A log is of some process. This one is of a child that has a log already, and adds no time. */
+/* Every log must belong to a process. This one borrows the identity of a child that has a log
+ * already, and adds no time to it. */
 static bool log_names_of(const struct spool *spool, const struct epoch *children)
 {
     const struct process *child = ROW_AT(children->processes, struct process, 0);
@@ -108,7 +109,8 @@ static bool log_names_of(const struct spool *spool, const struct epoch *children
     return is_logged;
 }
 
-/* A link leads to a log among the outputs, which has its names. */
+/* A symbolic link in the spool is left out: it leads to a log among the outputs, which has its
+ * names already. */
 bool log_names_for_children(const struct spool *spool)
 {
     struct merged merged = {.is_recording = true};

@@ -47,7 +47,8 @@ static void remove_folder(struct spool_folder *folder)
 
     if (folder->outer[0] == '\0')
         return;
-    /* Or a child that outlives us could add a file meanwhile, and the folder would stay. */
+    /* It is renamed first, or a child that outlives us could add a file meanwhile, and the folder
+     * would stay. */
     (void)snprintf(hidden, sizeof hidden, "%s/removed", folder->outer);
     (void)rename(folder->path, hidden);
     nftw(folder->outer, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);

@@ -29,5 +29,5 @@ FILE *open_temporary(void);
 bool are_one_file(const char *a, const char *b);
 
 /* getopt_long(), which complains of an unknown flag or a missing value and then returns '?'.
- * `letters` must begin with ":" or "+:". */
+ * `letters` must begin with ":", "+:" or "-:". */
 int next_flag(int count, char **arguments, const char *letters, const struct option *long_forms);

@@ -138,8 +138,9 @@ static void add_mutex_columns(struct encoder *encoder)
     add_column(encoder, (struct column){event, OF_WEIGHT, string_id(encoder, "delay"), UNIT_NS});
 }
 
-/* "samples" are those of the first. But readers know a profile of CPU time by its period's type, so
- * that comes before elapsed time, and if `is_for_cpu` before any other. */
+/* The column "samples" and the period are normally those of the first event. But readers know a CPU
+ * profile by its period's type, so CPU time takes both from elapsed time, and with `is_for_cpu`
+ * from any event. */
 static void add_other_columns(struct encoder *encoder, bool is_for_cpu)
 {
     const struct profile *profile = encoder->profile;
@@ -247,7 +248,7 @@ static void put_sample(struct encoder *encoder, const struct profile_stack *stac
     put_inner(&encoder->top, PROFILE_SAMPLE, &encoder->message);
 }
 
-/* Where we claim less, pprof looks for the names itself. */
+/* Where a mapping says that it lacks functions or lines, pprof looks them up itself. */
 static void put_mapping(struct encoder *encoder, uint32_t index)
 {
     const struct profile_module *module = &encoder->profile->modules[index];

@@ -68,7 +68,8 @@ static bool begin_next_epoch(struct coarsener *self)
     return next != NULL;
 }
 
-/* Each log is at most a few epochs of the process, and is never divided. */
+/* Ends the coarse epoch if it is long enough, now that one more log is in it. A log holds only a
+ * few epochs of the process, so it is never divided. */
 static bool take_in_log(struct coarsener *self, bool is_last)
 {
     if (self->replay.epoch->processes.count != 1)

@@ -180,7 +180,8 @@ static void write_better_names(struct log_page *page)
 
 /* ---- The timeline ---- */
 
-/* One that was still on its way when the last epoch ended is given that one's end. */
+/* A log's times never go back, so a sample that missed the last epoch is given the time of that
+ * epoch's end. */
 static void advance_to(struct epoch_writer *writer, uint64_t unix_ns)
 {
     writer->time_ns = max_u64(writer->time_ns, excess(unix_ns, writer->origin_unix_ns));

@@ -62,8 +62,8 @@ static void add_waiting_samples(struct playing *playing)
     playing->waiting_count = 0;
 }
 
-/* Each misses the cache twice, which is most of the time to read a long log. In a batch, the misses
- * overlap. It ends before any other record. */
+/* Each sample misses the cache twice, which is most of the time to read a long log. So samples wait
+ * in a batch, where the misses overlap, until it is full or another kind of record comes. */
 static bool play_sample(struct playing *playing, const struct log_record *record)
 {
     const struct log_stack_state *stack =

@@ -28,7 +28,7 @@ static uint32_t other_thread(struct copier *copier, uint32_t thread)
         copier->to, OTHER_TEXT, process_in_name(copier->from, thread) != NULL ? OTHER_TEXT : NULL);
 }
 
-/* Its process stays as long as the thread would in any row. */
+/* The process's name is kept if the thread's is kept in this role or as AS_THREAD. */
 static uint32_t thread_as(struct folder *folder, uint32_t thread, uint8_t role)
 {
     const char *name = text_as(folder, thread, role);

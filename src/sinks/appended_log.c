@@ -19,7 +19,7 @@
 #define LONGEST_ROUND_NS NS_PER_S
 #define FIRST_LINES_NS (2 * NS_PER_S)
 
-/* Naming waits so many times as long as it last took. */
+/* The pause between two searches for names, as a multiple of the CPU time of the last. */
 enum { NAMING_PAUSE = 200 };
 
 enum state { LOG_OFF, LOG_RUNNING, LOG_CLOSING, LOG_CLOSED };
@@ -122,7 +122,8 @@ static void make_round(void)
         now + min_u64(max_u64((now - logging.start_ns) / 8, SHORTEST_ROUND_NS), LONGEST_ROUND_NS);
 }
 
-/* The tool looks them up once for all short processes. Those name only what may be gone by then. */
+/* Under `pmcsdk record`, the tool names the system's code once for all short processes. A young
+ * process names only the code whose files may be gone by then. */
 static bool leaves_names_to_tool(void)
 {
     return logging.file.is_spooled && now_ns() - logging.start_ns < FIRST_LINES_NS;

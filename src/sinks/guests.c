@@ -9,7 +9,8 @@
 
 #define ALL_GUESTS (MADE_UP | 0x6775657374)
 
-/* Each writes at least once a second. */
+/* A worker sends a letter at least once a second. After this much silence, a roll call stops
+ * waiting for it; and then it counts as ended. */
 #define LATE_NS (2 * NS_PER_S)
 #define GONE_NS (5 * NS_PER_S)
 

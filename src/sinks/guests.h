@@ -1,4 +1,4 @@
-/* The other processes of the tree, in its root. Not thread-safe.
+/* What a root keeps of its workers, which are called guests here. Not thread-safe.
  *
  * Their sums go to the history as those of a single process, so ten thousand short ones leave no
  * more behind than one. What is not added up, their live heaps and what their threads are doing, is

@@ -15,7 +15,7 @@ static struct {
     uint64_t generation;
     struct window total;  /* heads the list of windows, and is never taken */
     struct window guests; /* their total; in the list once there is one */
-    size_t merged_bytes;  /* of the last room */
+    size_t merged_bytes;  /* as in the last struct history_room */
 
     /* Timelines alone. When the newer is full, the older goes. Samples are numbered as they come.
      */

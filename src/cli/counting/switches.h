@@ -11,7 +11,7 @@ struct switch_watch {
     struct taps taps;
     struct arena arena;
     struct table threads;
-    struct buffer waiting; /* notices that another CPU may still have older ones than */
+    struct buffer waiting; /* notices, held back while another CPU may have older ones */
     uint64_t last_poll_ns;
 };
 
