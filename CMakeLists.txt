@@ -10,7 +10,7 @@ include(tools/cmake/generated.cmake)
 
 pmcsdk_sources(core base model kern_iface events modules symbols unwind capture producers analysis log
   export settings sinks signals runtime interpose arch/ppc7450 arch/${port})
-list(FILTER core EXCLUDE REGEX "/(diff[a-z_]*|judging|regression|annotated|testing|helper/[a-z_]*)\\.c$")
+list(FILTER core EXCLUDE REGEX "/(diff[a-z_]*|regression|annotated|testing|helper/[a-z_]*)\\.c$")
 if(port STREQUAL i386)
   list(APPEND core src/arch/x86_64/x86.c src/arch/x86_64/x86_calls.c)
 elseif(port STREQUAL powerpc)

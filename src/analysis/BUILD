@@ -5,15 +5,15 @@ package(default_visibility = ["//src:above_analysis"])
 c_library(
     name = "analysis",
     srcs = [
-        "making_parts.h",
+        "make_parts.h",
         "missing_symbols.c",
         "ratios.c",
     ] + glob([
-        "making*.c",
+        "make_*.c",
         "*summary.c",
     ]),
     hdrs = [
-        "making.h",
+        "make_profile.h",
         "missing_symbols.h",
         "profile.h",
     ] + glob(["*summary.h"]),
@@ -26,8 +26,8 @@ c_library(
     srcs = [
         "diff.c",
         "diff_scopes.c",
-        "judging.c",
-        "judging.h",
+        "diff_significance.c",
+        "diff_significance.h",
         "regression.c",
     ],
     hdrs = ["diff.h"],

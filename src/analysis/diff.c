@@ -1,6 +1,6 @@
 /* The functions of a diff. Two runs rarely do the same amount of work, so the old ones are scaled
  * first. */
-#include "src/analysis/judging.h"
+#include "src/analysis/diff_significance.h"
 #include "src/base/buffer.h"
 #include "src/base/table.h"
 

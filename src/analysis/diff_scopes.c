@@ -1,6 +1,6 @@
 /* The scopes of a diff. A call's CPU time is judged against that of the other scopes. Its elapsed
  * time is judged without what the run's waits for a CPU could explain. */
-#include "src/analysis/judging.h"
+#include "src/analysis/diff_significance.h"
 #include "src/analysis/summary.h"
 #include "src/base/table.h"
 
@@ -293,7 +293,8 @@ void pmcsdk_judge_scopes(struct diff *diff, struct arena *arena)
             variance_of_mean(on_side(diff, row, OLD)) + variance_of_mean(on_side(diff, row, NEW))};
         count += peers[count].before > 0 && peers[count].after > 0;
     }
-    judging.has_peers = pmcsdk_find_drift(peers, count, &judging.drift, &judging.drift_variance);
+    diff_significance.has_peers =
+        pmcsdk_find_drift(peers, count, &judging.drift, &judging.drift_variance);
     find_speeds(&judging, OLD);
     find_speeds(&judging, NEW);
     for (uint32_t i = 0; i < diff->scope_count; i++)

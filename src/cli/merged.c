@@ -1,6 +1,6 @@
 #include "src/cli/merged.h"
 
-#include "src/analysis/making.h"
+#include "src/analysis/make_profile.h"
 #include "src/analysis/readable.h"
 #include "src/cli/debug_files.h"
 #include "src/cli/debuginfod.h"

@@ -1,6 +1,6 @@
 #include "src/runtime/snapshot.h"
 
-#include "src/analysis/making.h"
+#include "src/analysis/make_profile.h"
 #include "src/analysis/readable.h"
 #include "src/capture/registry.h"
 #include "src/kern_iface/own_thread.h"

@@ -1,7 +1,7 @@
 /* Reading logs into a profile with its timeline, all in memory. */
 #pragma once
 
-#include "src/analysis/making.h"
+#include "src/analysis/make_profile.h"
 #include "src/log/replay.h"
 #include "src/model/timeline.h"
 

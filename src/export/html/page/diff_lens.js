@@ -1,5 +1,5 @@
 // The differential flame graph. Its frames depend on the filters, so they are judged here, in the
-// way that src/analysis/judging.c judges a function.
+// way that src/analysis/diff_significance.c judges a function.
 
 import { NEUTRAL, tone } from "./colors.js";
 import { amount, percent, signed } from "./words.js";

@@ -1,7 +1,7 @@
 /* The events, stacks, slow calls and timeline of a profile. */
-#include "src/analysis/making.h"
+#include "src/analysis/make_profile.h"
 
-#include "src/analysis/making_parts.h"
+#include "src/analysis/make_parts.h"
 #include "src/analysis/site_summary.h"
 #include "src/base/sort.h"
 #include "src/model/timeline.h"

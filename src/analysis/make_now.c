@@ -1,5 +1,5 @@
 /* What a profile's threads and tasks were doing at one moment. */
-#include "src/analysis/making_parts.h"
+#include "src/analysis/make_parts.h"
 #include "src/base/sort.h"
 
 void pmcsdk_choose_activities(const struct making *making)

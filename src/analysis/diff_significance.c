@@ -1,4 +1,4 @@
-#include "src/analysis/judging.h"
+#include "src/analysis/diff_significance.h"
 
 #include "src/base/sort.h"
 

@@ -1,5 +1,5 @@
 /* The modules, functions, locations and data of a profile. */
-#include "src/analysis/making_parts.h"
+#include "src/analysis/make_parts.h"
 #include "src/base/sort.h"
 
 #include <string.h>

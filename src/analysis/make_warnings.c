@@ -1,5 +1,5 @@
 /* The warnings of a profile: those of its epoch, and those that its numbers call for. */
-#include "src/analysis/making_parts.h"
+#include "src/analysis/make_parts.h"
 #include "src/analysis/site_summary.h"
 #include "src/base/sort.h"
 

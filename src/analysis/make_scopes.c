@@ -1,5 +1,5 @@
 /* The scopes of a profile, with their histograms and shares. */
-#include "src/analysis/making_parts.h"
+#include "src/analysis/make_parts.h"
 #include "src/base/sort.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The threads and processes of a profile. */
-#include "src/analysis/making_parts.h"
+#include "src/analysis/make_parts.h"
 #include "src/base/sort.h"
 
 #include <string.h>
