@@ -29,7 +29,7 @@ enum { WANTS_NOW = 1, ROLL_CALL_STEP = 2 };
 
 enum role { ROLE_ALONE, ROLE_ROOT, ROLE_WORKER };
 
-/* The first keeps the letters in order. The second guards the guests and a worker's letters. They
+/* The first keeps the letters in order. The second guards the workers and a worker's letters. They
  * come after the dumps' lock and the log's, and before the history's. */
 static pthread_mutex_t reading_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -45,7 +45,7 @@ static struct {
     bool has_thread, must_leave;
 
     uint32_t roll_call; /* the last that was made, or heard */
-    struct guests guests;
+    struct workers workers;
     struct letters letters;
     bool has_said_goodbye;
 } tree;
@@ -87,7 +87,7 @@ static void read_letter(const struct buffer *letter)
     }
     pthread_mutex_lock(&lock);
     if (ROW_AT(epoch->processes, struct process, 0)->identity != tree.letters.identity)
-        pmcsdk_guests_admit(&tree.guests, epoch, envelope);
+        pmcsdk_workers_admit(&tree.workers, epoch, envelope);
     pthread_mutex_unlock(&lock);
     pmcsdk_epoch_free(epoch);
 }
@@ -129,7 +129,7 @@ static void serve_as_root(struct mailbox *box)
 
         /* No worker writes while the root is stopped, so that time does not count. */
         pthread_mutex_lock(&lock);
-        pmcsdk_guests_age(&tree.guests, min_u64(now - last_ns, LETTER_NS));
+        pmcsdk_workers_age(&tree.workers, min_u64(now - last_ns, LETTER_NS));
         pthread_mutex_unlock(&lock);
         last_ns = now;
         if (now - swept_ns > SWEEP_NS) {
@@ -161,7 +161,7 @@ unsigned pmcsdk_tree_call_roll(bool wants_now)
 
         read_letters(box, ANSWER_NS);
         pthread_mutex_lock(&lock);
-        const unsigned awaited = pmcsdk_guests_awaited(&tree.guests, roll_call);
+        const unsigned awaited = pmcsdk_workers_awaited(&tree.workers, roll_call);
 
         pthread_mutex_unlock(&lock);
         if (awaited == 0 || now_ns() >= deadline_ns)
@@ -173,7 +173,7 @@ unsigned pmcsdk_tree_call_roll(bool wants_now)
 uint64_t pmcsdk_tree_ended_count(void)
 {
     pthread_mutex_lock(&lock);
-    const uint64_t count = tree.guests.ended_count;
+    const uint64_t count = tree.workers.ended_count;
 
     pthread_mutex_unlock(&lock);
     return count;
@@ -182,7 +182,7 @@ uint64_t pmcsdk_tree_ended_count(void)
 bool pmcsdk_tree_add_present(struct epoch *epoch, struct presence presence)
 {
     pthread_mutex_lock(&lock);
-    const bool is_whole = pmcsdk_guests_add_present(&tree.guests, epoch, presence);
+    const bool is_whole = pmcsdk_workers_add_present(&tree.workers, epoch, presence);
 
     pthread_mutex_unlock(&lock);
     return is_whole;
@@ -360,12 +360,12 @@ void pmcsdk_tree_start(const struct tree_settings *settings)
         pmcsdk_mailbox_leave(tree.box);
         take_role(is_root ? ROLE_ROOT : ROLE_ALONE, NULL);
     }
-    pmcsdk_guests_free(&tree.guests);
+    pmcsdk_workers_free(&tree.workers);
     tree.take_over = settings->take_over;
     tree.shares_outputs = settings->shares_outputs;
     tree.since_unix_ns = sys_clock_ns(CLOCK_REALTIME);
     tree.has_said_goodbye = false;
-    tree.guests.most_bytes = LOAD(pmcsdk_capture.memory.limit_bytes, RELAXED) / 4;
+    tree.workers.most_bytes = LOAD(pmcsdk_capture.memory.limit_bytes, RELAXED) / 4;
 }
 
 void pmcsdk_tree_begin(void)
@@ -397,7 +397,7 @@ void pmcsdk_tree_stop(void)
         pmcsdk_own_thread_run("pmcsdk-tree", say_goodbye, NULL);
     pthread_mutex_lock(&lock);
     if (!tree.shares_outputs)
-        pmcsdk_guests_free(&tree.guests);
+        pmcsdk_workers_free(&tree.workers);
     pmcsdk_window_end(&tree.letters.window);
     pthread_mutex_unlock(&lock);
 }
@@ -416,7 +416,7 @@ void pmcsdk_tree_before_fork(void)
         pmcsdk_doorbell_ring();
 }
 
-/* Our thread may have been changing the guests or the letters, so their memory is left alone. */
+/* Our thread may have been changing the workers or the letters, so their memory is left alone. */
 void pmcsdk_tree_forget(void)
 {
     const uint64_t apart_ticks =
@@ -429,6 +429,6 @@ void pmcsdk_tree_forget(void)
     tree.descent.forked_ns = now_ns();
     tree.has_thread = tree.has_said_goodbye = false;
     tree.roll_call = tree.box != NULL ? LOAD(tree.box->board.roll_call, RELAXED) : 0;
-    tree.guests = (struct guests){.most_bytes = tree.guests.most_bytes};
+    tree.workers = (struct workers){.most_bytes = tree.workers.most_bytes};
     tree.letters = (struct letters){.apart_ticks = apart_ticks};
 }

@@ -5,7 +5,7 @@
  * A thread does that on either side. It starts once there is a worker that has lived a round. */
 #pragma once
 
-#include "src/sinks/guests.h"
+#include "src/sinks/workers.h"
 
 /* ---- For the holder of the life cycle's lock ---- */
 
@@ -57,5 +57,5 @@ unsigned pmcsdk_tree_call_roll(bool wants_now);
 
 uint64_t pmcsdk_tree_ended_count(void);
 
-/* As pmcsdk_guests_add_present(). */
+/* As pmcsdk_workers_add_present(). */
 bool pmcsdk_tree_add_present(struct epoch *epoch, struct presence presence);

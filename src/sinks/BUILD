@@ -26,17 +26,17 @@ c_library(
     name = "sinks",
     srcs = [
         "appended_log.c",
-        "guests.c",
         "kept_files.c",
         "letter_reading.c",
         "letters.c",
+        "workers.c",
     ] + glob(["log_*.c"]),
     hdrs = [
         "appended_log.h",
-        "guests.h",
         "kept_files.h",
         "letter_reading.h",
         "letters.h",
+        "workers.h",
     ] + glob(["log_*.h"]),
     cold = True,
     deps = [

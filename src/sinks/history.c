@@ -13,9 +13,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
     uint64_t generation;
-    struct window total;  /* heads the list of windows, and is never taken */
-    struct window guests; /* their total; in the list once there is one */
-    size_t merged_bytes;  /* as in the last struct history_room */
+    struct window total;   /* heads the list of windows, and is never taken */
+    struct window workers; /* their total; in the list once there is one */
+    size_t merged_bytes;   /* as in the last struct history_room */
 
     /* Timelines alone. When the newer is full, the older goes. Samples are numbered as they come.
      */
@@ -214,7 +214,7 @@ static bool add_to_windows(const struct epoch *sealed, enum whose not_for)
 
 bool pmcsdk_history_add(const struct epoch *sealed, struct history_room room)
 {
-    const bool has_room = add_to_windows(sealed, OF_GUESTS);
+    const bool has_room = add_to_windows(sealed, OF_WORKERS);
 
     if (has_room) {
         pmcsdk_last_seconds_add(&history.last_seconds, sealed, history.end.samples,
@@ -225,12 +225,12 @@ bool pmcsdk_history_add(const struct epoch *sealed, struct history_room room)
     return has_room;
 }
 
-bool pmcsdk_history_add_guest(const struct epoch *sums)
+bool pmcsdk_history_add_worker(const struct epoch *sums)
 {
     pthread_mutex_lock(&lock);
-    if (history.guests.whose != OF_GUESTS) {
-        history.guests = (struct window){.whose = OF_GUESTS, .next = history.total.next};
-        history.total.next = &history.guests;
+    if (history.workers.whose != OF_WORKERS) {
+        history.workers = (struct window){.whose = OF_WORKERS, .next = history.total.next};
+        history.total.next = &history.workers;
     }
     const bool has_room = add_to_windows(sums, OF_PROCESS);
 
@@ -277,13 +277,13 @@ static struct epoch *copy_of(const struct epoch *total, enum detail detail)
 
 static struct epoch *copy_of_total(enum whose whose, enum detail detail)
 {
-    const struct epoch *guests = whose == OF_TREE ? history.guests.epoch : NULL;
+    const struct epoch *workers = whose == OF_TREE ? history.workers.epoch : NULL;
     struct epoch *total = copy_of(history.total.epoch, detail);
     struct epoch *bare =
-        guests != NULL && detail == WITHOUT_STACKS ? copy_of(guests, detail) : NULL;
-    const struct epoch *more = detail == WITHOUT_STACKS ? bare : guests;
+        workers != NULL && detail == WITHOUT_STACKS ? copy_of(workers, detail) : NULL;
+    const struct epoch *more = detail == WITHOUT_STACKS ? bare : workers;
 
-    if (total != NULL && guests != NULL && (more == NULL || !pmcsdk_epoch_merge(total, more))) {
+    if (total != NULL && workers != NULL && (more == NULL || !pmcsdk_epoch_merge(total, more))) {
         pmcsdk_epoch_free(total);
         total = NULL;
     }

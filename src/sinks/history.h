@@ -12,8 +12,8 @@ struct timeline_position {
     uint64_t samples, marks;
 };
 
-/* Guests are the other processes of the tree. */
-enum whose { OF_PROCESS, OF_TREE, OF_GUESTS };
+/* Workers are the other processes of the tree. */
+enum whose { OF_PROCESS, OF_TREE, OF_WORKERS };
 
 /* A merge of the epochs since some seal. All zeros begins with the profile. It must not move
  * afterwards, and only one thread at a time may use it. */
@@ -48,8 +48,8 @@ enum detail {
 /* A copy, which the caller frees; NULL if there is no memory. */
 struct epoch *pmcsdk_history_total(enum whose whose, enum detail detail);
 
-/* Adds a guest's epoch. False, changing no sum, if there is no memory. */
-bool pmcsdk_history_add_guest(const struct epoch *sums);
+/* Adds a worker's epoch. False, changing no sum, if there is no memory. */
+bool pmcsdk_history_add_worker(const struct epoch *sums);
 
 /* A copy of the last half minute, with its timeline and the total's levels. */
 struct epoch *pmcsdk_history_last_seconds(void);

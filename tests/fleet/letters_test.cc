@@ -4,8 +4,8 @@
 extern "C" {
 #include "src/log/epoch_writer.h"
 #include "src/runtime/succession.h"
-#include "src/sinks/guests.h"
 #include "src/sinks/letter_reading.h"
+#include "src/sinks/workers.h"
 }
 
 namespace
@@ -109,9 +109,9 @@ TEST(Letter, NamesNoFileToOpenAndCountsOnlyIfWhole)
     EXPECT_EQ(Delivered(content.get(), 1), nullptr);
 }
 
-TEST(Guests, ThatEndLeaveTheirSumsAndNothingOfTheirOwn)
+TEST(Workers, ThatEndLeaveTheirSumsAndNothingOfTheirOwn)
 {
-    guests all = {};
+    workers all = {};
     uint64_t samples = 0;
 
     all.most_bytes = MIB;
@@ -122,21 +122,21 @@ TEST(Guests, ThatEndLeaveTheirSumsAndNothingOfTheirOwn)
 
         ROW_AT(content->processes, process, 0)->identity = worker;
         samples += SumsOf(content.get())["cpu #0"];
-        pmcsdk_guests_admit(&all, Delivered(content.get()).get(), {0, worker % 2, 0});
+        pmcsdk_workers_admit(&all, Delivered(content.get()).get(), {0, worker % 2, 0});
         ASSERT_LT(all.bytes, 2 * all.most_bytes);
     }
-    EXPECT_EQ(pmcsdk_guests_awaited(&all, 2), 150U);
-    pmcsdk_guests_age(&all, 6 * NS_PER_S);
+    EXPECT_EQ(pmcsdk_workers_awaited(&all, 2), 150U);
+    pmcsdk_workers_age(&all, 6 * NS_PER_S);
     const Epoch total(pmcsdk_history_total(OF_TREE, WITH_STACKS));
 
-    ASSERT_TRUE(pmcsdk_guests_add_present(&all, total.get(), {WITH_STACKS, true, 0}));
+    ASSERT_TRUE(pmcsdk_workers_add_present(&all, total.get(), {WITH_STACKS, true, 0}));
     EXPECT_EQ(SumsOf(total.get())["cpu #0"], samples);
     EXPECT_EQ(pmcsdk_epoch_whole(total.get()).count, 300U);
     EXPECT_EQ(total->processes.count + total->levels.count + total->nows.count, 1U);
     EXPECT_LE(total->threads.count, 4U);
     EXPECT_EQ(all.bytes, 0U);
     EXPECT_EQ(Epoch(pmcsdk_history_total(OF_PROCESS, WITH_STACKS))->stacks.count, 0U);
-    pmcsdk_guests_free(&all);
+    pmcsdk_workers_free(&all);
     pmcsdk_history_reset();
 }
 

@@ -7,8 +7,8 @@
 #include "src/export/html/html.h"
 #include "src/model/fold.h"
 #include "src/model/merge.h"
-#include "src/sinks/guests.h"
 #include "src/sinks/letter_reading.h"
+#include "src/sinks/workers.h"
 #include "tests/log/read_whole.h"
 
 #include <stdlib.h>
@@ -82,13 +82,13 @@ static void require_printable(const struct buffer *text)
         require((unsigned char)text->data[i] >= ' ' || text->data[i] == '\n');
 }
 
-static void deliver(struct guests *guests, const struct buffer *letter)
+static void deliver(struct workers *workers, const struct buffer *letter)
 {
     struct envelope envelope;
     struct epoch *epoch = pmcsdk_letter_read(letter, 0, &envelope);
 
     if (epoch != NULL)
-        pmcsdk_guests_admit(guests, epoch, envelope);
+        pmcsdk_workers_admit(workers, epoch, envelope);
     pmcsdk_epoch_free(epoch);
 }
 
@@ -96,7 +96,7 @@ static void deliver(struct guests *guests, const struct buffer *letter)
 static void read_as_letter(const uint8_t *data, size_t size, size_t choice, struct arena *arena)
 {
     const enum detail detail = choice % 2 == 0 ? WITH_STACKS : WITHOUT_STACKS;
-    struct guests guests = {.most_bytes = choice * 16 * KIB};
+    struct workers workers = {.most_bytes = choice * 16 * KIB};
     struct buffer letter = {0};
     struct profile profile;
 
@@ -104,20 +104,20 @@ static void read_as_letter(const uint8_t *data, size_t size, size_t choice, stru
     pmcsdk_buffer_add(&letter, &(struct envelope){0, choice % 5 == 0, choice / 5},
                       sizeof(struct envelope));
     pmcsdk_buffer_add(&letter, data, size);
-    deliver(&guests, &letter);
-    deliver(&guests, &letter);
-    pmcsdk_guests_age(&guests, choice % 7 * NS_PER_S);
+    deliver(&workers, &letter);
+    deliver(&workers, &letter);
+    pmcsdk_workers_age(&workers, choice % 7 * NS_PER_S);
     struct epoch *total = pmcsdk_history_total(OF_TREE, detail);
 
     require(total != NULL &&
-            pmcsdk_guests_add_present(&guests, total, (struct presence){detail, true, 0}) &&
+            pmcsdk_workers_add_present(&workers, total, (struct presence){detail, true, 0}) &&
             pmcsdk_make_profile(total, NULL, NULL, arena, &profile));
     letter.size = 0;
     pmcsdk_render_text(&profile, arena, &letter);
     require_printable(&letter);
     pmcsdk_buffer_free(&letter);
     pmcsdk_epoch_free(total);
-    pmcsdk_guests_free(&guests);
+    pmcsdk_workers_free(&workers);
     pmcsdk_history_reset();
 }
 

@@ -1,4 +1,4 @@
-/* What a root keeps of its workers, which are called guests here. Not thread-safe.
+/* What a root keeps of its workers. Not thread-safe.
  *
  * Their sums go to the history as those of a single process, so ten thousand short ones leave no
  * more behind than one. What is not added up, their live heaps and what their threads are doing, is
@@ -8,7 +8,7 @@
 #include "src/sinks/letters.h"
 
 /* Begin with the limit and zeros. It must not move afterwards. */
-struct guests {
+struct workers {
     size_t most_bytes;
 
     struct buffer list;
@@ -18,13 +18,13 @@ struct guests {
 };
 
 /* Adds what pmcsdk_letter_read() has given, which it changes. */
-void pmcsdk_guests_admit(struct guests *guests, struct epoch *letter, struct envelope envelope);
+void pmcsdk_workers_admit(struct workers *workers, struct epoch *letter, struct envelope envelope);
 
 /* Lets time pass. Those that have long been silent count as ended. */
-void pmcsdk_guests_age(struct guests *guests, uint64_t elapsed_ns);
+void pmcsdk_workers_age(struct workers *workers, uint64_t elapsed_ns);
 
 /* How many were heard from of late, and have not answered that roll call. */
-unsigned pmcsdk_guests_awaited(const struct guests *guests, uint32_t roll_call);
+unsigned pmcsdk_workers_awaited(const struct workers *workers, uint32_t roll_call);
 
 struct presence {
     enum detail detail;
@@ -33,7 +33,7 @@ struct presence {
 };
 
 /* Completes an epoch that has their sums. False if there is no memory. */
-bool pmcsdk_guests_add_present(const struct guests *guests, struct epoch *epoch,
-                               struct presence presence);
+bool pmcsdk_workers_add_present(const struct workers *workers, struct epoch *epoch,
+                                struct presence presence);
 
-void pmcsdk_guests_free(struct guests *guests);
+void pmcsdk_workers_free(struct workers *workers);
