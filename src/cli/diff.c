@@ -93,23 +93,31 @@ static bool check_outputs(struct request *request)
     return true;
 }
 
+static void add_matches(glob_t *logs, const char *pattern, int flags)
+{
+    glob(pattern, flags | (logs->gl_pathc != 0 ? GLOB_APPEND : 0), NULL, logs);
+}
+
+/* A path is a pattern only if nothing has that name. */
 static bool add_logs(glob_t *logs, const char *path)
 {
     struct buffer pattern = {0};
     struct stat file;
-    const bool is_folder = stat(path, &file) == 0 && S_ISDIR(file.st_mode);
+    const bool exists = stat(path, &file) == 0;
     const size_t before = logs->gl_pathc;
 
-    if (is_folder) {
-        for (const char *at = path; *at != '\0'; at++)
-            pmcsdk_buffer_printf(&pattern, *at != '/' ? "\\%c" : "%c", *at);
+    for (const char *at = path; *at != '\0'; at++)
+        pmcsdk_buffer_printf(&pattern, *at != '/' ? "\\%c" : "%c", *at);
+    if (!exists) {
+        add_matches(logs, path, GLOB_NOCHECK | GLOB_NOESCAPE);
+    } else if (S_ISDIR(file.st_mode)) {
         pmcsdk_buffer_text(&pattern, "/*.pmclog");
-        glob(pmcsdk_buffer_string(&pattern), before != 0 ? GLOB_APPEND : 0, NULL, logs);
+        add_matches(logs, pmcsdk_buffer_string(&pattern), 0);
         pmcsdk_buffer_text(&pattern, ".gz");
+        add_matches(logs, pmcsdk_buffer_string(&pattern), 0);
+    } else {
+        add_matches(logs, pmcsdk_buffer_string(&pattern), 0);
     }
-    glob(is_folder ? pmcsdk_buffer_string(&pattern) : path,
-         (logs->gl_pathc != 0 ? GLOB_APPEND : 0) | (is_folder ? 0 : GLOB_NOCHECK | GLOB_NOESCAPE),
-         NULL, logs);
     pmcsdk_buffer_free(&pattern);
     if (logs->gl_pathc == before)
         complain("there is no .pmclog in the folder '%s'", path);

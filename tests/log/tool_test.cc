@@ -155,6 +155,13 @@ TEST_F(Tool, AMistakeGetsOneLineAndWritesNothing)
                     HasSubstr("examples:\n  pmcsdk " + command));
 }
 
+TEST_F(Tool, DiffTakesAFilesNameForNoPattern)
+{
+    Shell("cp b.pmclog 'run[1].pmclog'; cp a.pmclog run1.pmclog");
+    EXPECT_THAT(Shell("pmcsdk diff a.pmclog 'run[1].pmclog' --fail-above 10").out,
+                testing::ContainsRegex("unsure +parse\n"));
+}
+
 TEST_F(Tool, DiffFailsOnlyAboveItsLimitAndOnlyWhenSure)
 {
     EXPECT_THAT(Shell("pmcsdk diff a.pmclog b.pmclog --fail-above 10").out,
