@@ -19,8 +19,9 @@
 #define LONGEST_ROUND_NS NS_PER_S
 #define FIRST_LINES_NS (2 * NS_PER_S)
 
-/* The pause between two searches for names, as a multiple of the CPU time of the last. */
-enum { NAMING_PAUSE = 200 };
+/* The pause between two searches for names, as a multiple of the CPU time of the last. New
+ * addresses come for hours, and each search for lines reads the debug information again. */
+enum { NAMING_PAUSE = 200, LINES_PAUSE = 1000 };
 
 enum state { LOG_OFF, LOG_RUNNING, LOG_CLOSING, LOG_CLOSED };
 
@@ -516,7 +517,7 @@ void pmcsdk_logging_add_lines(void)
     pthread_mutex_lock(&lock);
     const uint64_t cost_ns = add_names(logging.is_command || !leaves_names_to_tool());
 
-    logging.lines_due_ns = now_ns() + max_u64(NAMING_PAUSE * cost_ns, FIRST_LINES_NS);
+    logging.lines_due_ns = now_ns() + max_u64(LINES_PAUSE * cost_ns, FIRST_LINES_NS);
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
 }
