@@ -69,12 +69,15 @@ DISTINCT void spin(long rounds)
     }
 }
 
+/* Each reading of the CPU clock lets the scheduler end the thread's turn. On a shared CPU, frequent
+ * ones would have it leave just before every tick, where no timer sees it. */
 DISTINCT double work(double ms)
 {
     const double start = cpu_ms();
 
-    FOR_CPU_MS(ms)
-        spin(50000);
+    for (double left = ms; left > 0; left = start + ms - cpu_ms())
+        for (const double until = now_ms() + left; now_ms() < until;)
+            spin(50000);
     return cpu_ms() - start;
 }
 
