@@ -378,6 +378,16 @@ TEST_F(SlowExport, TextGivesEndlessLabelValuesOneRow)
     EXPECT_THAT(Text(), ContainsRegex("SHARE\nid +\\(100 values\\) +1.00 s 100.0%\n\n"));
 }
 
+TEST_F(SlowExport, ShowsLabelsWhereLockWaitsAreTheOnlyEvent)
+{
+    shop_.Sample({"main"}, 1, {"worker", NO_INDEX, 0, NO_INDEX, 0, {{"tenant", "school"}}});
+    shop_.events.resize(1);
+    shop_.events[0].name = "mutex";
+    shop_.events[0].measure = MEASURES_LOCK_WAITS;
+    EXPECT_THAT(Text(), ContainsRegex("\ntenant +school "));
+    EXPECT_THAT(Render(pmcsdk_render_json), HasSubstr("\"school\""));
+}
+
 TEST_F(SlowExport, UsersTextStaysTextAndKeepsToItsColumns)
 {
     for (const std::string piece : {"x", "漢", "\033[2J\n\xff", "word "}) {

@@ -17,6 +17,7 @@ step() {
     else
         failed=$((failed + 1))
         note_time $start FAILED "$@"
+        return 1
     fi
 }
 

@@ -318,7 +318,7 @@ bool write_merged(struct merged *merged, const struct format *format, const char
         moments_from_bins(&merged->bins, &profile);
     const int result = format->render == pmcsdk_render_trace
                            ? write_timeline(merged, path, &error)
-                           : pmcsdk_deliver(&profile, format, path, write_stream, &error);
+                           : pmcsdk_deliver(&profile, format, path, write_stream, NULL, &error);
 
     if (result != 0)
         complain("%s", error.text);

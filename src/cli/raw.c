@@ -74,6 +74,9 @@ static struct replay_outcome print_log(struct log_reader *reader)
         if (step == STEP_RECORD) {
             is_open &= record.type != LOG_END;
             add_record(&line, &record, counts);
+            step = line.failed ? STEP_NO_MEMORY : step;
+        }
+        if (step == STEP_RECORD) {
             puts(pmcsdk_buffer_string(&line));
             continue;
         }

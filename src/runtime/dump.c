@@ -203,7 +203,7 @@ static void write_outputs(struct snapshot *snapshot)
     for (struct output output = first_output(); next_output(job, &output);) {
         const int result =
             pmcsdk_deliver(&snapshot->profile, output.format, output.path.data,
-                           job->paths != NULL ? write_for_host : pmcsdk_write_unasked, &why);
+                           job->paths != NULL ? write_for_host : pmcsdk_write_unasked, NULL, &why);
 
         if (result == 0)
             pmcsdk_buffer_printf(&written, "%s%s", written.size != 0 ? ", " : "wrote ",

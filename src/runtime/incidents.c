@@ -133,11 +133,10 @@ static void write_file(struct job *job, struct list_item item)
     const struct format *format = path_for(job, item, &path, &why);
 
     pmcsdk_snapshot_fail(&job->snapshot,
-                         format == NULL
-                             ? -ENOMEM
-                             : pmcsdk_deliver_noting(&job->snapshot.profile, format,
-                                                     pmcsdk_buffer_string(&path),
-                                                     pmcsdk_write_unasked, &job->written, &why),
+                         format == NULL ? -ENOMEM
+                                        : pmcsdk_deliver(&job->snapshot.profile, format,
+                                                         pmcsdk_buffer_string(&path),
+                                                         pmcsdk_write_unasked, &job->written, &why),
                          &why);
     pmcsdk_buffer_free(&path);
 }

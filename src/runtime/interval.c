@@ -96,10 +96,9 @@ static void write_window(struct snapshot *snapshot)
             continue;
         const struct format *format = path_for(job, item, unix_ns, &path, &why);
         const int result =
-            format == NULL
-                ? -ENOMEM
-                : pmcsdk_deliver_noting(&snapshot->profile, format, pmcsdk_buffer_string(&path),
-                                        pmcsdk_write_unasked, &written, &why);
+            format == NULL ? -ENOMEM
+                           : pmcsdk_deliver(&snapshot->profile, format, pmcsdk_buffer_string(&path),
+                                            pmcsdk_write_unasked, &written, &why);
 
         job->has_written |= result == 0;
         if (result != 0)

@@ -33,9 +33,8 @@ static int deliver_event(const struct profile *profile, uint32_t event, const st
                                      pmcsdk_output_errno_text(-result));
 }
 
-int pmcsdk_deliver_noting(const struct profile *profile, const struct format *format,
-                          const char *path, stream_writer *write_stream, struct buffer *written,
-                          struct error *error)
+int pmcsdk_deliver(const struct profile *profile, const struct format *format, const char *path,
+                   stream_writer *write_stream, struct buffer *written, struct error *error)
 {
     const size_t stem = excess(strlen(path), strlen(format->extension));
     struct buffer sibling = {0};
@@ -52,15 +51,4 @@ int pmcsdk_deliver_noting(const struct profile *profile, const struct format *fo
     }
     pmcsdk_buffer_free(&sibling);
     return result;
-}
-
-int pmcsdk_deliver(const struct profile *profile, const struct format *format, const char *path,
-                   stream_writer *write_stream, struct error *error)
-{
-    return pmcsdk_deliver_noting(profile, format, path, write_stream, NULL, error);
-}
-
-int pmcsdk_write_unasked(const void *data, size_t size)
-{
-    return pmcsdk_stderr_write(data, size, false);
 }

@@ -10,11 +10,7 @@ typedef int stream_writer(const void *data, size_t size);
 stream_writer pmcsdk_write_unasked;
 
 /* Each file appears whole or not at all. Folded stacks get one for each event: after the first,
- * with the event's name before the extension. Returns 0 or -errno. */
+ * with the event's name before the extension. Appends the path of each, with its zero byte, to
+ * `written` unless that is NULL. Returns 0 or -errno. */
 int pmcsdk_deliver(const struct profile *profile, const struct format *format, const char *path,
-                   stream_writer *write_stream, struct error *error);
-
-/* The same, and appends to `written` the path of each file, with its zero byte. */
-int pmcsdk_deliver_noting(const struct profile *profile, const struct format *format,
-                          const char *path, stream_writer *write_stream, struct buffer *written,
-                          struct error *error);
+                   stream_writer *write_stream, struct buffer *written, struct error *error);
