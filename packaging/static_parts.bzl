@@ -12,7 +12,7 @@ def _static_parts(ctx):
     library = ctx.attr.loader[CcInfo].linking_context.linker_inputs.to_list()[0].libraries[0]
     loader = (library.pic_objects or library.objects)[0]
     ctx.actions.run(
-        inputs = depset([ctx.file.archive, loader], transitive = [toolchain.all_files]),
+        inputs = depset([ctx.file.archive, loader, ctx.file._merge], transitive = [toolchain.all_files]),
         outputs = parts,
         executable = ctx.file._script,
         arguments = [
@@ -35,6 +35,7 @@ static_parts = rule(
         CC_ATTRS,
         archive = attr.label(allow_single_file = True),
         loader = attr.label(providers = [CcInfo]),
+        _merge = attr.label(default = "//tools:merge_objects.sh", allow_single_file = True),
         _script = attr.label(default = "//packaging:static_parts.sh", allow_single_file = True),
     ),
     fragments = ["cpp"],

@@ -23,11 +23,11 @@ globals() {
 globals "$work/library.o" >"$work/ours"
 libc=$("${cc[@]}" -r -nostdlib -o "$work/nothing.o" -l:libc.a -Wl,--trace | grep -om1 '^[^(]*/libc\.a')
 # glibc's fork() calls _Fork(). The other two would bring its loader into the program.
-globals "$libc" | comm -12 - "$work/ours" | grep -vE '^(_Fork|dlclose|initgroups|__x86\..*)$' >"$work/wrapped"
+globals "$libc" | comm -12 - "$work/ours" | grep -vE '^(_Fork|dlclose|initgroups)$' >"$work/wrapped"
 
 {
     sed 's/.*/& __wrap_&/' "$work/wrapped"
-    grep -vxFf "$work/wrapped" "$work/ours" | grep -vE '^(pmcsdk_|__x86\.)' | sed 's/.*/& unused_&/'
+    grep -vxFf "$work/wrapped" "$work/ours" | grep -v '^pmcsdk_' | sed 's/.*/& unused_&/'
     printf '%s pmcsdk_static_%s\n' {dlopen,dlsym,dlvsym,dladdr,dlerror,_r_debug,_dl_debug_addr}{,}
 } >"$work/renamed"
 "$objcopy" --redefine-syms="$work/renamed" "$work/library.o"
@@ -38,16 +38,15 @@ globals "$libc" | comm -12 - "$work/ours" | grep -vE '^(_Fork|dlclose|initgroups
     sed 's/.*/{"&", __real_&},/' "$work/wrapped"
     echo '{0, 0}};'
 } >"$work/table.c"
-"${cc[@]}" -fPIC -r -nostdlib -o "$work/wrapping.o" "$work/library.o" "$loader" "$work/table.c" \
+"$(dirname "$0")/../tools/merge_objects.sh" "$work/wrapping.o" \
+    "$objcopy" --wildcard --localize-symbol='pmcsdk_static_*' \
+    --keep-global-symbol={'pmcsdk_*','__wrap_*','DW.ref.*'} \
+    -- "${cc[@]}" -fPIC "$work/library.o" "$loader" "$work/table.c" \
     -Wl,--start-group -l:libunwind-generic.a -l:libunwind.a -l:liblzma.a -l:libz.a -Wl,--end-group
-"$objcopy" --wildcard --localize-symbol='pmcsdk_static_*' \
-    --keep-global-symbol={'pmcsdk_*','__wrap_*','__x86.*','DW.ref.*'} "$work/wrapping.o"
 
-words='long a, long b, long c, long d, long e, long f, long g'
-sed "s/.*/long __real_&($words); long __wrap_&($words) { return __real_&(${words//long /}); }/" \
-    "$work/wrapped" >"$work/jumps.c"
-echo '#pragma GCC visibility push(default)' | cat - "$work/jumps.c" |
-    sed 's/; long __wrap_/; __attribute__((visibility("hidden"))) long __wrap_/' |
+words='long a, long b, long c, long d, long e, long f, long g' hidden='__attribute__((visibility("hidden")))'
+sed "s/.*/long __real_&($words); $hidden long __wrap_&($words) { return __real_&(${words//long /}); }/" \
+    "$work/wrapped" |
     "${cc[@]}" -O2 -fPIC -c -o "$work/unwrapping.o" -xc -
 
 sed 's/^/--wrap=/; $a--eh-frame-hdr' "$work/wrapped" >"$folder/static.flags"

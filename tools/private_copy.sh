@@ -4,5 +4,5 @@
 # Linking the whole archive would offer the host a second copy of its own runtime.
 set -euo pipefail
 
-"${@:6}" -r -nostdlib -o "$4" -u "$2" "-l:$1"
-"$5" --redefine-sym "$2=$3" --keep-global-symbol="$3" --wildcard --keep-global-symbol='__x86.get_pc_thunk.*' "$4"
+"$(dirname "$0")/merge_objects.sh" "$4" "$5" --redefine-sym "$2=$3" --keep-global-symbol="$3" \
+    -- "${@:6}" -u "$2" "-l:$1"

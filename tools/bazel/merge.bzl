@@ -1,8 +1,7 @@
 """Merges libraries into one object, and one archive."""
 
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-
-CC = "@bazel_tools//tools/cpp:toolchain_type"
+load(":toolchain_flags.bzl", "CC")
 
 def _merged_library(ctx):
     toolchain = getattr(ctx.toolchains[CC], "cc", ctx.toolchains[CC])  # Bazel 4 has no wrapper
@@ -17,17 +16,15 @@ def _merged_library(ctx):
     merged = ctx.actions.declare_file(ctx.label.name + ".o")
     archive = ctx.actions.declare_file(ctx.attr.archive)
     ctx.actions.run_shell(
-        inputs = depset(transitive = [objects, toolchain.all_files]),
+        inputs = depset([ctx.file._merge], transitive = [objects, toolchain.all_files]),
         outputs = [merged, archive],
         command = """
-            cc="$1" objcopy="$2" ar="$3" merged="$4" archive="$5"; shift 5
-            "$cc" -r -nostdlib -o "$merged" "$@" &&
-            "$objcopy" --localize-hidden "$merged" &&
-            # On i386 the linker keeps one copy of each of these for the whole program.
-            "$objcopy" --wildcard --globalize-symbol='__x86.get_pc_thunk.*' "$merged" &&
+            merge="$1" cc="$2" objcopy="$3" ar="$4" merged="$5" archive="$6"; shift 6
+            "$merge" "$merged" "$objcopy" --localize-hidden -- "$cc" "$@" &&
             "$ar" rcsD "$archive" "$merged"
         """,
         arguments = [
+            ctx.file._merge.path,
             toolchain.compiler_executable,
             toolchain.objcopy_executable,
             toolchain.ar_executable,
@@ -49,6 +46,7 @@ merged_library = rule(
         "archive": attr.string(mandatory = True),
         "deps": attr.label_list(providers = [CcInfo]),
         "transitive": attr.bool(default = True),
+        "_merge": attr.label(default = "//tools:merge_objects.sh", allow_single_file = True),
     },
     toolchains = [CC],
 )

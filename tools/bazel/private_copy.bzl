@@ -7,7 +7,7 @@ def _private_copy(ctx):
     toolchain = find_cpp_toolchain(ctx)
     copy = ctx.actions.declare_file(ctx.label.name + ".o")
     ctx.actions.run(
-        inputs = toolchain.all_files,
+        inputs = depset([ctx.file._merge], transitive = [toolchain.all_files]),
         outputs = [copy],
         executable = ctx.file._script,
         arguments = [
@@ -30,6 +30,7 @@ private_copy = rule(
         CC_ATTRS,
         function = attr.string(mandatory = True),
         library = attr.string(mandatory = True),
+        _merge = attr.label(default = "//tools:merge_objects.sh", allow_single_file = True),
         _script = attr.label(default = "//tools:private_copy.sh", allow_single_file = True),
     ),
     fragments = ["cpp"],

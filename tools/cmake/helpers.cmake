@@ -68,9 +68,8 @@ endfunction()
 function(pmcsdk_merged name objects)
   set(merged ${PROJECT_BINARY_DIR}/${name}.o)
   add_custom_command(OUTPUT ${merged}
-    COMMAND ${compiler} -r -nostdlib -o ${merged} $<TARGET_OBJECTS:${objects}> ${ARGN}
-    COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged}
-    COMMAND ${CMAKE_OBJCOPY} --wildcard --globalize-symbol=__x86.get_pc_thunk.* ${merged}
+    COMMAND ${PROJECT_SOURCE_DIR}/tools/merge_objects.sh ${merged} ${CMAKE_OBJCOPY} --localize-hidden
+      -- ${compiler} $<TARGET_OBJECTS:${objects}> ${ARGN}
     DEPENDS ${objects} $<TARGET_OBJECTS:${objects}> COMMAND_EXPAND_LISTS VERBATIM)
   add_library(${name} STATIC EXCLUDE_FROM_ALL ${merged})
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
