@@ -5,7 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__powerpc__) && !defined(__powerpc64__)
+/* Not __GCC_ATOMIC_LLONG_LOCK_FREE, which clang also lowers for the sake of alignment. */
+#ifndef __GCC_HAVE_SYNC_COMPARE_AND_SWAP_8
 #include "src/base/wide_atomics.h"
 #endif
 
