@@ -43,30 +43,37 @@ void pmcsdk_hide_from_thread_sanitizer(bool is_hidden)
         (is_hidden ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd)("", 0);
 }
 
-/* musl expands $ORIGIN only in a run path. */
-void *pmcsdk_open_library(const char *name, int more_flags)
+/* musl expands $ORIGIN only in a run path, so this builds the path of a file near our own. The
+ * caller frees it. NULL with glibc, or if our folder is unknown or cannot be trusted. */
+static char *path_beside_us(const char *subfolder, const char *name)
 {
-    const int flags = RTLD_NOW | RTLD_LOCAL | more_flags;
-    const size_t origin_bytes = strlen("$ORIGIN");
-    char *path = NULL;
+    char *path;
     Dl_info self;
 
-    if (!LIBC_IS_MUSL || strncmp(name, "$ORIGIN", origin_bytes) != 0 || getauxval(AT_SECURE) != 0 ||
-        dladdr(functions, &self) == 0 || self.dli_fname[0] != '/' ||
-        asprintf(&path, "%.*s%s", (int)(strrchr(self.dli_fname, '/') - self.dli_fname),
-                 self.dli_fname, name + origin_bytes) < 0)
-        return dlopen(name, flags);
-    void *library = dlopen(path, flags);
+    if (!LIBC_IS_MUSL || getauxval(AT_SECURE) != 0 || dladdr(functions, &self) == 0 ||
+        self.dli_fname[0] != '/')
+        return NULL;
+    const int length = (int)(strrchr(self.dli_fname, '/') - self.dli_fname);
+
+    return asprintf(&path, "%.*s/%s%s", length, self.dli_fname, subfolder, name) >= 0 ? path : NULL;
+}
+
+void *pmcsdk_open_library(const char *name, int more_flags)
+{
+    const size_t length = strlen("$ORIGIN/");
+    char *path = strncmp(name, "$ORIGIN/", length) == 0 ? path_beside_us("", name + length) : NULL;
+    void *library = dlopen(path != NULL ? path : name, RTLD_NOW | RTLD_LOCAL | more_flags);
+
     free(path);
     return library;
 }
 
 void *pmcsdk_open_dependency(const char *name)
 {
-    char brought[64];
+    char *brought = path_beside_us("pmcsdk/", name);
+    void *library = brought != NULL ? pmcsdk_open_library(brought, RTLD_NODELETE) : NULL;
 
-    (void)snprintf(brought, sizeof brought, "$ORIGIN/pmcsdk/%s", name);
-    void *library = LIBC_IS_MUSL ? pmcsdk_open_library(brought, RTLD_NODELETE) : NULL;
+    free(brought);
     if (library == NULL)
         library = pmcsdk_open_library(name, RTLD_NODELETE);
     if (LIBC_IS_MUSL && library != NULL)
