@@ -180,12 +180,16 @@ bool pmcsdk_libc_is_wrapped(void)
 
 void pmcsdk_libc_resolve(void)
 {
+    static bool has_run;
     const bool is_static = getauxval(AT_BASE) == 0;
 
-    STORE(is_wrapped,
-          is_static || are_in_one_object((uintptr_t)dlsym(RTLD_DEFAULT, "pthread_create"),
-                                         (uintptr_t)functions),
-          RELAXED);
+    /* This runs at the load and at each start. dladdr() is slow and only a running profiler needs
+     * the answer, so a host that never starts it does not pay. */
+    if (EXCHANGE(has_run, true, RELAXED))
+        STORE(is_wrapped,
+              is_static || are_in_one_object((uintptr_t)dlsym(RTLD_DEFAULT, "pthread_create"),
+                                             (uintptr_t)functions),
+              RELAXED);
     if (!LIBC_IS_MUSL && LOAD(least_stack, RELAXED) == NULL)
         STORE(least_stack, pmcsdk_find_function(RTLD_DEFAULT, "__pthread_get_minstack"), RELAXED);
     for (int function = 0; function < LIBC_FUNCTIONS; function++)

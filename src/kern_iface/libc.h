@@ -26,7 +26,7 @@ any_function *pmcsdk_libc_next(enum libc_function function);
 void pmcsdk_libc_resolve(void);
 
 /* Whether the host's calls come to our wrappers, as they do not if it has opened us with dlopen().
- * Signal-safe too, once that has run. */
+ * False until the library has been both loaded and started. Signal-safe. */
 bool pmcsdk_libc_is_wrapped(void);
 
 /* pmcsdk_libc_next() for a function that is not in the list above. Not signal-safe. */
