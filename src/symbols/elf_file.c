@@ -65,21 +65,33 @@ bool pmcsdk_elf_read(struct elf_file *file, uint64_t offset, void *out, size_t b
     return true;
 }
 
-static bool is_foreign(const struct elf_file *file)
+static bool has_other_byte_order(const struct elf_file *file)
 {
     return (file->header.e_ident[EI_DATA] == ELFDATA2MSB) != IS_BIG_ENDIAN;
 }
 
+/* `widths` has the size of each field as a digit, and repeats for each record. */
 static void put_in_order(const struct elf_file *file, void *records, size_t bytes,
                          const char *widths)
 {
-    unsigned char *at = records, *const end = at + bytes;
+    const char *digit = widths;
 
-    for (size_t i = 0, width; is_foreign(file) && at + (width = (size_t)widths[i] - '0') <= end;
-         at += width) {
-        for (unsigned char *low = at, *high = at + width - 1, byte; low < high; *high-- = byte)
-            byte = *low, *low++ = *high;
-        i = widths[i + 1] != '\0' ? i + 1 : 0;
+    if (!has_other_byte_order(file))
+        return;
+    for (unsigned char *field = records; bytes != 0;
+         digit = digit[1] != '\0' ? digit + 1 : widths) {
+        const size_t width = (size_t)(*digit - '0');
+
+        if (width > bytes)
+            return;
+        for (size_t low = 0, high = width - 1; low < high; low++, high--) {
+            const unsigned char byte = field[low];
+
+            field[low] = field[high];
+            field[high] = byte;
+        }
+        field += width;
+        bytes -= width;
     }
 }
 
@@ -404,8 +416,9 @@ uint64_t pmcsdk_elf_address_at(struct elf_file *file, uint64_t offset)
 
 struct eh_index pmcsdk_elf_eh_index(struct elf_file *file)
 {
-    return pmcsdk_eh_index_open(read_at_address, file,
-                                is_foreign(file) ? 0 : address_of_segment(file, PT_GNU_EH_FRAME));
+    return pmcsdk_eh_index_open(
+        read_at_address, file,
+        has_other_byte_order(file) ? 0 : address_of_segment(file, PT_GNU_EH_FRAME));
 }
 
 /* ---- Without sections ---- */
@@ -454,7 +467,7 @@ static uint32_t count_exported_symbols(struct elf_file *file)
 
 bool pmcsdk_elf_exported_symbols(struct elf_file *file, Elf64_Shdr *table, Elf64_Shdr *names)
 {
-    if (!file->is_open || is_foreign(file) || is_64_bit(file) != (sizeof(uintptr_t) == 8))
+    if (!file->is_open || has_other_byte_order(file) || is_64_bit(file) != (sizeof(uintptr_t) == 8))
         return false;
     const uintptr_t symbols = dynamic_address(file, DT_SYMTAB),
                     texts = dynamic_address(file, DT_STRTAB);
