@@ -41,7 +41,7 @@ c_library(
 filegroup(
     name = "testing",
     testonly = True,
-    srcs = per_port({
+    srcs = ["ppc64le/power_testing.h"] + per_port({
         name: [name + "/testing.c"]
         for name in PORTS
     }),
