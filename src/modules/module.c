@@ -14,7 +14,8 @@ const void *pmcsdk_find_note_in(const void *notes, const ElfW(Phdr) * header, co
         memcpy(&note, (const char *)notes + at, sizeof note);
         const uint64_t name = at + sizeof note, data = round_up(name + note.n_namesz, unit);
 
-        if (data + note.n_descsz > header->p_filesz)
+        /* With 32 bits, a huge name makes `data` wrap around. */
+        if (note.n_namesz > header->p_filesz || data + note.n_descsz > header->p_filesz)
             break;
         if (note.n_type == type && note.n_namesz == owner_bytes &&
             memcmp((const char *)notes + name, owner, owner_bytes) == 0) {
