@@ -136,8 +136,9 @@ int pmcsdk_outputs_set(struct outputs *outputs, const char *list, struct error *
         return pmcsdk_fail(error, ENAMETOOLONG, "the list of outputs is over %zu bytes long",
                            sizeof outputs->list - 1);
     const int result = check_each(outputs, list, NULL, error);
+    pmcsdk_list_next(&first); /* which leaves "" of a list that has only separators */
     if (result == 0)
-        memmove(outputs->list, pmcsdk_list_next(&first) ? first.text : "", strlen(first.text) + 1);
+        memmove(outputs->list, first.text, strlen(first.text) + 1);
     return result;
 }
 
