@@ -31,20 +31,33 @@ bool pmcsdk_read_file(const char *path, char *text, size_t size)
     return read_and_close(open_for_reading(path), text, size);
 }
 
-/* ---- Threads, as /proc numbers them ---- */
-
-/* The number after a label of a `status` file, or the last of them on its line. */
-static uint64_t status_field(const char *path, const char *label, int base, bool last)
+/* The last number on a line of a `status` file, or 0. A long list of groups can put that line
+ * anywhere, and the caller's stack may be small, so the file passes through a window. */
+static uint64_t status_field(const char *path, const char *label, int base)
 {
-    char text[2048], *at = pmcsdk_read_file(path, text, sizeof text) ? strstr(text, label) : NULL;
+    enum { OVERLAP = 512, PIECE = 1536 }; /* the line may straddle two reads */
+    char window[OVERLAP + PIECE + 1], *at = NULL;
+    const long fd = open_for_reading(path);
     uint64_t value = 0;
+    long bytes;
 
-    for (at = at != NULL ? at + strlen(label) : NULL; at != NULL && *at == '\t';) {
-        value = strtoull(at, &at, base);
-        at = last && at[1] != '\0' ? at : NULL;
+    if (fd < 0)
+        return 0;
+    memset(window, ' ', OVERLAP);
+    while (at == NULL && (bytes = SYS(read, fd, window + OVERLAP, PIECE)) > 0) {
+        window[OVERLAP + bytes] = '\0';
+        at = strstr(window, label);
+        at = at != NULL && strchr(at + 1, '\n') != NULL ? at + strlen(label) : NULL;
+        if (at == NULL)
+            memmove(window, window + bytes, OVERLAP);
     }
+    SYS(close, fd);
+    while (at != NULL && *at == '\t')
+        value = strtoull(at + 1, &at, base);
     return value;
 }
+
+/* ---- Threads, as /proc numbers them ---- */
 
 /* /proc has the numbers of the PID namespace that mounted it, which may be one around ours. */
 static bool is_foreign(void)
@@ -60,7 +73,7 @@ static pid_t own_number(pid_t listed)
     char path[PROC_PATH_BYTES];
 
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/status", listed);
-    return (pid_t)status_field(path, "\nNSpid:", 10, true);
+    return (pid_t)status_field(path, "\nNSpid:", 10);
 }
 
 /* The listed number that a thread had when it was last seen; or NULL for want of memory. */
@@ -165,12 +178,17 @@ signal_set pmcsdk_proc_blocked_signals(pid_t tid)
     char path[PROC_PATH_BYTES];
 
     pmcsdk_proc_thread_path(tid, "status", path);
-    return signals_of_bits(status_field(path, "\nSigBlk:", 16, false));
+    return signals_of_bits(status_field(path, "\nSigBlk:", 16));
 }
 
 uint64_t pmcsdk_proc_pending_signals(void)
 {
-    return status_field("/proc/thread-self/status", "\nSigQ:", 10, false);
+    return status_field("/proc/thread-self/status", "\nSigQ:", 10);
+}
+
+uint64_t pmcsdk_proc_seccomp_filters(void)
+{
+    return status_field("/proc/thread-self/status", "\nSeccomp_filters:", 10);
 }
 
 bool pmcsdk_proc_is_runnable(pid_t tid)

@@ -24,6 +24,9 @@ signal_set pmcsdk_proc_blocked_signals(pid_t tid);
 /* How much of the limit on pending signals all processes of this user have taken; 0 on failure. */
 uint64_t pmcsdk_proc_pending_signals(void);
 
+/* How many filters the calling thread has; 0 on failure, and before Linux 5.9. */
+uint64_t pmcsdk_proc_seccomp_filters(void);
+
 bool pmcsdk_proc_is_runnable(pid_t tid);
 
 /* How long a thread has waited for a CPU, without a wait that is not over yet. */

@@ -1,38 +1,21 @@
 #include "src/symbols/sandbox.h"
 
-#include "src/kern_iface/files.h"
 #include "src/kern_iface/own_thread.h"
+#include "src/kern_iface/proc.h"
 #include "src/kern_iface/seccomp.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-static unsigned long filters_at_load;
+static uint64_t filters_at_load;
 static bool is_under_valgrind;
-
-static void note_filters(char *line, void *count)
-{
-    static const char label[] = "Seccomp_filters:";
-
-    if (strncmp(line, label, strlen(label)) == 0)
-        *(unsigned long *)count = strtoul(line + strlen(label), NULL, 10);
-}
-
-/* 0 also if they cannot be counted: without /proc, or before Linux 5.9. */
-static unsigned long count_filters(void)
-{
-    unsigned long count = 0;
-
-    pmcsdk_each_line("/proc/thread-self/status", note_filters, &count);
-    return count;
-}
 
 __attribute__((constructor(101))) static void note_surroundings(void)
 {
     const char *preloads = getenv("LD_PRELOAD");
 
-    filters_at_load = count_filters();
+    filters_at_load = pmcsdk_proc_seccomp_filters();
     is_under_valgrind = preloads != NULL && strstr(preloads, "/vgpreload_") != NULL;
 }
 
@@ -40,7 +23,8 @@ __attribute__((constructor(101))) static void note_surroundings(void)
  * One that the program has added is its own sandbox, and may kill it for trying. */
 static bool may_have_own_filter(void)
 {
-    return pmcsdk_seccomp_is_on() && (filters_at_load == 0 || count_filters() != filters_at_load);
+    return pmcsdk_seccomp_is_on() &&
+           (filters_at_load == 0 || pmcsdk_proc_seccomp_filters() != filters_at_load);
 }
 
 static void do_nothing(void *unused)
