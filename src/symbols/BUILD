@@ -24,7 +24,10 @@ c_library(
         ":pmcsdk_rust_demangle",
     ],
     hdrs = ["demangle.h"],
-    deps = ["//src/base"],
+    deps = [
+        ":protocol",
+        "//src/base",
+    ],
 )
 
 c_library(

@@ -1,5 +1,7 @@
 #include "src/symbols/demangle.h"
 
+#include "src/symbols/suffixes.h"
+
 #include <string.h>
 
 typedef void piece_taker(const char *piece, size_t bytes, void *output);
@@ -26,11 +28,6 @@ static void add_piece(const char *piece, size_t bytes, void *argument)
     output->length += bytes;
 }
 
-bool pmcsdk_is_mangled(const char *name)
-{
-    return strncmp(name, "_Z", 2) == 0 || strncmp(name, "_R", 2) == 0;
-}
-
 /* Rust's older names are also valid in C++, so they are tried first. */
 static bool demangle(const char *symbol, const char *note, struct output *output)
 {
@@ -48,11 +45,11 @@ const char *pmcsdk_demangle(const char *name, struct arena *arena)
     char usual[2 * KIB];
     struct output first = {usual, sizeof usual, 0};
     const char *note = name + strcspn(name, " @");
-    const char *symbol = pmcsdk_is_mangled(name) && note[0] != '\0'
+    const char *symbol = is_mangled(name) && note[0] != '\0'
                              ? pmcsdk_arena_text(arena, name, (size_t)(note - name))
                              : name;
 
-    if (symbol == NULL || !pmcsdk_is_mangled(name) || !demangle(symbol, note, &first))
+    if (symbol == NULL || !is_mangled(name) || !demangle(symbol, note, &first))
         return name;
     struct output kept = {pmcsdk_arena_alloc(arena, first.length + 1), first.length, 0};
 

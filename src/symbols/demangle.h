@@ -3,8 +3,6 @@
 
 #include "src/base/arena.h"
 
-bool pmcsdk_is_mangled(const char *name);
-
 /* The readable form of `name`, or `name` itself. What follows a space or an @ stays. Needs a large
  * stack. */
 const char *pmcsdk_demangle(const char *name, struct arena *arena);

@@ -1,4 +1,4 @@
-/* What compilers add to the symbols of the pieces and copies of a function. */
+/* What compilers add to a function's name: mangling, and suffixes for its pieces and copies. */
 #pragma once
 
 #include "src/base/util.h"
@@ -7,6 +7,12 @@
 
 /* Of a function that shares its code with others, which the linker or the compiler found equal. */
 #define FOLDED_NOTE " [folded with others]"
+
+/* By C++ or Rust. */
+static inline bool is_mangled(const char *name)
+{
+    return name != NULL && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
 
 static inline bool is_suffix(const char *word, size_t length)
 {

@@ -58,8 +58,7 @@ static bool may_be_folded(const Elf64_Sym *symbol, const char *name)
 {
     return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_size != 0 &&
            strchr(name, '@') == NULL &&
-           (name[0] == '_' ? name[1] == 'Z' || name[1] == 'R'
-                           : ELF64_ST_BIND(symbol->st_info) != STB_WEAK);
+           (name[0] == '_' ? is_mangled(name) : ELF64_ST_BIND(symbol->st_info) != STB_WEAK);
 }
 
 /* As open and open64 are, or the forms of a constructor, which differ in one digit. */

@@ -113,11 +113,6 @@ static void drop_frames(struct place *place)
 
 /* ---- Functions ---- */
 
-static bool is_mangled(const char *name)
-{
-    return name != NULL && (strncmp(name, "_Z", 2) == 0 || strncmp(name, "_R", 2) == 0);
-}
-
 static const char *name_of(Dwarf_Die *entry)
 {
     static const unsigned sources[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
