@@ -62,17 +62,18 @@ c_library(
     ],
 )
 
+HELPER_PARTS = [
+    "helper/answers",
+    "helper/dwarf_lines",
+    "helper/mini_debug_info",
+    "helper/spelling",
+]
+
 # Never in a host. The tool runs it in a forked child.
 c_library(
     name = "dwarf_lines",
-    srcs = [
-        "helper/dwarf_lines.c",
-        "helper/spelling.c",
-    ],
-    hdrs = [
-        "helper/dwarf_lines.h",
-        "helper/spelling.h",
-    ],
+    srcs = [name + ".c" for name in HELPER_PARTS],
+    hdrs = [name + ".h" for name in HELPER_PARTS],
     linkopts = [
         "-ldw",
         "-lelf",
@@ -83,11 +84,7 @@ c_library(
 
 carried_program(
     name = "pmcsdk_helper_image",
-    srcs = [
-        "helper/dwarf_lines.c",
-        "helper/main.c",
-        "helper/spelling.c",
-    ],
+    srcs = [name + ".c" for name in HELPER_PARTS] + ["helper/main.c"],
     copts = C_FLAGS,
     linkopts = [
         "-ldw",

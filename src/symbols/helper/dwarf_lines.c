@@ -3,16 +3,16 @@
  */
 #include "src/symbols/helper/dwarf_lines.h"
 
+#include "src/symbols/helper/answers.h"
+#include "src/symbols/helper/mini_debug_info.h"
 #include "src/symbols/helper/spelling.h"
 #include "src/symbols/query.h"
 #include "src/symbols/suffixes.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwfl.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <gelf.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -22,44 +22,12 @@ enum {
     UNITS_PER_BATCH = 32, /* libdw keeps all that it has decoded until dwarf_end() */
 };
 
-enum stage { WAITING, IN_THIS_UNIT, ANSWERED };
-
-struct place {
-    enum stage stage;
-    uint32_t depth, flags;
-    struct source_frame *innermost;
-};
-
 struct walk {
-    const uint64_t *addresses;
-    struct place *places; /* for each address */
-    size_t count, unanswered;
-    FILE *out;
+    struct answers answers;
     Dwarf_Files *files; /* of the unit in hand */
     bool is_thorough;   /* it looks for functions inside types and other functions too */
     bool lacks_split_units;
 };
-
-__attribute__((noreturn)) static void run_out_of_memory(void)
-{
-    _exit(HELPER_OUT_OF_MEMORY);
-}
-
-/* Many of libdw's calls fail alike when something is absent and when memory is short. */
-static void check_memory(void)
-{
-    if (errno == ENOMEM)
-        run_out_of_memory();
-}
-
-static void *allocate(size_t count, size_t size)
-{
-    void *memory = calloc(count, size);
-
-    if (memory == NULL)
-        run_out_of_memory();
-    return memory;
-}
 
 /* ---- Places ---- */
 
@@ -79,36 +47,21 @@ static bool next_range(const struct walk *walk, struct range_cursor *cursor)
     cursor->offset =
         dwarf_ranges(cursor->entry, cursor->offset, &cursor->base, &start, &cursor->end);
     /* The linker leaves the functions that it discarded at address 0. */
-    cursor->next =
-        start > 1 ? first_address_from(walk->addresses, walk->count, start) : walk->count;
+    cursor->next = start > 1
+                       ? first_address_from(walk->answers.addresses, walk->answers.count, start)
+                       : walk->answers.count;
     return cursor->offset > 0;
 }
 
 static struct place *next_place(const struct walk *walk, struct range_cursor *cursor)
 {
     do {
-        while (cursor->next < walk->count && walk->addresses[cursor->next] < cursor->end)
-            if (walk->places[cursor->next++].stage == cursor->stage)
-                return &walk->places[cursor->next - 1];
+        while (cursor->next < walk->answers.count &&
+               walk->answers.addresses[cursor->next] < cursor->end)
+            if (walk->answers.places[cursor->next++].stage == cursor->stage)
+                return &walk->answers.places[cursor->next - 1];
     } while (next_range(walk, cursor));
     return NULL;
-}
-
-static void push_frame(struct place *place, struct source_frame function)
-{
-    struct source_frame *frame = allocate(1, sizeof *frame);
-
-    *frame = function;
-    frame->caller = place->innermost;
-    place->innermost = frame;
-    place->depth++;
-}
-
-static void drop_frames(struct place *place)
-{
-    for (struct source_frame *frame; (frame = place->innermost) != NULL; free(frame))
-        place->innermost = frame->caller;
-    place->depth = place->flags = 0;
 }
 
 /* ---- Functions ---- */
@@ -133,7 +86,8 @@ static const char *name_of(Dwarf_Die *entry)
     return whole != NULL ? whole : name;
 }
 
-/* dwarf_decl_file() takes the number 0, which DWARF 5 allows, for none. */
+/* The name of the file that a static function is private to, or NULL. Not by dwarf_decl_file(),
+ * which takes the number 0 for none, though DWARF 5 allows it. */
 static const char *home_of(Dwarf_Die *entry)
 {
     Dwarf_Attribute attribute;
@@ -177,14 +131,14 @@ static bool enter_function(const struct walk *walk, Dwarf_Die *entry)
 
     for (; place != NULL; place = next_place(walk, &cursor)) {
         /* Folded duplicates describe one address more than once; the last description wins. */
-        drop_frames(place);
-        push_frame(place, function);
+        pmcsdk_place_drop_frames(place);
+        pmcsdk_place_push_frame(place, function);
         place->flags = beats_symbol ? ANSWER_BEATS_SYMBOL : 0;
     }
     return true;
 }
 
-/* Likewise. */
+/* Returns whether it holds any of the places. */
 static bool enter_inlined(const struct walk *walk, Dwarf_Die *entry)
 {
     struct range_cursor cursor = {.entry = entry, .stage = IN_THIS_UNIT};
@@ -204,7 +158,7 @@ static bool enter_inlined(const struct walk *walk, Dwarf_Die *entry)
             continue;
         place->innermost->file = call_file;
         place->innermost->line = (uint32_t)line;
-        push_frame(place, function);
+        pmcsdk_place_push_frame(place, function);
     }
     return true;
 }
@@ -241,40 +195,7 @@ static void walk_children(const struct walk *walk, Dwarf_Die *parent, unsigned n
     } while (dwarf_siblingof(&entry, &entry) == 0);
 }
 
-/* ---- Answers ---- */
-
-static void send_bytes(const struct walk *walk, const void *data, size_t bytes)
-{
-    if (bytes != 0 && fwrite(data, bytes, 1, walk->out) != 1)
-        _exit(HELPER_LOST_ITS_HOST);
-}
-
-static void flush(const struct walk *walk)
-{
-    if (fflush(walk->out) != 0)
-        _exit(HELPER_LOST_ITS_HOST);
-}
-
-static uint32_t length_of(const char *text)
-{
-    return text != NULL ? (uint32_t)strnlen(text, MAX_NAME_BYTES - 1) : 0;
-}
-
-static void send_frames(const struct walk *walk, const struct source_frame *frame)
-{
-    const struct frame_header header = {
-        (uint32_t)min_u64(length_of(frame->name), is_mangled(frame->name)
-                                                      ? length_without_suffixes(frame->name)
-                                                      : SIZE_MAX),
-        length_of(frame->file), length_of(frame->home), frame->line};
-
-    if (frame->caller != NULL)
-        send_frames(walk, frame->caller);
-    send_bytes(walk, &header, sizeof header);
-    send_bytes(walk, frame->name, header.name_bytes);
-    send_bytes(walk, frame->file, header.file_bytes);
-    send_bytes(walk, frame->home, header.home_bytes);
-}
+/* ---- Lines ---- */
 
 static void add_line(struct place *place, Dwarf_Line *row)
 {
@@ -283,31 +204,19 @@ static void add_line(struct place *place, Dwarf_Line *row)
     if (row == NULL || dwarf_lineno(row, &line) != 0)
         return;
     if (place->depth == 0)
-        push_frame(place, (struct source_frame){0});
+        pmcsdk_place_push_frame(place, (struct source_frame){0});
     place->innermost->file = dwarf_linesrc(row, NULL, NULL);
     place->innermost->line = (uint32_t)line;
-}
-
-static void send_answer(struct walk *walk, struct place *place)
-{
-    const struct answer_header header = {(uint32_t)(place - walk->places), place->depth,
-                                         place->flags};
-
-    send_bytes(walk, &header, sizeof header);
-    send_frames(walk, place->innermost);
-    drop_frames(place);
-    place->stage = ANSWERED;
-    walk->unanswered--;
 }
 
 /* A place of which this unit knows nothing is left for the next. */
 static void answer(struct walk *walk, struct place *place, Dwarf_Die *unit)
 {
-    add_line(place, dwarf_getsrc_die(unit, walk->addresses[place - walk->places]));
-    check_memory();
+    add_line(place, dwarf_getsrc_die(unit, walk->answers.addresses[place - walk->answers.places]));
+    pmcsdk_check_memory();
     place->stage = WAITING;
     if (place->depth != 0)
-        send_answer(walk, place);
+        pmcsdk_answers_send(&walk->answers, place);
 }
 
 /* ---- Units ---- */
@@ -342,7 +251,7 @@ static Dwarf_Die functions_of(Dwarf_Die *unit, uint8_t type)
         dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) != 0 ||
         split.addr == NULL)
         return *unit;
-    dwarf_new_oom_handler(dwarf_cu_getdwarf(split.cu), run_out_of_memory);
+    dwarf_new_oom_handler(dwarf_cu_getdwarf(split.cu), pmcsdk_exit_for_memory);
     return split;
 }
 
@@ -363,7 +272,7 @@ static void read_unit(struct walk *walk, Dwarf_Die *unit, uint8_t type)
         walk_children(walk, &functions, 0);
     for (struct place *place; (place = next_place(walk, &cursor)) != NULL;)
         answer(walk, place, unit);
-    flush(walk);
+    pmcsdk_answers_flush(&walk->answers);
 }
 
 /* Begins after the unit at offset `last`, or with 0 at the first. Returns where the next batch is
@@ -377,7 +286,8 @@ static Dwarf_Off read_some_units(struct walk *walk, Dwarf *dwarf, Dwarf_Off last
         return 0;
     Dwarf_CU *at = unit.cu;
     for (unsigned read = 0; read < UNITS_PER_BATCH;) {
-        if (walk->unanswered == 0 || dwarf_get_units(dwarf, at, &at, NULL, &type, &unit, NULL) != 0)
+        if (walk->answers.unanswered == 0 ||
+            dwarf_get_units(dwarf, at, &at, NULL, &type, &unit, NULL) != 0)
             return 0;
         if ((type == DW_UT_compile || type == DW_UT_skeleton) && claim_places(walk, &unit)) {
             read_unit(walk, &unit, type);
@@ -387,8 +297,7 @@ static Dwarf_Off read_some_units(struct walk *walk, Dwarf *dwarf, Dwarf_Off last
     return dwarf_dieoffset(&unit);
 }
 
-/* False if there is none. */
-static bool find_units(Elf *elf, bool *is_zstd)
+static bool has_debug_info(Elf *elf, bool *is_zstd)
 {
     enum { ZSTD = 2 };
     size_t names = 0;
@@ -414,12 +323,12 @@ static Dwarf *open_dwarf(Elf *elf, bool is_zstd)
 {
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 
-    check_memory();
+    pmcsdk_check_memory();
     if (dwarf == NULL)
         _exit(is_zstd ? HELPER_LACKS_ZSTD : HELPER_CANNOT_READ_DWARF);
-    dwarf_new_oom_handler(dwarf, run_out_of_memory);
+    dwarf_new_oom_handler(dwarf, pmcsdk_exit_for_memory);
     if (dwarf_getalt(dwarf) != NULL)
-        dwarf_new_oom_handler(dwarf_getalt(dwarf), run_out_of_memory);
+        dwarf_new_oom_handler(dwarf_getalt(dwarf), pmcsdk_exit_for_memory);
     return dwarf;
 }
 
@@ -431,53 +340,10 @@ static void read_units(struct walk *walk, Elf *elf, bool is_zstd)
         Dwarf *dwarf = open_dwarf(elf, is_zstd);
 
         last = read_some_units(walk, dwarf, last);
-        check_memory();
+        pmcsdk_check_memory();
         pmcsdk_spelling_forget();
         dwarf_end(dwarf);
     } while (last != 0);
-}
-
-/* ---- MiniDebugInfo: a table of symbols, compressed into a section ---- */
-
-static int find_no_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
-                        const char *file, const char *link, GElf_Word checksum, char **found)
-{
-    (void)module, (void)data, (void)name, (void)base, (void)file, (void)link, (void)checksum;
-    *found = NULL;
-    return -1;
-}
-
-static void read_packed_symbols(struct walk *walk, int elf_fd)
-{
-    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_no_file};
-    Dwfl *session = dwfl_begin(&callbacks);
-    Dwfl_Module *module =
-        session != NULL ? dwfl_report_elf(session, "", "", elf_fd, 0, true) : NULL;
-    const int count = module != NULL ? dwfl_module_getsymtab(module) : -1;
-
-    check_memory();
-    if (count < 0)
-        _exit(HELPER_CANNOT_READ_DWARF);
-    for (int i = 0; i < count; i++) {
-        GElf_Sym symbol;
-        GElf_Addr start = 0;
-        const char *name = dwfl_module_getsym_info(module, i, &symbol, &start, NULL, NULL, NULL);
-
-        if (name == NULL || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
-            continue;
-        for (size_t at = first_address_from(walk->addresses, walk->count, start);
-             at < walk->count && walk->addresses[at] - start < symbol.st_size; at++) {
-            char *stem = walk->places[at].stage == WAITING
-                             ? strndup(name, length_without_suffixes(name))
-                             : NULL;
-
-            if (stem != NULL) {
-                push_frame(&walk->places[at], (struct source_frame){.name = stem});
-                send_answer(walk, &walk->places[at]);
-            }
-            free(stem);
-        }
-    }
 }
 
 /* ---- The process ---- */
@@ -503,26 +369,15 @@ void pmcsdk_answer_from_dwarf(int elf_fd, const uint64_t *addresses, size_t coun
     become_expendable();
     elf_version(EV_CURRENT);
 
-    struct walk walk = {.addresses = addresses,
-                        .places = allocate(count + 1, sizeof(struct place)),
-                        .count = count,
-                        .unanswered = count,
-                        .out = fdopen(answers_fd, "w")};
+    struct walk walk = {.answers = pmcsdk_answers_begin(addresses, count, answers_fd)};
     Elf *elf = elf_begin(elf_fd, ELF_C_READ_MMAP, NULL);
     bool is_zstd = false;
 
-    if (walk.out == NULL)
-        run_out_of_memory();
     if (elf != NULL)
         errno = 0; /* if the file could not be mapped, libelf reads the parts that are needed */
-    if (find_units(elf, &is_zstd))
+    if (has_debug_info(elf, &is_zstd))
         read_units(&walk, elf, is_zstd);
     else
-        read_packed_symbols(&walk, elf_fd);
-    const struct answer_header end = {END_OF_ANSWERS, 0,
-                                      walk.lacks_split_units ? ANSWERS_LACK_SPLIT_UNITS : 0};
-
-    send_bytes(&walk, &end, sizeof end);
-    flush(&walk);
-    _exit(HELPER_FINISHED);
+        pmcsdk_read_mini_debug_info(&walk.answers, elf_fd);
+    pmcsdk_answers_finish(&walk.answers, walk.lacks_split_units ? ANSWERS_LACK_SPLIT_UNITS : 0);
 }

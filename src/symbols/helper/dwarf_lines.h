@@ -1,5 +1,6 @@
-/* Lines and inlined calls, from DWARF. This is the only code that uses libdw, which may crash on a
- * damaged file or when memory runs out. So it runs only in a process that exists for the purpose.
+/* Lines and inlined calls, from DWARF. This folder has the only code that uses libdw, which may
+ * crash on a damaged file or when memory runs out. So it runs only in a process that exists for the
+ * purpose.
  */
 #pragma once
 
