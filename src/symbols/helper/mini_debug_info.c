@@ -35,14 +35,14 @@ void pmcsdk_read_mini_debug_info(struct answers *answers, int elf_fd)
             continue;
         for (size_t at = first_address_from(answers->addresses, answers->count, start);
              at < answers->count && answers->addresses[at] - start < symbol.st_size; at++) {
-            char *stem = answers->places[at].stage == WAITING
-                             ? strndup(name, length_without_suffixes(name))
-                             : NULL;
+            if (answers->places[at].stage != WAITING)
+                continue;
+            char *stem = strndup(name, length_without_suffixes(name));
 
-            if (stem != NULL) {
-                pmcsdk_place_push_frame(&answers->places[at], (struct source_frame){.name = stem});
-                pmcsdk_answers_send(answers, &answers->places[at]);
-            }
+            if (stem == NULL)
+                pmcsdk_exit_for_memory();
+            pmcsdk_place_push_frame(&answers->places[at], (struct source_frame){.name = stem});
+            pmcsdk_answers_send(answers, &answers->places[at]);
             free(stem);
         }
     }
