@@ -5,8 +5,6 @@
 
 #include "src/kern_iface/sys.h"
 
-#include <sys/mman.h>
-
 enum { MAX_CHUNKS = 16 };
 
 /* All zeros is empty. */
@@ -19,23 +17,6 @@ struct chunk_shape {
     size_t item_bytes;
     size_t first_items; /* a power of two */
 };
-
-/* Zeroed memory, or NULL. */
-static inline void *sys_map(size_t bytes)
-{
-    const long address =
-        SYS(mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return address < 0 && address > -(long)MIN_PAGE_BYTES ? NULL : (void *)address;
-}
-
-static inline void sys_unmap(void *memory, size_t bytes)
-{
-#ifdef __SANITIZE_THREAD__
-    munmap(memory, bytes); /* or it sees a race with the next owner of these addresses */
-#else
-    SYS(munmap, memory, bytes);
-#endif
-}
 
 /* What *block points to, which the first caller maps. NULL if there is no memory. */
 static inline void *map_once(void **block, size_t bytes)

@@ -1,6 +1,5 @@
 #include "src/kern_iface/own_thread.h"
 
-#include "src/kern_iface/chunks.h"
 #include "src/kern_iface/libc.h"
 
 #include <errno.h>

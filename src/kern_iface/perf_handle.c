@@ -97,29 +97,16 @@ static size_t page_bytes(void)
     return bytes;
 }
 
-static int map(void **memory, size_t bytes, int flags, int fd)
-{
-#ifdef SYS_mmap2
-    const long result = SYS(mmap2, NULL, bytes, PROT_READ | PROT_WRITE, flags, fd, 0);
-#else
-    const long result = SYS(mmap, NULL, bytes, PROT_READ | PROT_WRITE, flags, fd, 0);
-#endif
-    const bool failed = result < 0 && result > -(long)MIN_PAGE_BYTES;
-
-    *memory = failed ? NULL : (void *)result;
-    return failed ? (int)result : 0;
-}
-
 int pmcsdk_perf_map(const struct perf_handle *handle, unsigned data_pages,
                     struct perf_event_mmap_page **page)
 {
     const size_t bytes = (1 + data_pages) * page_bytes();
-    void *memory = NULL;
-    const int result = map(&memory, bytes, MAP_SHARED, handle->fd);
+    const long result = SYS(mmap, NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, handle->fd, 0);
+    void *memory = is_map_failure(result) ? NULL : (void *)result;
 
     *page = memory;
     if (memory == NULL)
-        return result == -EPERM ? -ENOBUFS : result;
+        return result == -EPERM ? -ENOBUFS : (int)result;
     for (size_t at = 0; at < bytes; at += page_bytes())
         (void)((volatile const char *)memory)[at];
     ((volatile struct perf_event_mmap_page *)memory)->data_tail = 0;
@@ -130,49 +117,4 @@ void pmcsdk_perf_unmap(struct perf_event_mmap_page *page)
 {
     if (page != NULL)
         SYS(munmap, page, page->data_offset + page->data_size);
-}
-
-/* Without such a page, the epoch is the pid, which takes a system call. */
-static uint32_t no_page;
-
-/* A word that is zeroed in a forked child, however it was forked; or &no_page. */
-static uint32_t *map_epoch_word(void)
-{
-    void *memory = NULL;
-
-    if (map(&memory, sizeof no_page, MAP_PRIVATE | MAP_ANONYMOUS, -1) != 0)
-        return &no_page;
-    if (SYS(madvise, memory, sizeof no_page, MADV_WIPEONFORK) == 0)
-        return memory;
-    SYS(munmap, memory, sizeof no_page);
-    return &no_page;
-}
-
-static uint32_t *epoch_word(void)
-{
-    static uint32_t *shared;
-    uint32_t *word = LOAD(shared, ACQUIRE); /* pairs with the swap below */
-
-    if (LIKELY(word != NULL))
-        return word;
-    uint32_t *fresh = map_epoch_word();
-    if (COMPARE_AND_SWAP(shared, &word, fresh))
-        return fresh;
-    if (fresh != &no_page)
-        SYS(munmap, fresh, sizeof *fresh);
-    return word;
-}
-
-uint32_t pmcsdk_fork_epoch(void)
-{
-    static uint32_t issued; /* a child inherits this, and so goes on from there */
-    uint32_t *word = epoch_word();
-
-    if (word == &no_page)
-        return (uint32_t)sys_getpid();
-    uint32_t epoch = LOAD(*word, RELAXED);
-    if (LIKELY(epoch != 0))
-        return epoch;
-    const uint32_t fresh = FETCH_ADD(issued, 1, RELAXED) + 1;
-    return COMPARE_AND_SWAP(*word, &epoch, fresh) ? fresh : epoch;
 }

@@ -2,6 +2,7 @@
  * returns 0 or -errno. None of it asks whether a seccomp filter is on: see perf_access.h. */
 #pragma once
 
+#include "src/kern_iface/fork_epoch.h"
 #include "src/kern_iface/sys.h"
 
 #include <linux/perf_event.h>
@@ -67,7 +68,3 @@ void pmcsdk_perf_close(struct perf_handle *handle, bool inherited);
 int pmcsdk_perf_map(const struct perf_handle *handle, unsigned data_pages,
                     struct perf_event_mmap_page **page);
 void pmcsdk_perf_unmap(struct perf_event_mmap_page *page);
-
-/* A number other than 0 that a forked child does not share with its ancestors, however it was
- * forked. Only the first call makes a system call, unless the kernel lacks MADV_WIPEONFORK. */
-uint32_t pmcsdk_fork_epoch(void);

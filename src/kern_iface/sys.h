@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
 #include <time.h>
@@ -17,7 +18,7 @@
 #define SYS_(number, a, b, c, d, e, f, ...)                                                        \
     arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
-/* The calls of those names take the old form. */
+/* With 32 bits, the system calls that we make take the old timespec of two longs. */
 static_assert(sizeof(struct timespec) == 2 * sizeof(long), "build the library without _TIME_BITS");
 
 static inline pid_t sys_getpid(void)
@@ -39,6 +40,29 @@ static inline long sys_move_above_stdio(long fd)
     const long moved = SYS(fcntl, fd, F_DUPFD_CLOEXEC, 3);
     SYS(close, fd);
     return moved;
+}
+
+/* Whether mmap has returned -errno. An address may look negative too. */
+static inline bool is_map_failure(long result)
+{
+    return result < 0 && result > -(long)MIN_PAGE_BYTES;
+}
+
+/* Zeroed memory, or NULL. */
+static inline void *sys_map(size_t bytes)
+{
+    const long address =
+        SYS(mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return is_map_failure(address) ? NULL : (void *)address;
+}
+
+static inline void sys_unmap(void *memory, size_t bytes)
+{
+#ifdef __SANITIZE_THREAD__
+    munmap(memory, bytes); /* or it sees a race with the next owner of these addresses */
+#else
+    SYS(munmap, memory, bytes);
+#endif
 }
 
 static inline struct timespec timespec_of(uint64_t ns)

@@ -1,7 +1,7 @@
 #include "src/symbols/hidden_child.h"
 
-#include "src/kern_iface/chunks.h"
 #include "src/kern_iface/seccomp.h"
+#include "src/kern_iface/sys.h"
 
 #include <errno.h>
 #include <sched.h>

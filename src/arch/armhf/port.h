@@ -21,7 +21,7 @@ enum { ARCH_FP = 7, ARCH_SP = 13, ARCH_PC = 15, ARCH_REGISTERS = 16, ARCH_RED_ZO
  * lower. */
 #define ARCH_RETURN_REACH_BYTES 28
 
-/* It counts its offset in pages. */
+/* ARM has only mmap2, which counts its offset in pages. */
 #define SYS_mmap SYS_mmap2
 
 /* Not inline, because the number goes in r7, which a compiler may not give up. */
