@@ -3,6 +3,7 @@
 #include "src/capture/overflow.h"
 #include "src/capture/thread.h"
 #include "src/kern_iface/libc.h"
+#include "src/signals/actions.h"
 #include "src/signals/signals.h"
 
 #include <errno.h>
@@ -17,8 +18,7 @@ static signal_set signals_to_block(void)
 
 static signal_set lacking_in(const struct sigaction *action)
 {
-    const bool runs_on_altstack = (action->sa_flags & SA_ONSTACK) != 0 &&
-                                  action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN &&
+    const bool runs_on_altstack = (action->sa_flags & SA_ONSTACK) != 0 && is_handler(action) &&
                                   action->sa_sigaction != pmcsdk_on_signal;
 
     return runs_on_altstack ? signals_to_block() & ~signals_in(&action->sa_mask) : 0;

@@ -2,7 +2,8 @@
 
 #include "src/base/warnings.h"
 #include "src/kern_iface/libc.h"
-#include "src/settings/settings.h"
+#include "src/settings/signal_names.h"
+#include "src/signals/actions.h"
 
 /* `preferred`, or else a real-time signal that the host leaves alone; 0 if there is none. Go's
  * runtime, for one, handles every signal but SIGRTMIN. */
@@ -12,7 +13,7 @@ static int free_signal(int preferred, signal_set avoided)
 
     for (int next = SIGRTMIN, signo = preferred; signo <= SIGRTMAX; signo = next++)
         if ((avoided & signal_bit(signo)) == 0 && __sigaction(signo, NULL, &action) == 0 &&
-            (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN))
+            !is_handler(&action))
             return signo;
     return 0;
 }

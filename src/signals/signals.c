@@ -5,7 +5,8 @@
 #include "src/capture/registry.h"
 #include "src/kern_iface/libc.h"
 #include "src/kern_iface/sync.h"
-#include "src/settings/settings.h"
+#include "src/settings/signal_names.h"
+#include "src/signals/actions.h"
 #include "src/signals/crashes.h"
 #include "src/signals/ignored.h"
 #include "src/signals/signal_advice.h"
@@ -46,11 +47,6 @@ static struct {
 static THREAD_LOCAL int followed_signal = SIGURG;
 
 static void on_other_signal(int signo, siginfo_t *info, ucontext_t *context, bool is_overflow);
-
-static bool is_handler(const struct sigaction *action)
-{
-    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
-}
 
 static int role_of(int signo)
 {

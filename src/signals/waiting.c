@@ -3,6 +3,8 @@
 #include "src/capture/overflow.h"
 #include "src/capture/thread.h"
 #include "src/kern_iface/peek.h"
+#include "src/signals/actions.h"
+#include "src/signals/crashes.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -43,15 +45,13 @@ __attribute__((constructor(101))) static void note_code(void)
 /* Such a handler may have ended the wait, and held our signal back until it returned. */
 static bool is_masked_by_a_handler(int signo)
 {
-    const signal_set faults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) |
-                              signal_bit(SIGFPE) | signal_bit(SIGTRAP) | signal_bit(SIGABRT) |
-                              signal_bit(SIGSYS);
+    const signal_set faults = CRASH_SIGNALS | signal_bit(SIGSYS);
     struct sigaction action;
 
     for (int other = 1; other < NSIG; other++)
         if ((faults & signal_bit(other)) == 0 && (other < FIRST_LIBC_SIGNAL || other >= SIGRTMIN) &&
-            __sigaction(other, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
-            action.sa_handler != SIG_IGN && action.sa_sigaction != pmcsdk_on_signal &&
+            __sigaction(other, NULL, &action) == 0 && is_handler(&action) &&
+            action.sa_sigaction != pmcsdk_on_signal &&
             (signals_in(&action.sa_mask) & signal_bit(signo)) != 0)
             return true;
     return false;
@@ -65,10 +65,10 @@ static uint64_t now_ns(void)
     return ns_of(now);
 }
 
-static struct timespec64 less(struct timespec64 time, uint64_t ns)
+static struct timespec64 time_left(struct timespec64 time, uint64_t passed_ns)
 {
-    time.ns -= (int64_t)(ns % NS_PER_S);
-    time.seconds -= (int64_t)(ns / NS_PER_S) + (time.ns < 0);
+    time.ns -= (int64_t)(passed_ns % NS_PER_S);
+    time.seconds -= (int64_t)(passed_ns / NS_PER_S) + (time.ns < 0);
     time.ns += time.ns < 0 ? (int64_t)NS_PER_S : 0;
     return time.seconds >= 0 ? time : (struct timespec64){0, 0};
 }
@@ -82,8 +82,8 @@ static THREAD_LOCAL struct {
 static void count_down_reread(void)
 {
     const uint64_t now = now_ns();
-    const struct timespec64 left =
-        less((struct timespec64){reread.left.tv_sec, reread.left.tv_nsec}, now - reread.since_ns);
+    const struct timespec64 left = time_left(
+        (struct timespec64){reread.left.tv_sec, reread.left.tv_nsec}, now - reread.since_ns);
 
     reread.left = (struct timespec){(time_t)left.seconds, (long)left.ns};
     reread.since_ns = now;
@@ -160,7 +160,7 @@ static void note_time(const struct wrapped_wait *wait, long *time, struct wait_s
 /* sleep() cannot be told a part of a second, so that is slept here. False if a signal ends it. */
 static bool sleep_to_whole_seconds(long *seconds, uint64_t passed_ns)
 {
-    const struct timespec64 left = less((struct timespec64){(unsigned)*seconds, 0}, passed_ns);
+    const struct timespec64 left = time_left((struct timespec64){(unsigned)*seconds, 0}, passed_ns);
 
     *seconds = (long)left.seconds;
     return nanosleep(&(struct timespec){0, (long)left.ns}, NULL) == 0;
@@ -179,7 +179,7 @@ static bool await_socket(const struct wrapped_wait *wait, int fd, uint64_t passe
         (whole.tv_sec == 0 && whole.tv_usec == 0))
         return true;
     const struct timespec64 left =
-        less((struct timespec64){whole.tv_sec, whole.tv_usec * (int64_t)NS_PER_US}, passed_ns);
+        time_left((struct timespec64){whole.tv_sec, whole.tv_usec * (int64_t)NS_PER_US}, passed_ns);
     const int count =
         ppoll(&ready, 1, &(struct timespec){(time_t)left.seconds, (long)left.ns}, NULL);
 
@@ -210,18 +210,18 @@ static bool shorten(const struct wrapped_wait *wait, long *time, struct wait_sta
         *time = (long)excess((unsigned)*time, passed_ns / NS_PER_MS);
     } else if (wait->time == TIME_TIMEVAL) {
         const struct timeval *coarse = (const struct timeval *)*time;
-        const struct timespec64 left = less(
+        const struct timespec64 left = time_left(
             (struct timespec64){coarse->tv_sec, coarse->tv_usec * (int64_t)NS_PER_US}, passed_ns);
 
         state->left.coarse =
             (struct timeval){(time_t)left.seconds, (long)left.ns / (long)NS_PER_US};
         *time = (long)&state->left;
     } else if (wait->time == TIME_TIMESPEC64) { /* whose nanoseconds are a long, and padding */
-        state->left.wide = less((struct timespec64){wide->seconds, (long)wide->ns}, passed_ns);
+        state->left.wide = time_left((struct timespec64){wide->seconds, (long)wide->ns}, passed_ns);
         *time = (long)&state->left;
     } else {
         const struct timespec64 left =
-            less((struct timespec64){plain->tv_sec, plain->tv_nsec}, passed_ns);
+            time_left((struct timespec64){plain->tv_sec, plain->tv_nsec}, passed_ns);
 
         state->left.plain = (struct timespec){(time_t)left.seconds, (long)left.ns};
         *time = (long)&state->left;
