@@ -38,6 +38,7 @@ static inline bool has_sums(const void *sums, size_t bytes)
     return any != 0;
 }
 
+/* Makes each negative sum 0. */
 static inline void settle_sums(void *sums, size_t bytes)
 {
     for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)

@@ -78,7 +78,7 @@ static bool read_tally(const struct head *head, enum tally tally, uint64_t *valu
     return true;
 }
 
-/* Brings `written` up to date for one of them, and goes on from there. */
+/* Adds to `written` what a tally has counted since its origin, and makes now the origin. */
 static void settle_tally(const struct head *head, unsigned index)
 {
     struct body *body = body_of(&head->inlined);
@@ -114,8 +114,8 @@ static void open_inline_path(struct pmcsdk_counters *inlined, const struct body 
     STORE(inlined->layout, PMCSDK_INLINE_COUNTERS_LAYOUT, RELAXED);
 }
 
-/* For a new set, and again in a forked child. The check is not for once only, since the child may
- * have put a seccomp filter on itself. */
+/* For a new set, and again in a forked child. The events are checked again there, since the child
+ * may have put a seccomp filter on itself. */
 static int open_here(struct head *head, struct error *error)
 {
     struct body *body = body_of(&head->inlined);

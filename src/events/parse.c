@@ -48,7 +48,6 @@ static int parse_name(const struct term *term, struct event *event, struct error
     return name[0] != '\0' ? 0 : pmcsdk_fail(error, EINVAL, "the term 'name' needs a value");
 }
 
-/* Returns 1 for a term that is not ours. */
 /* A bare `branch_type` means any. */
 static int parse_branch_type(const struct term *term, struct event *event, struct error *error)
 {
@@ -72,6 +71,7 @@ static int parse_branch_type(const struct term *term, struct event *event, struc
         term->value);
 }
 
+/* Returns 1 for a term that is not ours. */
 static int apply_own_term(struct term *term, struct event *event, struct error *error)
 {
     if (pmcsdk_same_word(term->key, "period"))

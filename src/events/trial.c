@@ -245,7 +245,6 @@ static bool has_lost_its_address(const struct event *event)
            event->code.attrs[0].precise_ip == 0 && pmcsdk_pmu_find("ibs_op", &ibs);
 }
 
-/* The kernel says little more than EINVAL, so find the capability whose absence explains that. */
 static bool works_without_branches(const struct event *event)
 {
     struct event_code code = event->code;
@@ -256,6 +255,7 @@ static bool works_without_branches(const struct event *event)
     return works_as(event, code, true, false);
 }
 
+/* The kernel says little more than EINVAL, so find the capability whose absence explains that. */
 static int diagnose(const struct event *event, bool sampling, int result, struct error *why)
 {
     const bool with_kernel = !event->modes_given;

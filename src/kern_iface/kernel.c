@@ -7,8 +7,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* A sandbox such as gVisor may claim any version, but has no perf events. Taking a real kernel for
- * such a one costs only time. */
+/* A sandbox such as gVisor may claim any version, but has no perf events. Mistaking a real kernel
+ * for a sandbox costs only time. */
 bool pmcsdk_timers_wait_for_user_mode(void)
 {
     struct utsname kernel;

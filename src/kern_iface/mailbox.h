@@ -23,8 +23,8 @@ struct notice_board {
 };
 
 struct mailbox {
-    uint64_t key;                              /* of one that is a file */
-    uint64_t orders[3 * MAIL_BLOCK_BYTES / 4]; /* room for the root's, likewise */
+    uint64_t key;                              /* of a mailbox that is a file */
+    uint64_t orders[3 * MAIL_BLOCK_BYTES / 4]; /* in such a one, room for the root's orders */
     struct notice_board board;
     uint32_t readers_bell, senders_bell;
     uint32_t lost_letters;

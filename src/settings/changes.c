@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
 
 static const size_t changeable[CHANGEABLE_SETTINGS] = {
     [CHANGES_EVENTS] = offsetof(struct pmcsdk_options, events),

@@ -29,7 +29,7 @@ void pmcsdk_outputs_start_here(struct outputs *outputs);
 /* Sets the list, if every path in it has a known format and valid fields. Returns 0 or -errno. */
 int pmcsdk_outputs_set(struct outputs *outputs, const char *list, struct error *error);
 
-/* Fails if a path could not be written now , so that a mistake shows at start and
+/* Fails if a path could not be written now, so that a mistake shows at start and
  * not hours later. */
 int pmcsdk_outputs_check_folders(const struct outputs *outputs, struct error *error);
 

@@ -2,7 +2,6 @@
 
 #include "src/base/parse_units.h"
 #include "src/base/warnings.h"
-#include "src/base/which_libc.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -13,7 +13,7 @@ enum { SETTING_COUNT = 17, MAX_SETTING_BYTES = 4096 };
 
 struct settings {
     bool was_checked; /* for an ancestor, so its folders are not tried again; set before reading */
-    /* Of each setting's text: as the options of the start had it, and as it was taken. */
+    /* Hashes of each setting's text: as the options of the start had it, and as it took effect. */
     uint64_t given[SETTING_COUNT], in_force[SETTING_COUNT];
     int hz;
     int dump_signal;   /* 0: none */

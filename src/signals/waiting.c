@@ -121,7 +121,8 @@ WAIT_CODE static void pmcsdk_wait_begin(const struct wrapped_wait *wait, long *a
         set_signals_in(&state->mask, signals_in(&state->mask) | ours);
         *mask = (long)&state->mask;
     }
-    /* Also then: under gVisor, a signal can end a wait before its own mask has taken effect. */
+    /* Even a wait that takes a mask needs this: under gVisor, a signal can end it before that mask
+     * has taken effect. */
     if ((sys_mask(SIG_BLOCK, ours) & ours) == 0 || is_blocking) {
         state->blocked = ours;
         is_blocking = true;

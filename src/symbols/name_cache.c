@@ -189,7 +189,7 @@ static uint32_t keep_frame(const struct source_frame *frame)
 }
 
 /* A missing name is not kept: it is cheap to look for again, and its file may be back by then.
- * The kernel's list is neither. */
+ * The kernel's list is slow to read, so its missing names are kept. */
 static bool is_worth_keeping(const struct lookup *lookup, size_t index)
 {
     return lookup->progress[index] == LINES_READ ||

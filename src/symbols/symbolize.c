@@ -187,7 +187,7 @@ static void describe_shortfall(const struct batch *batch, struct error *shortfal
     static const char *const losses[] = {[LOST_INLINED_CALLS] = "inlined calls",
                                          [LOST_LINES] = "lines and inlined calls",
                                          [LOST_NAMES] = "names and lines"};
-    /* The tool has the same libdw. */
+    /* The tool has the same libdw, so it could not add what that is too old to read. */
     const bool is_for_good = strstr(batch->worst_cause.text, "needs libdw") != NULL;
 
     shortfall->text[0] = '\0';

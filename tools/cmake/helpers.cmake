@@ -1,4 +1,4 @@
-# What CMakeLists.txt is written in.
+# The flags, the port and the functions that CMakeLists.txt uses.
 
 # The library is built the same way whatever the server asks for itself: optimized, and with no
 # sanitizer or link-time optimizer. This holds only in our folder.

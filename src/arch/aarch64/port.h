@@ -11,7 +11,8 @@ enum { ARCH_FP = 29, ARCH_SP = 31, ARCH_PC = 32, ARCH_REGISTERS = 33, ARCH_RED_Z
 #define ARCH_SEES_FAULTS 0
 #define ARCH_TIMER_TASK_WORK_SINCE 516
 
-/* It is below the locals. Clang's idea of a frame's base is the frame pointer, which is lower. */
+/* The return address is saved below the locals. Clang's idea of a frame's base is the frame
+ * pointer, which is lower. */
 #define ARCH_RETURN_REACH_BYTES SIZE_MAX
 
 /* DW_CFA_AARCH64_negate_ra_state, which says that the return address is signed from here on. We

@@ -17,8 +17,8 @@ enum { ARCH_FP = 7, ARCH_SP = 13, ARCH_PC = 15, ARCH_REGISTERS = 16, ARCH_RED_ZO
 #define ARCH_MODE_IN(status) ((status) >> 5 & 1)
 #define ARCH_MODE_AFTER(code) ((code) != 0xef000000) /* any but ARM's svc */
 
-/* Four arguments may be above it. Clang's idea of a frame's base is the frame pointer, which is
- * lower. */
+/* Four arguments may be saved above the return address. Clang's idea of a frame's base is the frame
+ * pointer, which is lower. */
 #define ARCH_RETURN_REACH_BYTES 28
 
 /* ARM has only mmap2, which counts its offset in pages. */
