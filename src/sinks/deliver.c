@@ -52,3 +52,8 @@ int pmcsdk_deliver(const struct profile *profile, const struct format *format, c
     pmcsdk_buffer_free(&sibling);
     return result;
 }
+
+int pmcsdk_write_unasked(const void *data, size_t size)
+{
+    return pmcsdk_stderr_write(data, size, false);
+}
