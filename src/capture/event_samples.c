@@ -19,7 +19,7 @@ static unsigned event_count(void)
 /* A child that skipped the fork handlers has no ring. */
 static bool is_sampling(const struct thread_event *event)
 {
-    return event->sampler.ring != NULL && event->sampler.epoch == pmcsdk_fork_epoch();
+    return event->sampler.ring != NULL && event->sampler.generation == pmcsdk_fork_generation();
 }
 
 void pmcsdk_event_samples_begin(struct thread_state *self)

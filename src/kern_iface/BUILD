@@ -5,8 +5,8 @@ package(default_visibility = ["//src:above_kern_iface"])
 SIGNAL_SAFE = [
     "chunks.h",
     "cpu_timer.c",
-    "fork_epoch.c",
-    "fork_epoch.h",
+    "fork_generation.c",
+    "fork_generation.h",
     "peek.c",
     "peek.h",
     "perf_clock.c",

@@ -123,7 +123,7 @@ int pmcsdk_group_open(struct group *group, const struct event_code *const *codes
     if (count > MAX_GROUP_EVENTS)
         return -E2BIG;
     group->count = count;
-    group->epoch = pmcsdk_fork_epoch();
+    group->generation = pmcsdk_fork_generation();
     const int length = arrange(group, codes);
     int result = length < 0 ? length : 0;
 
@@ -141,7 +141,7 @@ int pmcsdk_group_open(struct group *group, const struct event_code *const *codes
 
 static bool is_open_here(const struct group *group)
 {
-    return group->epoch != 0 && group->epoch == pmcsdk_fork_epoch();
+    return group->generation != 0 && group->generation == pmcsdk_fork_generation();
 }
 
 int pmcsdk_group_run(const struct group *group, bool running)
@@ -274,5 +274,5 @@ void pmcsdk_group_close(struct group *group)
     for (unsigned i = 0; i < group->chain_count; i++)
         for (struct group_chain *chain = &group->chains[i]; chain->length != 0;)
             pmcsdk_perf_close(&chain->handles[--chain->length], inherited);
-    group->count = group->chain_count = group->epoch = 0;
+    group->count = group->chain_count = group->generation = 0;
 }

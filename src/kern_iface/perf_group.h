@@ -38,7 +38,7 @@ struct group_chain {
 struct group {
     unsigned count;
     unsigned chain_count;
-    uint32_t epoch;                    /* the pmcsdk_fork_epoch() that opened it */
+    uint32_t generation;               /* the pmcsdk_fork_generation() that opened it */
     uint8_t tallies[MAX_GROUP_EVENTS]; /* by member: an enum tally */
     uint8_t members[MAX_GROUP_EVENTS]; /* by place in a chain */
     struct group_chain chains[MAX_CORE_PMUS];

@@ -2,7 +2,7 @@
  * returns 0 or -errno. None of it asks whether a seccomp filter is on: see perf_access.h. */
 #pragma once
 
-#include "src/kern_iface/fork_epoch.h"
+#include "src/kern_iface/fork_generation.h"
 #include "src/kern_iface/sys.h"
 
 #include <linux/perf_event.h>

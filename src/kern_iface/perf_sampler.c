@@ -50,7 +50,7 @@ int pmcsdk_sampler_open(struct sampler *sampler, const struct event_code *code, 
                         int signo)
 {
     sampler->lost = sampler->throttles = 0;
-    sampler->epoch = pmcsdk_fork_epoch();
+    sampler->generation = pmcsdk_fork_generation();
     int result = 0;
 
     for (unsigned pmu = 0; result == 0 && pmu < code->pmus; pmu++)
@@ -62,7 +62,7 @@ int pmcsdk_sampler_open(struct sampler *sampler, const struct event_code *code, 
 
 static bool is_open_here(const struct sampler *sampler)
 {
-    return sampler->ring != NULL && sampler->epoch == pmcsdk_fork_epoch();
+    return sampler->ring != NULL && sampler->generation == pmcsdk_fork_generation();
 }
 
 /* Not PERF_EVENT_IOC_REFRESH, for the reason that perf_clock.c gives. */
@@ -180,7 +180,8 @@ int pmcsdk_sampler_total(const struct sampler *sampler, struct timed_count *tota
 
 void pmcsdk_sampler_close(struct sampler *sampler)
 {
-    const bool inherited = sampler->epoch != 0 && sampler->epoch != pmcsdk_fork_epoch();
+    const bool inherited =
+        sampler->generation != 0 && sampler->generation != pmcsdk_fork_generation();
     struct perf_event_mmap_page *ring = sampler->ring;
 
     sampler->ring = NULL;

@@ -14,7 +14,7 @@ struct sampler {
     struct perf_event_mmap_page *ring;
     uint64_t sample_type;
     uint64_t fixed_period; /* 0 if the kernel steers towards a rate */
-    uint32_t epoch;        /* the pmcsdk_fork_epoch() that has the ring */
+    uint32_t generation;   /* the pmcsdk_fork_generation() that has the ring */
 
     /* Since it was opened, as far as the ring has been drained. */
     uint64_t lost;      /* samples that found the ring full */

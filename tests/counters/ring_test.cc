@@ -23,7 +23,7 @@ protected:
         // Records will wrap around the ring, and positions around 32 bits.
         memory_.page.data_head = memory_.page.data_tail = (UINT64_C(1) << 32) - 24;
         sampler_.ring = &memory_.page;
-        sampler_.epoch = pmcsdk_fork_epoch();
+        sampler_.generation = pmcsdk_fork_generation();
     }
 
     void Add(uint32_t type, uint16_t misc, std::vector<uint64_t> words, int more_bytes = 0)

@@ -36,7 +36,7 @@ protected:
         pmcsdk_inline_pmc(1, &value);
         SKIP_UNLESS(value == 42, "this machine lets anyone read its real counters");
 
-        group_.epoch = pmcsdk_fork_epoch();
+        group_.generation = pmcsdk_fork_generation();
         group_.count = group_.chains[0].length = 2;
         group_.chain_count = 1;
         for (int i = 0; i < 2; i++) {

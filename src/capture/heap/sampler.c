@@ -18,7 +18,7 @@
 
 static struct {
     struct masked_lock lock;
-    uint32_t fork_epoch; /* of the process that the rest is whole in */
+    uint32_t fork_generation; /* of the process that the rest is whole in */
 
     struct block_table *table;
     size_t batch_bytes;
@@ -51,9 +51,9 @@ static void each_block(void (*visit)(struct heap_block *block, void *argument), 
 /* The first to get here in a forked child is its only thread. */
 static void catch_up_with_fork(void)
 {
-    const uint32_t fork_epoch = pmcsdk_fork_epoch();
+    const uint32_t fork_generation = pmcsdk_fork_generation();
 
-    if (UNLIKELY(LOAD(heap.fork_epoch, RELAXED) != fork_epoch)) {
+    if (UNLIKELY(LOAD(heap.fork_generation, RELAXED) != fork_generation)) {
         const signal_set mask = sys_mask(SIG_BLOCK, ALL_SIGNALS);
 
         if (heap.lock.state != 0 && heap.table != NULL) {
@@ -63,7 +63,7 @@ static void catch_up_with_fork(void)
         }
         heap.lock.state = 0;
         pmcsdk_site_finders_forget();
-        STORE(heap.fork_epoch, fork_epoch, RELAXED);
+        STORE(heap.fork_generation, fork_generation, RELAXED);
         sys_mask(SIG_SETMASK, mask);
     }
 }

@@ -1,13 +1,13 @@
-#include "src/kern_iface/fork_epoch.h"
+#include "src/kern_iface/fork_generation.h"
 
 #include "src/kern_iface/sys.h"
 
-/* Stands for a page that the kernel could not give. The epoch is then the pid, which takes a system
- * call. */
+/* Stands for a page that the kernel could not give. The generation is then the pid, which takes a
+ * system call. */
 static uint32_t no_page;
 
 /* A word that is zeroed in a forked child, however it was forked; or &no_page. */
-static uint32_t *map_epoch_word(void)
+static uint32_t *map_generation_word(void)
 {
     void *memory = sys_map(sizeof no_page);
 
@@ -19,14 +19,14 @@ static uint32_t *map_epoch_word(void)
     return &no_page;
 }
 
-static uint32_t *epoch_word(void)
+static uint32_t *generation_word(void)
 {
     static uint32_t *shared;
     uint32_t *word = LOAD(shared, ACQUIRE); /* pairs with the swap below */
 
     if (LIKELY(word != NULL))
         return word;
-    uint32_t *fresh = map_epoch_word();
+    uint32_t *fresh = map_generation_word();
     if (COMPARE_AND_SWAP(shared, &word, fresh))
         return fresh;
     if (fresh != &no_page)
@@ -34,16 +34,16 @@ static uint32_t *epoch_word(void)
     return word;
 }
 
-uint32_t pmcsdk_fork_epoch(void)
+uint32_t pmcsdk_fork_generation(void)
 {
     static uint32_t issued; /* a child inherits this, and so goes on from there */
-    uint32_t *word = epoch_word();
+    uint32_t *word = generation_word();
 
     if (word == &no_page)
         return (uint32_t)sys_getpid();
-    uint32_t epoch = LOAD(*word, RELAXED);
-    if (LIKELY(epoch != 0))
-        return epoch;
+    uint32_t generation = LOAD(*word, RELAXED);
+    if (LIKELY(generation != 0))
+        return generation;
     const uint32_t fresh = FETCH_ADD(issued, 1, RELAXED) + 1;
-    return COMPARE_AND_SWAP(*word, &epoch, fresh) ? fresh : epoch;
+    return COMPARE_AND_SWAP(*word, &generation, fresh) ? fresh : generation;
 }
