@@ -54,13 +54,12 @@ bool pmcsdk_open_timer(struct thread_state *thread)
 
 bool pmcsdk_counters_are_warm(void)
 {
-    return pmcsdk_open_descriptors() != 0 ||
-           sys_clock_ns(CLOCK_MONOTONIC) < LOAD(warm_until_ns, RELAXED);
+    return pmcsdk_open_descriptors() != 0 || sys_now_ns() < LOAD(warm_until_ns, RELAXED);
 }
 
 void pmcsdk_counters_note_warm(void)
 {
-    STORE(warm_until_ns, sys_clock_ns(CLOCK_MONOTONIC) + WARM_NS, RELAXED);
+    STORE(warm_until_ns, sys_now_ns() + WARM_NS, RELAXED);
 }
 
 /* One that is merely switched off would still cost half as much at each context switch. */

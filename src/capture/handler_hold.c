@@ -15,7 +15,7 @@ unsigned pmcsdk_armed_threads(void)
 static bool await_handler(const struct thread_state *thread, uint64_t patience_ns)
 {
     for (uint64_t end_ns = 0; LOAD(thread->in_handler, SEQ_CST); sys_sleep_ns(20 * NS_PER_US)) {
-        const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+        const uint64_t now_ns = sys_now_ns();
 
         end_ns = end_ns != 0 ? end_ns : now_ns + patience_ns;
         if (now_ns >= end_ns)

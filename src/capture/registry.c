@@ -107,11 +107,10 @@ static struct thread_state *new_thread(uint64_t cpu_ns)
         return NULL;
     FETCH_ADD(pmcsdk_registry.expected, 1, RELAXED);
     thread->cpu_ns = thread->tally.cpu_base_ns = cpu_ns;
-    *lifetime_at(thread->index) =
-        (struct lifetime){.from_ns = samples_wall() ? sys_clock_ns(CLOCK_MONOTONIC) : 0,
-                          .from_cpu_ns = cpu_ns,
-                          .is_from_birth = cpu_ns == 0,
-                          .end_queued_ns = QUEUED_UNKNOWN};
+    *lifetime_at(thread->index) = (struct lifetime){.from_ns = samples_wall() ? sys_now_ns() : 0,
+                                                    .from_cpu_ns = cpu_ns,
+                                                    .is_from_birth = cpu_ns == 0,
+                                                    .end_queued_ns = QUEUED_UNKNOWN};
     return thread;
 }
 
@@ -175,7 +174,7 @@ static void on_thread_exit(void *state)
         lifetime->end_queued_ns = pmcsdk_proc_queued_ns(self->tid);
     pmcsdk_lock(&pmcsdk_registry.lock);
     if (samples_wall())
-        lifetime->end_ns = sys_clock_ns(CLOCK_MONOTONIC);
+        lifetime->end_ns = sys_now_ns();
     note_own_name(self);
     STORE(self->cpu_ns, sys_clock_ns(CLOCK_THREAD_CPUTIME_ID), RELAXED);
     /* It is nearly always ours, so one call does. */

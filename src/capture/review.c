@@ -80,8 +80,8 @@ void pmcsdk_reviews_begin(void)
                               .random = pmcsdk_inline_ticks(),
                               .has_news = true,
                               .is_brisk = true,
-                              .next_pass_ns = sys_clock_ns(CLOCK_MONOTONIC) + PASS_NS,
-                              .survey_ns = sys_clock_ns(CLOCK_MONOTONIC),
+                              .next_pass_ns = sys_now_ns() + PASS_NS,
+                              .survey_ns = sys_now_ns(),
                               .switches = process_switches(),
                               .evidence = {.last_cpu_ns = sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID),
                                            .last_ticked_ns = sys_clock_ns(process_tick_clock())}};
@@ -326,7 +326,7 @@ static void warm_up(void)
         STORE(pmcsdk_capture.counters_allowed, false, RELAXED);
     pmcsdk_counters_note_warm();
     pmcsdk_lock(&pmcsdk_registry.lock);
-    pass(sys_clock_ns(CLOCK_MONOTONIC));
+    pass(sys_now_ns());
     reviews.wants_warmth = false;
     pmcsdk_unlock(&pmcsdk_registry.lock);
 }
@@ -342,7 +342,7 @@ static uint64_t choose_pause(uint64_t now_ns)
 
 uint64_t pmcsdk_reviews_tend(bool is_idle)
 {
-    const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    const uint64_t now_ns = sys_now_ns();
     const bool has_requests = EXCHANGE(pmcsdk_capture.has_review_requests, false, ACQUIRE);
 
     if (plan_time_event(&pmcsdk_capture.plan) < 0)

@@ -143,7 +143,7 @@ static uint64_t pause_for_watching(uint64_t now_ns)
 
 uint64_t pmcsdk_threads_tend(bool is_idle)
 {
-    const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    const uint64_t now_ns = sys_now_ns();
     uint64_t pause_ns = pmcsdk_reviews_tend(is_idle);
 
     if (now_ns >= next_count_ns || pause_ns <= BRISK_PAUSE_NS ||
@@ -228,7 +228,7 @@ void pmcsdk_threads_start(void)
 {
     pmcsdk_waits_plan(&pmcsdk_capture.plan);
     pmcsdk_reviews_begin();
-    STORE(started_ns, sys_clock_ns(CLOCK_MONOTONIC), RELAXED);
+    STORE(started_ns, sys_now_ns(), RELAXED);
     STORE(pmcsdk_capture.running, true, SEQ_CST);
     pmcsdk_threads_attach(NULL);
     pmcsdk_registry_each(look_at_and_arm);
@@ -255,7 +255,7 @@ void pmcsdk_threads_hold(void)
 void pmcsdk_threads_go_on(void)
 {
     pmcsdk_waits_plan(&pmcsdk_capture.plan);
-    STORE(started_ns, sys_clock_ns(CLOCK_MONOTONIC), RELAXED);
+    STORE(started_ns, sys_now_ns(), RELAXED);
     set_changes_plan(false);
     pmcsdk_registry_each(arm_if_deliverable);
     pmcsdk_arming_report();

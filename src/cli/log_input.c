@@ -29,8 +29,7 @@ static void show_progress(const struct log_input *input)
 {
     struct progress *progress = input->progress;
 
-    if (progress == NULL || progress->due_ns == 0 ||
-        sys_clock_ns(CLOCK_MONOTONIC) < progress->due_ns)
+    if (progress == NULL || progress->due_ns == 0 || sys_now_ns() < progress->due_ns)
         return;
     const z_off_t offset = gzoffset(input->file);
     const uint64_t done =
@@ -43,7 +42,7 @@ static void show_progress(const struct log_input *input)
                       (unsigned long long)(progress->all_bytes / 1000000),
                       (unsigned long long)(100 * done / progress->all_bytes));
     progress->is_showing = true;
-    progress->due_ns = sys_clock_ns(CLOCK_MONOTONIC) + PROGRESS_INTERVAL_NS;
+    progress->due_ns = sys_now_ns() + PROGRESS_INTERVAL_NS;
 }
 
 static size_t read_more(void *source, void *to, size_t most)

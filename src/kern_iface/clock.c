@@ -67,7 +67,7 @@ static uint64_t read_asleep_ns(void)
 
     for (int i = 0; i < 2; i++) {
         const uint64_t since_boot_ns = sys_clock_ns(CLOCK_BOOTTIME);
-        const int64_t ns = (int64_t)(since_boot_ns - sys_clock_ns(CLOCK_MONOTONIC));
+        const int64_t ns = (int64_t)(since_boot_ns - sys_now_ns());
 
         most = ns > most ? ns : most;
     }

@@ -69,14 +69,14 @@ static long write_what_fits(int fd, const struct stat *file, const char *data, s
 static int write_patiently(int fd, const char *data, size_t size, uint64_t patience_ns,
                            size_t *written)
 {
-    uint64_t progress_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    uint64_t progress_ns = sys_now_ns();
     struct stat file;
 
     if (fstat(fd, &file) != 0)
         return -EBADF;
     for (size_t done = 0; done < size;) {
         const long bytes = write_what_fits(fd, &file, data + done, size - done);
-        const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+        const uint64_t now_ns = sys_now_ns();
 
         if (bytes > 0) {
             done += (size_t)bytes;

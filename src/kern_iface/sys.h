@@ -104,6 +104,12 @@ static inline uint64_t sys_clock_ns(clockid_t clock)
     return ns_of(time);
 }
 
+/* The monotonic clock. It asks the kernel, since the host may have replaced clock_gettime(). */
+static inline uint64_t sys_now_ns(void)
+{
+    return sys_clock_ns(CLOCK_MONOTONIC);
+}
+
 static inline void sys_sleep_ns(uint64_t ns)
 {
     const struct timespec time = timespec_of(ns);

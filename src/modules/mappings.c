@@ -90,7 +90,7 @@ static const char *name_of(const struct kept_mapping *mapping)
 const char *pmcsdk_mapping_at(uint64_t address)
 {
     const struct kept_mapping *mapping = find(address);
-    const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    const uint64_t now_ns = sys_now_ns();
 
     if ((mapping == NULL || now_ns > read_ns + OLD_NS) && now_ns >= next_read_ns) {
         const uint64_t before_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);

@@ -34,7 +34,7 @@ static void set_state(enum state state)
 int pmcsdk_errand_run(errand_body *body, void *argument, bool (*gives_up)(void),
                       struct error *error)
 {
-    const uint64_t deadline_ns = sys_clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+    const uint64_t deadline_ns = sys_now_ns() + PATIENCE_NS;
 
     for (bool has_asked = false;;) {
         if (!has_asked && (has_asked = move(FREE, BEING_ASKED))) {
@@ -47,8 +47,7 @@ int pmcsdk_errand_run(errand_body *body, void *argument, bool (*gives_up)(void),
 
         if (has_asked && state == DONE)
             break;
-        if ((gives_up() || sys_clock_ns(CLOCK_MONOTONIC) > deadline_ns) &&
-            (!has_asked || move(ASKED, FREE)))
+        if ((gives_up() || sys_now_ns() > deadline_ns) && (!has_asked || move(ASKED, FREE)))
             return pmcsdk_fail(error, EBUSY,
                                "the profiler is stopping, or its thread is held up; nothing has "
                                "changed");

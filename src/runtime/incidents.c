@@ -75,7 +75,7 @@ void pmcsdk_incident_ask(const char *reason)
 
 void pmcsdk_incident_ask_for_host(const char *reason)
 {
-    const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    const uint64_t now_ns = sys_now_ns();
     uint64_t next_ns = LOAD(incidents.host_next_ns, RELAXED);
 
     if (now_ns >= next_ns &&
@@ -232,8 +232,7 @@ static void write_crash(struct snapshot *snapshot)
         pmcsdk_logging_catch_up(false, snapshot->now);
     pmcsdk_logging_flush(&ignored);
     snapshot->skips_lines = false;
-    if (pmcsdk_snapshot_remake(snapshot) &&
-        sys_clock_ns(CLOCK_MONOTONIC) + REWRITE_NS < job->deadline_ns)
+    if (pmcsdk_snapshot_remake(snapshot) && sys_now_ns() + REWRITE_NS < job->deadline_ns)
         write_files(job);
 }
 

@@ -29,7 +29,7 @@ struct job {
 
 static void begin_first_window(void)
 {
-    STORE(interval.due_ns, sys_clock_ns(CLOCK_MONOTONIC) + interval.length_ns, RELAXED);
+    STORE(interval.due_ns, sys_now_ns() + interval.length_ns, RELAXED);
 }
 
 void pmcsdk_interval_configure(uint64_t length_ns, unsigned keep)
@@ -52,7 +52,7 @@ bool pmcsdk_interval_take_turn(void)
 {
     const uint64_t length_ns = LOAD(interval.length_ns, RELAXED);
     const uint64_t due_ns = LOAD(interval.due_ns, RELAXED);
-    const uint64_t now_ns = length_ns != 0 ? sys_clock_ns(CLOCK_MONOTONIC) : 0;
+    const uint64_t now_ns = length_ns != 0 ? sys_now_ns() : 0;
 
     if (length_ns == 0 || now_ns < due_ns)
         return false;
@@ -64,7 +64,7 @@ uint64_t pmcsdk_interval_pause_ns(bool is_writing)
 {
     if (!pmcsdk_interval_is_on() || is_writing) /* the writer rings as it ends */
         return UINT64_MAX;
-    const uint64_t left_ns = excess(LOAD(interval.due_ns, RELAXED), sys_clock_ns(CLOCK_MONOTONIC));
+    const uint64_t left_ns = excess(LOAD(interval.due_ns, RELAXED), sys_now_ns());
 
     return max_u64(left_ns, NS_PER_MS);
 }

@@ -36,11 +36,6 @@ static void copy_shared(void *to, const void *from, size_t bytes)
         STORE(((char *)to)[i], LOAD(((const char *)from)[i], RELAXED), RELAXED);
 }
 
-static uint64_t now_ns(void)
-{
-    return sys_clock_ns(CLOCK_MONOTONIC);
-}
-
 /* ---- Giving ---- */
 
 static struct view *own_view(void)
@@ -90,14 +85,14 @@ void pmcsdk_orders_renew_loans(void)
     const struct view *view = own_view();
 
     if (view != NULL && LOAD(view->has_loans, RELAXED))
-        STORE(view->board->loans_until_ns, now_ns() + LEASE_NS, RELAXED);
+        STORE(view->board->loans_until_ns, sys_now_ns() + LEASE_NS, RELAXED);
 }
 
 /* ---- Taking ---- */
 
 static bool lease_holds(const struct view *view)
 {
-    return now_ns() < LOAD(view->board->loans_until_ns, RELAXED);
+    return sys_now_ns() < LOAD(view->board->loans_until_ns, RELAXED);
 }
 
 static bool has_news(const struct view *view)

@@ -85,7 +85,7 @@ static bool ration_labels(struct profile *profile)
     static void *ration;
 
     if (map_once(&ration, sizeof(struct label_ration)) != NULL)
-        pmcsdk_ration_labels(profile, ration, (uint32_t)(sys_clock_ns(CLOCK_MONOTONIC) / NS_PER_S));
+        pmcsdk_ration_labels(profile, ration, (uint32_t)(sys_now_ns() / NS_PER_S));
     return ration != NULL;
 }
 

@@ -47,7 +47,7 @@ static void serve_crash(uint64_t deadline_ns)
 /* Returns when the next is due. */
 static uint64_t check_due_conditions(void)
 {
-    const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    const uint64_t now_ns = sys_now_ns();
     uint64_t next_ns = UINT64_MAX;
 
     for (unsigned i = 0; i < sentinel.rules->count; i++) {
@@ -79,7 +79,7 @@ static void keep_watch(void *unused)
             break;
         const uint64_t next_ns = check_due_conditions();
 
-        sys_wait(&pmcsdk_crash_bell, bell, excess(next_ns, sys_clock_ns(CLOCK_MONOTONIC)));
+        sys_wait(&pmcsdk_crash_bell, bell, excess(next_ns, sys_now_ns()));
     }
     pmcsdk_inspector_free(sentinel.vigil.inspector);
 }

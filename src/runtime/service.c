@@ -108,7 +108,7 @@ static void serve_incidents(void)
 static void tend_shield(void)
 {
     static uint64_t next_look_ns;
-    const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    const uint64_t now_ns = sys_now_ns();
 
     pmcsdk_shield_handlers(now_ns >= next_look_ns);
     if (now_ns >= next_look_ns)
@@ -309,18 +309,18 @@ static uint64_t work_done_ns(void)
 void pmcsdk_service_last_dump(bool with_outputs)
 {
     uint32_t not_asked = LAST_DUMP_NOT_ASKED;
-    uint64_t progress_ns = work_done_ns(), since_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    uint64_t progress_ns = work_done_ns(), since_ns = sys_now_ns();
 
     if (with_outputs)
         STORE(service.wants_outputs, true, RELAXED);
     COMPARE_AND_SWAP(service.last_dump, &not_asked, LAST_DUMP_ASKED);
     pmcsdk_doorbell_ring();
     while (LOAD(service.last_dump, ACQUIRE) == LAST_DUMP_ASKED && pmcsdk_service_tid() != 0 &&
-           sys_clock_ns(CLOCK_MONOTONIC) - since_ns < PATIENCE_NS) {
+           sys_now_ns() - since_ns < PATIENCE_NS) {
         sys_wait(&service.last_dump, LAST_DUMP_ASKED, BRISK_PAUSE_NS);
         if (work_done_ns() > progress_ns + NS_PER_MS) {
             progress_ns = work_done_ns();
-            since_ns = sys_clock_ns(CLOCK_MONOTONIC);
+            since_ns = sys_now_ns();
         }
     }
 }

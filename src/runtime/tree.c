@@ -50,11 +50,6 @@ static struct {
     bool has_said_goodbye;
 } tree;
 
-static uint64_t now_ns(void)
-{
-    return sys_clock_ns(CLOCK_MONOTONIC);
-}
-
 static bool must_leave(void)
 {
     return LOAD(tree.must_leave, RELAXED);
@@ -72,7 +67,7 @@ static void take_post(struct mailbox *box)
     STORE(box->board.root, sys_getpid(), RELAXED);
     STORE(box->board.session, (pid_t)SYS(getsid, 0), RELAXED);
     STORE(box->board.depth, tree.descent.depth, RELAXED);
-    STORE(box->board.heartbeat_ns, now_ns(), RELAXED);
+    STORE(box->board.heartbeat_ns, sys_now_ns(), RELAXED);
 }
 
 /* A daemon finds the letters that it has sent to its former root. */
@@ -116,7 +111,7 @@ static void serve_as_root(struct mailbox *box)
 {
     uint32_t unposted[MAIL_BLOCKS] = {0};
 
-    for (uint64_t last_ns = now_ns(), swept_ns = last_ns;;) {
+    for (uint64_t last_ns = sys_now_ns(), swept_ns = last_ns;;) {
         const uint32_t rings = LOAD(box->readers_bell, ACQUIRE);
 
         if (must_leave())
@@ -125,7 +120,7 @@ static void serve_as_root(struct mailbox *box)
         const uint64_t spent_ns = read_letters(box, BURST_NS);
 
         sys_sleep_ns(max_u64(spent_ns, NS_PER_MS));
-        const uint64_t now = now_ns();
+        const uint64_t now = sys_now_ns();
 
         /* No worker writes while the root is stopped, so that time does not count. */
         pthread_mutex_lock(&lock);
@@ -144,7 +139,7 @@ static void serve_as_root(struct mailbox *box)
 /* It reads the letters itself, since the root's thread may not have begun. */
 unsigned pmcsdk_tree_call_roll(bool wants_now)
 {
-    const uint64_t deadline_ns = now_ns() + ANSWER_NS;
+    const uint64_t deadline_ns = sys_now_ns() + ANSWER_NS;
     struct mailbox *box = box_as(ROLE_ROOT);
 
     if (box == NULL || LOAD(box->board.heartbeat_ns, RELAXED) == 0)
@@ -164,9 +159,9 @@ unsigned pmcsdk_tree_call_roll(bool wants_now)
         const unsigned awaited = pmcsdk_workers_awaited(&tree.workers, roll_call);
 
         pthread_mutex_unlock(&lock);
-        if (awaited == 0 || now_ns() >= deadline_ns)
+        if (awaited == 0 || sys_now_ns() >= deadline_ns)
             return awaited;
-        pmcsdk_bell_await(&box->readers_bell, rings, excess(deadline_ns, now_ns()));
+        pmcsdk_bell_await(&box->readers_bell, rings, excess(deadline_ns, sys_now_ns()));
     }
 }
 
@@ -193,7 +188,7 @@ bool pmcsdk_tree_add_present(struct epoch *epoch, struct presence presence)
 bool pmcsdk_tree_has_root(void)
 {
     const struct mailbox *box = box_as(ROLE_WORKER);
-    return box != NULL && root_is_there(&box->board, now_ns());
+    return box != NULL && root_is_there(&box->board, sys_now_ns());
 }
 
 /* Each has the open calls, so that a scrape need not call the roll. A window begins with a roll
@@ -253,7 +248,7 @@ static void serve_as_worker(struct mailbox *box)
         const uint32_t rings = LOAD(box->senders_bell, ACQUIRE);
         const uint32_t roll_call = LOAD(box->board.roll_call, RELAXED);
         const struct succession turn =
-            succession_of(&tree.descent, &box->board, (pid_t)SYS(getsid, 0), now_ns());
+            succession_of(&tree.descent, &box->board, (pid_t)SYS(getsid, 0), sys_now_ns());
 
         if (must_leave())
             return;
@@ -261,13 +256,13 @@ static void serve_as_worker(struct mailbox *box)
             become_root(box);
             return;
         }
-        if (now_ns() >= due_ns || roll_call != tree.roll_call) {
+        if (sys_now_ns() >= due_ns || roll_call != tree.roll_call) {
             if (pmcsdk_tree_has_root())
                 write_letter(box, roll_call);
-            due_ns = now_ns() + LETTER_NS;
+            due_ns = sys_now_ns() + LETTER_NS;
         }
         pmcsdk_bell_await(&box->senders_bell, rings,
-                          min_u64(excess(due_ns, now_ns()), turn.pause_ns));
+                          min_u64(excess(due_ns, sys_now_ns()), turn.pause_ns));
     }
 }
 
@@ -288,7 +283,7 @@ uint64_t pmcsdk_tree_beat(void)
 
     if (box == NULL)
         return IDLE_PAUSE_NS;
-    const uint64_t now = now_ns();
+    const uint64_t now = sys_now_ns();
 
     STORE(box->board.heartbeat_ns, now, RELAXED);
     return now - tree.descent.founded_ns <= YOUNG_TREE_NS ? BRISK_PAUSE_NS : ROOT_SILENCE_NS / 4;
@@ -300,7 +295,7 @@ uint64_t pmcsdk_tree_tend(void)
 
     if (box == NULL || tree.has_thread)
         return IDLE_PAUSE_NS;
-    if (now_ns() - tree.descent.forked_ns < THREAD_DELAY_NS)
+    if (sys_now_ns() - tree.descent.forked_ns < THREAD_DELAY_NS)
         return BRISK_PAUSE_NS;
     tree.thread = (struct own_thread){
         .name = "pmcsdk-tree", .body = serve, .argument = box, .private_descriptors = true};
@@ -329,7 +324,7 @@ static void take_role(enum role role, struct mailbox *box)
 {
     tree.box = box;
     tree.descent =
-        (struct descent){now_ns(), role == ROLE_WORKER ? now_ns() : 0, role == ROLE_WORKER};
+        (struct descent){sys_now_ns(), role == ROLE_WORKER ? sys_now_ns() : 0, role == ROLE_WORKER};
     STORE(tree.role, role, RELEASE);
 }
 
@@ -426,7 +421,7 @@ void pmcsdk_tree_forget(void)
     reading_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     tree.role = tree.box != NULL ? ROLE_WORKER : ROLE_ALONE;
     tree.descent.depth++;
-    tree.descent.forked_ns = now_ns();
+    tree.descent.forked_ns = sys_now_ns();
     tree.has_thread = tree.has_said_goodbye = false;
     tree.roll_call = tree.box != NULL ? LOAD(tree.box->board.roll_call, RELAXED) : 0;
     tree.workers = (struct workers){.most_bytes = tree.workers.most_bytes};

@@ -26,11 +26,6 @@ static struct {
     struct crash threads[MAX_CRASHES];
 } crashes;
 
-static uint64_t now_ns(void)
-{
-    return sys_clock_ns(CLOCK_MONOTONIC);
-}
-
 void pmcsdk_crash_ring(void)
 {
     FETCH_ADD(pmcsdk_crash_bell, 1, RELEASE);
@@ -45,7 +40,7 @@ void pmcsdk_crashes_release(void)
 
 static void await_release(uint64_t deadline_ns)
 {
-    for (uint64_t now; !LOAD(crashes.is_released, ACQUIRE) && (now = now_ns()) < deadline_ns;)
+    for (uint64_t now; !LOAD(crashes.is_released, ACQUIRE) && (now = sys_now_ns()) < deadline_ns;)
         sys_wait(&crashes.is_released, 0, deadline_ns - now);
 }
 
@@ -67,7 +62,7 @@ static void describe(struct crash *crash, const siginfo_t *info, const ucontext_
 
 void pmcsdk_crash_hold(const siginfo_t *info, const ucontext_t *context, bool is_fatal)
 {
-    const uint64_t arrival_ns = now_ns();
+    const uint64_t arrival_ns = sys_now_ns();
 
     /* The writer has met memory that the host has damaged. The host's own crash goes on. */
     if (pmcsdk_own_thread_is_caller()) {
@@ -124,7 +119,7 @@ bool pmcsdk_crashes_may_catch(bool host_has_handler)
 {
     const uint64_t since_ns = LOAD(crashes.since_ns, ACQUIRE);
 
-    if (since_ns != 0 && now_ns() - since_ns < SAME_CRASH_NS)
+    if (since_ns != 0 && sys_now_ns() - since_ns < SAME_CRASH_NS)
         return false;
     if (since_ns != 0) {
         STORE(last_crash_ns, since_ns, RELAXED);
@@ -132,14 +127,14 @@ bool pmcsdk_crashes_may_catch(bool host_has_handler)
     }
     const uint64_t last_ns = LOAD(last_crash_ns, RELAXED);
 
-    return !host_has_handler || last_ns == 0 || now_ns() - last_ns >= QUIET_NS;
+    return !host_has_handler || last_ns == 0 || sys_now_ns() - last_ns >= QUIET_NS;
 }
 
 void pmcsdk_crashes_await(void)
 {
     const uint64_t since_ns = LOAD(crashes.since_ns, ACQUIRE);
 
-    if (since_ns == 0 || now_ns() - since_ns > HOLD_NS + HEAD_START_NS ||
+    if (since_ns == 0 || sys_now_ns() - since_ns > HOLD_NS + HEAD_START_NS ||
         LOAD(crashes.pid, RELAXED) != sys_getpid() || crashes.threads[0].tid == sys_gettid())
         return;
     await_release(since_ns + HOLD_NS);

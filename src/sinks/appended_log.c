@@ -74,11 +74,6 @@ static struct {
     uint64_t closed_generation; /* of the history */
 } logging = {.file = {.fd = -1}};
 
-static uint64_t now_ns(void)
-{
-    return sys_clock_ns(CLOCK_MONOTONIC);
-}
-
 static void begin_again(void)
 {
     pmcsdk_log_records_begin_again(&logging.records);
@@ -118,7 +113,7 @@ static void make_round(void)
     if (logging.waits_for_data && !logging.file.is_spooled)
         pmcsdk_log_check_path(&logging.failures, logging.file.path);
 
-    const uint64_t now = now_ns();
+    const uint64_t now = sys_now_ns();
     logging.round_due_ns =
         now + min_u64(max_u64((now - logging.start_ns) / 8, SHORTEST_ROUND_NS), LONGEST_ROUND_NS);
 }
@@ -127,7 +122,7 @@ static void make_round(void)
  * process names only the code whose files may be gone by then. */
 static bool leaves_names_to_tool(void)
 {
-    return logging.file.is_spooled && now_ns() - logging.start_ns < FIRST_LINES_NS;
+    return logging.file.is_spooled && sys_now_ns() - logging.start_ns < FIRST_LINES_NS;
 }
 
 /* Lets go of the lock meanwhile. Returns the CPU time that it took. */
@@ -153,7 +148,7 @@ static uint64_t add_names(bool with_lines)
  * process's first seconds, the pause is shorter along with the rounds. */
 static void name_new_functions(void)
 {
-    const uint64_t cost_ns = add_names(false), now = now_ns();
+    const uint64_t cost_ns = add_names(false), now = sys_now_ns();
 
     logging.names_due_ns =
         now + min_u64(NAMING_PAUSE * cost_ns, max_u64(4 * cost_ns, (now - logging.start_ns) / 8));
@@ -232,7 +227,7 @@ static void serve(void)
 {
     const uint64_t flushes = logging.flushes_asked;
 
-    if (now_ns() >= logging.round_due_ns)
+    if (sys_now_ns() >= logging.round_due_ns)
         make_round();
     write_all(&logging.file, true);
     logging.flushes_done = flushes;
@@ -280,7 +275,7 @@ static void keep_within_limit(void)
 static void await_work(void)
 {
     const struct timespec due = timespec_of(
-        logging.state == LOG_RUNNING ? logging.round_due_ns : now_ns() + LONGEST_ROUND_NS);
+        logging.state == LOG_RUNNING ? logging.round_due_ns : sys_now_ns() + LONGEST_ROUND_NS);
 
     if (!logging.must_leave && logging.flushes_asked == logging.flushes_done &&
         (logging.failure != 0 || logging.records.pending.size == 0))
@@ -299,7 +294,7 @@ static void keep_logging(void *unused)
         if (logging.state == LOG_RUNNING && logging.failure == 0)
             keep_within_limit();
         if (logging.state == LOG_RUNNING && logging.failure == 0 &&
-            now_ns() >= logging.names_due_ns)
+            sys_now_ns() >= logging.names_due_ns)
             name_new_functions();
         await_work();
     }
@@ -367,7 +362,7 @@ int pmcsdk_logging_start(const struct log_settings *settings, struct error *erro
         pmcsdk_log_records_go_on(&logging.records, is_complete);
     } else {
         logging.limit =
-            (struct log_limit){.start_ns = now_ns(), .keep_up = keep_up_while_shrinking};
+            (struct log_limit){.start_ns = sys_now_ns(), .keep_up = keep_up_while_shrinking};
         pmcsdk_log_file_clear(&logging.file);
         result = pmcsdk_log_choose_file(&logging.file, settings->outputs, spool, error);
     }
@@ -377,7 +372,7 @@ int pmcsdk_logging_start(const struct log_settings *settings, struct error *erro
         logging.add_workers = settings->add_workers;
         logging.waits_for_data = !goes_on && (settings->outputs->add_pid || spool != NULL);
         logging.is_command = !settings->outputs->add_pid;
-        logging.start_ns = now_ns();
+        logging.start_ns = sys_now_ns();
         logging.round_due_ns = logging.start_ns + (logging.waits_for_data ? SHORTEST_ROUND_NS : 0);
         logging.lines_due_ns = logging.start_ns + FIRST_LINES_NS;
         if (!logging.waits_for_data && (result = pmcsdk_log_file_open(&logging.file)) != 0)
@@ -470,8 +465,8 @@ bool pmcsdk_logging_tend(bool is_behind, bool may_name)
             pthread_cond_broadcast(&changed);
         }
         wants_lines = may_name && pmcsdk_log_records_lack_lines(&logging.records) &&
-                      now_ns() >= logging.lines_due_ns;
-        logging.lines_due_ns = wants_lines ? now_ns() + FIRST_LINES_NS : logging.lines_due_ns;
+                      sys_now_ns() >= logging.lines_due_ns;
+        logging.lines_due_ns = wants_lines ? sys_now_ns() + FIRST_LINES_NS : logging.lines_due_ns;
     }
     must_hurry = false;
     pthread_mutex_unlock(&lock);
@@ -517,7 +512,7 @@ void pmcsdk_logging_add_lines(void)
     pthread_mutex_lock(&lock);
     const uint64_t cost_ns = add_names(logging.is_command || !leaves_names_to_tool());
 
-    logging.lines_due_ns = now_ns() + max_u64(LINES_PAUSE * cost_ns, FIRST_LINES_NS);
+    logging.lines_due_ns = sys_now_ns() + max_u64(LINES_PAUSE * cost_ns, FIRST_LINES_NS);
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
 }

@@ -89,7 +89,7 @@ static void coarsen_old_part(struct shrinker *self, uint64_t open_log_bytes)
     const uint64_t first_byte = self->file->first_byte, coarse_bytes = limit->file_bytes / 4;
     const uint64_t epochs =
         min_u64(max_u64(coarse_bytes / LEAST_COARSE_BYTES, 1), MAX_COARSE_EPOCHS);
-    const uint64_t life_ns = sys_clock_ns(CLOCK_MONOTONIC) - limit->start_ns;
+    const uint64_t life_ns = sys_now_ns() - limit->start_ns;
     struct log_reader reader = {.read = read_block, .source = self};
     const struct coarsening how = {
         .least_read_bytes =

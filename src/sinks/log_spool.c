@@ -17,7 +17,7 @@ static void name_in_spool(char path[PATH_MAX], const char *spool, uint64_t uniqu
 
 static void spool_instead(struct log_file *file, const char *spool)
 {
-    name_in_spool(file->path, spool, sys_clock_ns(CLOCK_MONOTONIC));
+    name_in_spool(file->path, spool, sys_now_ns());
     file->is_spooled = true;
 }
 

@@ -14,14 +14,9 @@ static struct hang {
     shared_u64 file_hash, retry_ns;
 } hangs[16];
 
-static uint64_t now_ns(void)
-{
-    return sys_clock_ns(CLOCK_MONOTONIC);
-}
-
 void pmcsdk_helper_history_add_cpu(uint64_t cpu_ns)
 {
-    const uint64_t from_ns = max_u64(LOAD(budget_earned_at_ns, RELAXED), now_ns());
+    const uint64_t from_ns = max_u64(LOAD(budget_earned_at_ns, RELAXED), sys_now_ns());
 
     FETCH_ADD(total_cpu_ns, cpu_ns, RELAXED);
     STORE(budget_earned_at_ns, from_ns + BUDGET_DIVISOR * cpu_ns, RELAXED);
@@ -34,7 +29,7 @@ uint64_t pmcsdk_helper_history_cpu_ns(void)
 
 bool pmcsdk_helper_history_is_over_budget(void)
 {
-    return LOAD(budget_earned_at_ns, RELAXED) > now_ns() + BUDGET_DIVISOR * HELPER_ADVANCE_NS;
+    return LOAD(budget_earned_at_ns, RELAXED) > sys_now_ns() + BUDGET_DIVISOR * HELPER_ADVANCE_NS;
 }
 
 void pmcsdk_helper_history_add_hang(uint64_t file_hash)
@@ -42,13 +37,14 @@ void pmcsdk_helper_history_add_hang(uint64_t file_hash)
     struct hang *hang = &hangs[file_hash % COUNT_OF(hangs)];
 
     STORE(hang->file_hash, file_hash, RELAXED);
-    STORE(hang->retry_ns, now_ns() + RETRY_AFTER_NS, RELAXED);
+    STORE(hang->retry_ns, sys_now_ns() + RETRY_AFTER_NS, RELAXED);
 }
 
 bool pmcsdk_helper_history_has_hang(uint64_t file_hash)
 {
     const struct hang *hang = &hangs[file_hash % COUNT_OF(hangs)];
-    return LOAD(hang->file_hash, RELAXED) == file_hash && LOAD(hang->retry_ns, RELAXED) > now_ns();
+    return LOAD(hang->file_hash, RELAXED) == file_hash &&
+           LOAD(hang->retry_ns, RELAXED) > sys_now_ns();
 }
 
 void pmcsdk_helper_history_forgive(void)

@@ -80,7 +80,7 @@ static void report_exit(struct exit_watch *watch, struct thread *thread, pid_t t
         set_switch_counts(&counts, run->list, status.switches);
     }
     struct reading reading = {.occasion = LOG_EXIT,
-                              .time_ns = sys_clock_ns(CLOCK_MONOTONIC) - run->start_ns,
+                              .time_ns = sys_now_ns() - run->start_ns,
                               .pid = status.pid,
                               .tid = tid,
                               .thread = status.name,

@@ -262,9 +262,9 @@ static int count_command(struct stat_job *job)
     bool written = true;
 
     run->start_unix_ns = sys_clock_ns(CLOCK_REALTIME);
-    run->start_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    run->start_ns = sys_now_ns();
     const struct child child = run_watched_child(run->command, &watcher);
-    run->elapsed_ns = sys_clock_ns(CLOCK_MONOTONIC) - run->start_ns;
+    run->elapsed_ns = sys_now_ns() - run->start_ns;
     run->pid = child.pid;
     run->status = child.status;
     if (!child.ran)

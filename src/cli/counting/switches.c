@@ -90,7 +90,7 @@ void switches_catch_up(struct switch_watch *watch, uint64_t until_ns)
 /* What happened before the last poll has surely been written by now, on every CPU. */
 void switches_poll(struct switch_watch *watch)
 {
-    const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    const uint64_t now_ns = sys_now_ns();
 
     switches_catch_up(watch, watch->last_poll_ns);
     watch->last_poll_ns = now_ns;

@@ -40,11 +40,11 @@ bool pmcsdk_ask_is_answered(struct question *question)
 /* A thread that a debugger holds inside our handler keeps the question's memory. */
 void pmcsdk_ask_end(struct thread_state *thread, struct question *question)
 {
-    const uint64_t deadline_ns = sys_clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+    const uint64_t deadline_ns = sys_now_ns() + PATIENCE_NS;
 
     pmcsdk_nudge_end(&question->nudge);
     while (thread != NULL && !pmcsdk_question_withdraw(thread, question)) {
-        if (sys_clock_ns(CLOCK_MONOTONIC) > deadline_ns)
+        if (sys_now_ns() > deadline_ns)
             return;
         sys_sleep_ns(PAUSE_NS);
     }

@@ -161,7 +161,7 @@ static void learn_call(const struct proof *proof, enum probe probe, uintptr_t ob
 
 static void look_at_caller(struct proof *proof, enum probe probe, const void *object, size_t bytes)
 {
-    const uint64_t deadline_ns = sys_clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+    const uint64_t deadline_ns = sys_now_ns() + PATIENCE_NS;
 
     while (!proof->has_given_up) {
         const int result = pmcsdk_inspect_blocked(proof->inspector, proof->caller);
@@ -173,7 +173,7 @@ static void look_at_caller(struct proof *proof, enum probe probe, const void *ob
         /* An emulator shows the calls of the machine that it runs on. */
         proof->has_given_up = (result != 0 && result != -EAGAIN) ||
                               (result == 0 && proof->inspector->sighting.stack.depth < 2) ||
-                              sys_clock_ns(CLOCK_MONOTONIC) > deadline_ns;
+                              sys_now_ns() > deadline_ns;
         sys_sleep_ns(LOOK_PAUSE_NS);
     }
 }

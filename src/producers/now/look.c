@@ -168,10 +168,10 @@ static bool hear_from(struct look *look, struct asked *asked, bool is_last_try)
 
 static void await_answers(struct look *look)
 {
-    const uint64_t deadline_ns = sys_clock_ns(CLOCK_MONOTONIC) + ANSWER_NS;
+    const uint64_t deadline_ns = sys_now_ns() + ANSWER_NS;
 
     while (look->asked_count != 0) {
-        const bool is_last_try = sys_clock_ns(CLOCK_MONOTONIC) >= deadline_ns;
+        const bool is_last_try = sys_now_ns() >= deadline_ns;
 
         for (unsigned i = look->asked_count; i-- > 0;)
             if (hear_from(look, &look->asked[i], is_last_try))

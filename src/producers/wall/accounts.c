@@ -72,7 +72,7 @@ void pmcsdk_accounts_open(void)
 {
     uint32_t cursor = 0;
 
-    pmcsdk_observed.from_ns = wall_now_ns();
+    pmcsdk_observed.from_ns = sys_now_ns();
     for (const struct thread_state *thread; plan_needs_observer(&pmcsdk_capture.plan) &&
                                             (thread = pmcsdk_threads_next(&cursor)) != NULL;) {
         lifetime_at(thread->index)->from_cpu_ns = pmcsdk_thread_cpu_ns(thread);
@@ -169,7 +169,7 @@ static void bring_up_to_date(struct thread_state *thread, bool is_thorough)
     const uint64_t cpu_ns =
         has_ended ? LOAD(thread->cpu_ns, RELAXED) : sys_clock_ns(thread_cpu_clock(thread->tid));
     /* One that has gone without a word ends at the last look. */
-    const uint64_t until_ns = has_ended ? lifetime->end_ns : cpu_ns != 0 ? wall_now_ns() : 0;
+    const uint64_t until_ns = has_ended ? lifetime->end_ns : cpu_ns != 0 ? sys_now_ns() : 0;
 
     if (observed == NULL || observed->thread == NULL) {
         pass_unseen(thread, until_ns, cpu_ns);
@@ -212,7 +212,7 @@ void pmcsdk_accounts_collect(struct intake *intake)
         return;
     pthread_mutex_lock(&pmcsdk_observed.lock);
     pmcsdk_address_map_refresh();
-    const uint64_t now_ns = wall_now_ns();
+    const uint64_t now_ns = sys_now_ns();
 
     for (struct thread_state *thread;
          pmcsdk_capture.plan.wall_event >= 0 &&

@@ -159,7 +159,7 @@ static unsigned debtor_for(struct thread_state *holder, struct held_lock lock,
     if (question == NULL)
         return MAX_DEBTORS;
     contention->debtors[unused] =
-        (struct debtor){question, holder->index, holder->tid, name, sys_clock_ns(CLOCK_MONOTONIC)};
+        (struct debtor){question, holder->index, holder->tid, name, sys_now_ns()};
     return unused;
 }
 
@@ -184,7 +184,7 @@ static bool add_debt(struct debt debt)
 
 void pmcsdk_contention_tend(void)
 {
-    const uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    const uint64_t now_ns = sys_now_ns();
 
     last_lock = 0;
     for (unsigned i = 0; contention != NULL && i < MAX_DEBTORS; i++) {

@@ -50,12 +50,6 @@ static inline struct observed *observed_at(uint32_t index)
     return chunks_find(&pmcsdk_observed.threads, observed_shape, index);
 }
 
-/* Not libc's clock, which the host may have replaced. */
-static inline uint64_t wall_now_ns(void)
-{
-    return sys_clock_ns(CLOCK_MONOTONIC);
-}
-
 /* ---- For the collector, whose lock comes before the one above ---- */
 
 /* Adds the samples that are due, and their time to their threads' totals. Those are the samples of

@@ -54,7 +54,7 @@ static bool rest_until(uint64_t due_ns, bool is_doze)
             return false;
         if (asked != LOAD(observer.served, RELAXED))
             serve_errands(asked);
-        const uint64_t now_ns = wall_now_ns();
+        const uint64_t now_ns = sys_now_ns();
         if (now_ns >= due_ns || (is_doze && !LOAD(pmcsdk_observer_bell.is_dozing, RELAXED)))
             return true;
         sys_wait(&pmcsdk_observer_bell.rings, asked, due_ns - now_ns);
@@ -75,7 +75,7 @@ static void forget_files(void)
 static void look_around(struct round *round, uint64_t gap_ns)
 {
     pthread_mutex_lock(&pmcsdk_observed.lock);
-    const uint64_t now_ns = wall_now_ns();
+    const uint64_t now_ns = sys_now_ns();
     round->gap_ns = gap_ns != 0 ? gap_ns : max_u64(excess(now_ns, round->now_ns), 1);
     round->now_ns = now_ns;
     pmcsdk_observed_look(observer.inspector, round);
@@ -123,7 +123,7 @@ static bool make_round(struct round *round, uint64_t mean_ns)
         return false;
     const bool was_roused = !LOAD(pmcsdk_observer_bell.is_dozing, RELAXED);
 
-    if (was_roused && !rest_until(wall_now_ns() + mix_bits(++round->random) % (mean_ns | 1), false))
+    if (was_roused && !rest_until(sys_now_ns() + mix_bits(++round->random) % (mean_ns | 1), false))
         return false;
     look_around(round, was_roused ? mean_ns : reach_ns);
     return true;
@@ -136,7 +136,7 @@ bool pmcsdk_wall_is_dozing(void)
 
 static void keep_looking(void)
 {
-    struct round round = {.now_ns = wall_now_ns(), .random = pmcsdk_inline_ticks()};
+    struct round round = {.now_ns = sys_now_ns(), .random = pmcsdk_inline_ticks()};
     uint64_t cpu_ns = 0, cost_ns = 0;
     unsigned slowed = 0;
 
@@ -172,7 +172,7 @@ static void observe(void *unused)
     if (observer.inspector == NULL) {
         pmcsdk_warn(WARN_NO_WAIT_STACKS, "'%s' samples no waits: there was no memory",
                     observed_event());
-        while (rest_until(wall_now_ns() + PATIENCE_NS, false))
+        while (rest_until(sys_now_ns() + PATIENCE_NS, false))
             continue;
         return;
     }
@@ -194,11 +194,11 @@ static uint32_t ring(void)
 /* The wait has an end, for a caller that holds what the observer needs, or races with a stop. */
 static void ask(void)
 {
-    const uint64_t deadline_ns = wall_now_ns() + PATIENCE_NS;
+    const uint64_t deadline_ns = sys_now_ns() + PATIENCE_NS;
     const uint32_t errand = ring();
 
     for (uint32_t served; (int32_t)(errand - (served = LOAD(observer.served, ACQUIRE))) > 0 &&
-                          LOAD(observer.is_running, RELAXED) && wall_now_ns() < deadline_ns;)
+                          LOAD(observer.is_running, RELAXED) && sys_now_ns() < deadline_ns;)
         sys_wait(&observer.served, served, PATIENCE_NS / 10);
 }
 

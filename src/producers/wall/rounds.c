@@ -146,7 +146,7 @@ static void look_at(struct inspector *inspector, struct observed *observed,
 
     if (look.cpu_ns == 0)
         return; /* it has ended */
-    look.now_ns = wall_now_ns();
+    look.now_ns = sys_now_ns();
     pmcsdk_observed_end_call(observed);
     observed->looked_ticks = look.ticks = pmcsdk_inline_ticks();
     look.call_age_ns = call_age_ns(lifetime, &look);
