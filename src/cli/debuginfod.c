@@ -1,7 +1,7 @@
 #include "src/cli/debuginfod.h"
 
 #include "src/cli/tool.h"
-#include "src/kern_iface/libc.h"
+#include "src/kern_iface/libraries.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "src/events/nearest.h"
 #include "src/events/syntax.h"
-#include "src/kern_iface/libc.h"
+#include "src/kern_iface/libraries.h"
 #include "src/kern_iface/own_thread.h"
 
 #include <dlfcn.h>

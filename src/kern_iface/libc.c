@@ -1,8 +1,6 @@
 #include "src/kern_iface/libc.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -41,54 +39,6 @@ void pmcsdk_hide_from_thread_sanitizer(bool is_hidden)
 {
     if (pmcsdk_under_thread_sanitizer())
         (is_hidden ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd)("", 0);
-}
-
-/* musl expands $ORIGIN only in a run path, so this builds the path of a file near our own. The
- * caller frees it. NULL with glibc, or if our folder is unknown or cannot be trusted. */
-static char *path_beside_us(const char *subfolder, const char *name)
-{
-    char *path;
-    Dl_info self;
-
-    if (!LIBC_IS_MUSL || getauxval(AT_SECURE) != 0 || dladdr(functions, &self) == 0 ||
-        self.dli_fname[0] != '/')
-        return NULL;
-    const int length = (int)(strrchr(self.dli_fname, '/') - self.dli_fname);
-
-    return asprintf(&path, "%.*s/%s%s", length, self.dli_fname, subfolder, name) >= 0 ? path : NULL;
-}
-
-void *pmcsdk_open_library(const char *name, int more_flags)
-{
-    const size_t length = strlen("$ORIGIN/");
-    char *path = strncmp(name, "$ORIGIN/", length) == 0 ? path_beside_us("", name + length) : NULL;
-    void *library = dlopen(path != NULL ? path : name, RTLD_NOW | RTLD_LOCAL | more_flags);
-
-    free(path);
-    return library;
-}
-
-void *pmcsdk_open_dependency(const char *name)
-{
-    char *brought = path_beside_us("pmcsdk/", name);
-    void *library = brought != NULL ? pmcsdk_open_library(brought, RTLD_NODELETE) : NULL;
-
-    free(brought);
-    if (library == NULL)
-        library = pmcsdk_open_library(name, RTLD_NODELETE);
-    if (LIBC_IS_MUSL && library != NULL)
-        (void)dlerror(); /* musl keeps an error until it is read */
-    return library;
-}
-
-any_function *pmcsdk_find_function(void *library, const char *name)
-{
-    const union {
-        void *object;
-        any_function *function;
-    } symbol = {dlsym(library, name)};
-
-    return symbol.function;
 }
 
 static bool are_in_one_object(uintptr_t a, uintptr_t b)
@@ -178,18 +128,18 @@ bool pmcsdk_libc_is_wrapped(void)
     return LOAD(is_wrapped, RELAXED);
 }
 
-void pmcsdk_libc_resolve(void)
+void pmcsdk_libc_check_wrapping(void)
 {
-    static bool has_run;
     const bool is_static = getauxval(AT_BASE) == 0;
 
-    /* This runs at the load and at each start. dladdr() is slow and only a running profiler needs
-     * the answer, so a host that never starts it does not pay. */
-    if (EXCHANGE(has_run, true, RELAXED))
-        STORE(is_wrapped,
-              is_static || are_in_one_object((uintptr_t)dlsym(RTLD_DEFAULT, "pthread_create"),
-                                             (uintptr_t)functions),
-              RELAXED);
+    STORE(is_wrapped,
+          is_static || are_in_one_object((uintptr_t)dlsym(RTLD_DEFAULT, "pthread_create"),
+                                         (uintptr_t)functions),
+          RELAXED);
+}
+
+void pmcsdk_libc_resolve(void)
+{
     if (!LIBC_IS_MUSL && LOAD(least_stack, RELAXED) == NULL)
         STORE(least_stack, pmcsdk_find_function(RTLD_DEFAULT, "__pthread_get_minstack"), RELAXED);
     for (int function = 0; function < LIBC_FUNCTIONS; function++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/base/which_libc.h"
+#include "src/kern_iface/libraries.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -19,15 +20,16 @@
 enum libc_function { WRAPPED_FUNCTIONS(AS_ENUMERATOR) LIBC_FUNCTIONS };
 #undef AS_ENUMERATOR
 
-typedef void any_function(void);
-
 /* The next definition after ours. Signal-safe once pmcsdk_libc_resolve() has run. */
 any_function *pmcsdk_libc_next(enum libc_function function);
 void pmcsdk_libc_resolve(void);
 
 /* Whether the host's calls come to our wrappers, as they do not if it has opened us with dlopen().
- * False until the library has been both loaded and started. Signal-safe. */
+ * False until pmcsdk_libc_check_wrapping() has run. Signal-safe. */
 bool pmcsdk_libc_is_wrapped(void);
+
+/* It needs dladdr(), which is slow, so it is left to the start of the profiler. */
+void pmcsdk_libc_check_wrapping(void);
 
 /* pmcsdk_libc_next() for a function that is not in the list above. Not signal-safe. */
 any_function *pmcsdk_libc_find_next(const char *name);
@@ -53,12 +55,3 @@ bool pmcsdk_under_thread_sanitizer(void);
 
 /* ThreadSanitizer sees our calls of memcpy(), but not the locks of our own that order them. */
 void pmcsdk_hide_from_thread_sanitizer(bool is_hidden);
-
-/* dlopen(), apart from the host's own libraries. A name may begin with "$ORIGIN/". */
-void *pmcsdk_open_library(const char *name, int more_flags);
-
-/* One that a tree for musl has brought along, or else the system's. */
-void *pmcsdk_open_dependency(const char *name);
-
-/* dlsym() for a function, which ISO C has no cast for. */
-any_function *pmcsdk_find_function(void *library, const char *name);

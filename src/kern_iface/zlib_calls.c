@@ -1,6 +1,6 @@
 #include "src/kern_iface/zlib_calls.h"
 
-#include "src/kern_iface/libc.h"
+#include "src/kern_iface/libraries.h"
 
 #include <dlfcn.h>
 

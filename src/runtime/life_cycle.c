@@ -384,6 +384,7 @@ static int start(const struct pmcsdk_options *options, const struct recording *r
 
     pmcsdk_clock_begin();
     pmcsdk_libc_resolve();
+    pmcsdk_libc_check_wrapping();
     pmcsdk_warnings_clear();
     int result = prepare(options, recording, error);
     if (result != 0)

@@ -51,7 +51,7 @@ static struct {
  */
 static endpoint_server *load_from(const char *path, struct error *why)
 {
-    void *library = pmcsdk_open_library(path, RTLD_NODELETE);
+    void *library = pmcsdk_open_library(path);
     any_function *serve =
         library != NULL ? pmcsdk_find_function(library, NAME_OF(ENDPOINT_SERVE)) : NULL;
     const char *cause = serve == NULL ? dlerror() : NULL;

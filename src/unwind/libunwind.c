@@ -1,6 +1,6 @@
 #include "src/unwind/libunwind.h"
 
-#include "src/kern_iface/libc.h"
+#include "src/kern_iface/libraries.h"
 #include "src/unwind/hidden_opcode.h"
 #include "src/unwind/libunwind_calls.h"
 
