@@ -1,7 +1,8 @@
 #include "src/analysis/summary.h"
 
+#include "src/base/ascii.h"
+
 #include <string.h>
-#include <strings.h>
 
 /* The names of each counter are separated by spaces. */
 static const struct {
@@ -23,7 +24,7 @@ _Static_assert(COUNT_OF(known) <= MAX_RATIOS, "a profile may have them all");
 static bool is_among(const char *name, size_t length, const char *names)
 {
     for (; *names != '\0'; names += strspn(names, " ")) {
-        if (strcspn(names, " ") == length && strncasecmp(names, name, length) == 0)
+        if (strcspn(names, " ") == length && pmcsdk_same_start(names, name, length))
             return true;
         names += strcspn(names, " ");
     }

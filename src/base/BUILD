@@ -29,6 +29,7 @@ c_library(
     name = "base",
     srcs = [
         "arena.c",
+        "ascii.c",
         "buffer.c",
         "error.c",
         "parse_units.c",
@@ -39,6 +40,7 @@ c_library(
     ],
     hdrs = [
         "arena.h",
+        "ascii.h",
         "buffer.h",
         "error.h",
         "hand_over.h",

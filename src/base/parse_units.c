@@ -1,7 +1,8 @@
 #include "src/base/parse_units.h"
 
+#include "src/base/ascii.h"
+
 #include <string.h>
-#include <strings.h>
 
 /* Not strtod(), whose point depends on the host's locale. */
 bool pmcsdk_parse_amount(const char *text, const struct unit *units, size_t count, uint64_t *amount)
@@ -24,7 +25,7 @@ bool pmcsdk_parse_amount(const char *text, const struct unit *units, size_t coun
     text += strspn(text, " ");
     for (size_t i = 0; i < count && length > 0; i++) {
         /* "1.000" is a thousand to some and one to others. */
-        if (strcasecmp(text, units[i].suffix) == 0 && (divisor == 1 || units[i].size > 1) &&
+        if (pmcsdk_same_word(text, units[i].suffix) && (divisor == 1 || units[i].size > 1) &&
             !__builtin_mul_overflow(digits, units[i].size, amount)) {
             *amount /= divisor;
             return true;

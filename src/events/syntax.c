@@ -6,18 +6,6 @@
 #define SPACES " \t\r\n"
 #define ENDS_A_WORD SPACES ",{}?/"
 
-bool pmcsdk_starts_with_word(const char *text, const char *word)
-{
-    while (*word != '\0' && ascii_lower(*text) == ascii_lower(*word))
-        text++, word++;
-    return *word == '\0';
-}
-
-bool pmcsdk_same_word(const char *a, const char *b)
-{
-    return pmcsdk_starts_with_word(a, b) && a[strlen(b)] == '\0';
-}
-
 bool pmcsdk_is_made_of(const char *text, const char *letters)
 {
     return text[0] != '\0' && text[strspn(text, letters)] == '\0';

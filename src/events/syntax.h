@@ -1,6 +1,7 @@
 /* Taking the text of an event apart, with no knowledge of what its names mean. */
 #pragma once
 
+#include "src/base/ascii.h"
 #include "src/events/event.h"
 
 #define MODIFIER_LETTERS "ukhpPGHID"
@@ -46,12 +47,3 @@ bool pmcsdk_parse_hex(const char *text, uint64_t *number);
 bool pmcsdk_parse_raw_code(const char *text, uint64_t *code);
 
 bool pmcsdk_is_made_of(const char *text, const char *letters);
-
-/* strcasecmp() == 0, without the host's locale, in which "I" may not be "i". */
-bool pmcsdk_same_word(const char *a, const char *b);
-bool pmcsdk_starts_with_word(const char *text, const char *word);
-
-static inline char ascii_lower(char letter)
-{
-    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
-}

@@ -1,10 +1,10 @@
 #include "src/export/formats.h"
 
+#include "src/base/ascii.h"
 #include "src/export/html/html.h"
 
 #include <errno.h>
 #include <string.h>
-#include <strings.h>
 
 /* clang-format off */
 static const struct format formats[] = {
@@ -22,7 +22,7 @@ static const struct format formats[] = {
 static bool looks_like_a_list(const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        const char *found = strcasestr(path, formats[i].extension);
+        const char *found = pmcsdk_find_word(path, formats[i].extension);
 
         if (found != NULL && strspn(found + strlen(formats[i].extension), ";: \t\r\n") != 0)
             return true;
@@ -35,7 +35,7 @@ const struct format *pmcsdk_format_at_end(const char *path, size_t length)
     for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
         const size_t tail = strlen(format->extension);
 
-        if (length >= tail && strncasecmp(path + length - tail, format->extension, tail) == 0)
+        if (length >= tail && pmcsdk_same_start(path + length - tail, format->extension, tail))
             return format;
     }
     return length == 1 && path[0] == '-' ? &formats[0] : NULL;
@@ -44,7 +44,7 @@ const struct format *pmcsdk_format_at_end(const char *path, size_t length)
 const struct format *pmcsdk_format_named(const char *name)
 {
     for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++)
-        if (strcasecmp(name + (name[0] == '.'), format->extension + 1) == 0)
+        if (pmcsdk_same_word(name + (name[0] == '.'), format->extension + 1))
             return format;
     return NULL;
 }

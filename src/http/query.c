@@ -1,11 +1,11 @@
 #include "src/http/query.h"
 
+#include "src/base/ascii.h"
 #include "src/base/parse_units.h"
 #include "src/base/utf8.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 enum { MOST_SECONDS = 300 };
 
@@ -43,7 +43,7 @@ static const struct route *route_for_path(const char *path)
 static const struct route *route_for_format(const char *format)
 {
     for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++)
-        if (strcasecmp(format + (format[0] == '.'), route->format) == 0)
+        if (pmcsdk_same_word(format + (format[0] == '.'), route->format))
             return route;
     return NULL;
 }
@@ -130,7 +130,7 @@ struct query pmcsdk_http_read_query(struct MHD_Connection *connection, const cha
     if (query->route == NULL)
         return *query;
     if (query->route->is_scrape && accepted != NULL &&
-        strcasestr(accepted, "application/openmetrics-text") != NULL)
+        pmcsdk_find_word(accepted, "application/openmetrics-text") != NULL)
         query->route = route_for_format("openmetrics");
     const unsigned default_seconds = query->route->default_seconds;
 

@@ -1,12 +1,13 @@
 /* What each request gets. Headers, defaults and errors follow Go's net/http/pprof. */
 #include "src/http/client.h"
 
+#include "src/base/ascii.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 enum { MOST_PROFILES = 8, MOST_SCRAPES = 8 };
 
@@ -131,7 +132,7 @@ static bool is_safe_host(const char *host)
     if (host == NULL || host[0] == '[')
         return true;
     (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(host, ":"), host);
-    return strcasecmp(name, "localhost") == 0 || inet_pton(AF_INET, name, &address) == 1;
+    return pmcsdk_same_word(name, "localhost") || inet_pton(AF_INET, name, &address) == 1;
 }
 
 /* Refuses the client if it fails. */

@@ -1,6 +1,7 @@
 #include "src/runtime/rendering.h"
 
 #include "src/analysis/summary.h"
+#include "src/base/ascii.h"
 #include "src/export/formats.h"
 #include "src/export/label_ration.h"
 #include "src/export/metrics.h"
@@ -14,7 +15,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <strings.h>
 
 struct pmcsdk_window {
     struct window window;
@@ -130,8 +130,8 @@ static int choose_format(struct job *job, const char *name, bool is_window)
     static const struct now_request open_calls = {.only_open_calls = true};
 
     name = name != NULL ? name : "";
-    job->dialect = strcasecmp(name, "openmetrics") == 0 ? OPENMETRICS : PROMETHEUS_TEXT;
-    if (strcasecmp(name, "metrics") == 0 || job->dialect == OPENMETRICS) {
+    job->dialect = pmcsdk_same_word(name, "openmetrics") ? OPENMETRICS : PROMETHEUS_TEXT;
+    if (pmcsdk_same_word(name, "metrics") || job->dialect == OPENMETRICS) {
         job->snapshot.detail = WITHOUT_STACKS;
         job->snapshot.wants_now = &open_calls;
         return is_window ? pmcsdk_fail(job->snapshot.error, EINVAL,
@@ -141,7 +141,7 @@ static int choose_format(struct job *job, const char *name, bool is_window)
     }
     job->format = pmcsdk_format_named(name);
     for (size_t i = 0; i < COUNT_OF(other_formats); i++)
-        if (strcasecmp(name, other_formats[i].extension) == 0)
+        if (pmcsdk_same_word(name, other_formats[i].extension))
             job->format = &other_formats[i];
     if (job->format == NULL)
         return pmcsdk_fail(job->snapshot.error, EINVAL,

@@ -1,11 +1,12 @@
 #include "src/settings/address.h"
 
+#include "src/base/ascii.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum { BACKLOG = 128 };
@@ -23,7 +24,7 @@ static bool parse_host(char *host, uint16_t port, union address *address)
     address->v4.sin_family = AF_INET;
     address->v4.sin_port = htons(port);
     address->v4.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    return length == 0 || strcasecmp(host, "localhost") == 0 ||
+    return length == 0 || pmcsdk_same_word(host, "localhost") ||
            inet_pton(AF_INET, host, &address->v4.sin_addr) == 1;
 }
 

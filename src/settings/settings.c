@@ -1,5 +1,6 @@
 #include "src/settings/settings.h"
 
+#include "src/base/ascii.h"
 #include "src/base/parse_units.h"
 #include "src/base/warnings.h"
 
@@ -8,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -91,7 +91,7 @@ static int parse_sample_signal(const char *text, struct settings *settings, stru
 static int parse_backend(const char *text, struct settings *settings, struct error *why)
 {
     for (settings->backend = 0; settings->backend < (int)COUNT_OF(backends); settings->backend++)
-        if (strcasecmp(text, backends[settings->backend]) == 0)
+        if (pmcsdk_same_word(text, backends[settings->backend]))
             return 0;
     return pmcsdk_fail(why, EINVAL, "expected 'auto', 'perf' or 'timer'");
 }
@@ -111,7 +111,7 @@ static int parse_log_limit(const char *text, struct settings *settings, struct e
     uint64_t *bytes = &settings->log_limit_bytes;
 
     *bytes = UINT64_MAX;
-    if (strcasecmp(text, "none") != 0 && (!pmcsdk_parse_size(text, bytes) || *bytes < 256 * KIB))
+    if (!pmcsdk_same_word(text, "none") && (!pmcsdk_parse_size(text, bytes) || *bytes < 256 * KIB))
         return pmcsdk_fail(why, EINVAL,
                            "expected a size of at least 256K, such as 500M or 1GiB, or 'none'");
     return 0;
@@ -142,7 +142,7 @@ static int parse_interval(const char *text, struct settings *settings, struct er
     uint64_t *ns = &settings->interval_ns;
 
     *ns = 0;
-    if (text[0] != '\0' && strcasecmp(text, "none") != 0 &&
+    if (text[0] != '\0' && !pmcsdk_same_word(text, "none") &&
         (!pmcsdk_parse_duration(text, ns) || *ns < 100 * NS_PER_MS || *ns > NS_PER_S * 24 * 3600))
         return pmcsdk_fail(why, EINVAL,
                            "expected a time with its unit, from 100ms to 24h, such as 10s or 5m");
@@ -164,7 +164,8 @@ static int parse_keep(const char *text, struct settings *settings, struct error 
 
 static int parse_listen(const char *text, struct settings *settings, struct error *why)
 {
-    return pmcsdk_address_parse(strcasecmp(text, "none") != 0 ? text : "", &settings->listen, why);
+    return pmcsdk_address_parse(!pmcsdk_same_word(text, "none") ? text : "", &settings->listen,
+                                why);
 }
 
 static int parse_triggers(const char *text, struct settings *settings, struct error *why)
@@ -194,7 +195,7 @@ static int parse_tree(const char *text, struct settings *settings, struct error 
 
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         settings->outputs.is_for_tree = i % 2 != 0;
-        if (strcasecmp(text, words[i]) == 0)
+        if (pmcsdk_same_word(text, words[i]))
             return 0;
     }
     return pmcsdk_fail(why, EINVAL, "expected 'on' or 'off'");

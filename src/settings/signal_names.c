@@ -1,5 +1,6 @@
 #include "src/settings/signal_names.h"
 
+#include "src/base/ascii.h"
 #include "src/base/parse_units.h"
 #include "src/base/which_libc.h"
 
@@ -7,7 +8,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 /* NULL if it has none. */
 static const char *short_name_of(int signo)
@@ -45,9 +45,9 @@ static int signal_named(const char *text)
 
     if (pmcsdk_parse_count(text, (uint64_t)SIGRTMAX, &number))
         return (int)number;
-    text += strncasecmp(text, "SIG", 3) == 0 ? 3 : 0;
-    const bool from_min = strncasecmp(text, "RTMIN", 5) == 0;
-    if (from_min || strncasecmp(text, "RTMAX", 5) == 0) {
+    text += pmcsdk_starts_with_word(text, "SIG") ? 3 : 0;
+    const bool from_min = pmcsdk_starts_with_word(text, "RTMIN");
+    if (from_min || pmcsdk_starts_with_word(text, "RTMAX")) {
         const char *sign = text + 5 + strspn(text + 5, " ");
 
         number = 0;
@@ -58,7 +58,7 @@ static int signal_named(const char *text)
         return from_min ? SIGRTMIN + (int)number : SIGRTMAX - (int)number;
     }
     for (int signo = 1; signo < SIGRTMIN; signo++)
-        if (short_name_of(signo) != NULL && strcasecmp(text, short_name_of(signo)) == 0)
+        if (short_name_of(signo) != NULL && pmcsdk_same_word(text, short_name_of(signo)))
             return signo;
     return 0;
 }
@@ -70,7 +70,7 @@ int pmcsdk_parse_signal(const char *text, const char *keyword, int *signo, struc
                                 SIGCONT, SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU};
 
     *signo = 0;
-    if (strcasecmp(text, keyword) == 0)
+    if (pmcsdk_same_word(text, keyword))
         return 0;
     *signo = signal_named(text);
     if (*signo == 0)

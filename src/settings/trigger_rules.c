@@ -1,11 +1,11 @@
 #include "src/settings/trigger_rules.h"
 
+#include "src/base/ascii.h"
 #include "src/base/parse_units.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 /* NAME>VALUE, without the space around either. */
 struct comparison {
@@ -33,7 +33,7 @@ static struct comparison split(struct list_item item)
 
 static bool is_word(struct list_item item, const char *word)
 {
-    return item.length == strlen(word) && strncasecmp(item.text, word, item.length) == 0;
+    return item.length == strlen(word) && pmcsdk_same_start(item.text, word, item.length);
 }
 
 int pmcsdk_scope_rule_parse(struct list_item item, struct slow_rule *rule, struct error *why)

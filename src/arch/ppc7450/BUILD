@@ -9,5 +9,5 @@ c_library(
     ],
     hdrs = ["events.h"],
     visibility = ["//src:above_arch"],
-    deps = ["//src/base:util"],
+    deps = ["//src/base"],
 )

@@ -1,7 +1,8 @@
 #include "src/arch/ppc7450/events.h"
 
+#include "src/base/ascii.h"
+
 #include <string.h>
-#include <strings.h>
 #include <sys/auxv.h>
 
 enum { COUNTER_SHIFT = 8, THRESHOLD_SHIFT = 12, FIRST_FOUR_COUNTERS = 0xf };
@@ -18,7 +19,7 @@ bool pmcsdk_ppc7450_is_present(void)
 const struct ppc7450_event *pmcsdk_ppc7450_find(const char *name)
 {
     for (const struct ppc7450_event *row = FIRST_ROW; row < END_OF_ROWS; row++)
-        if (strcasecmp(row->name, name) == 0)
+        if (pmcsdk_same_word(row->name, name))
             return row;
     return NULL;
 }
