@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #ifndef MFD_EXEC
@@ -157,6 +158,8 @@ static int run_helper(struct lookup *lookup, const struct open_queries *asked,
     /* One that was only slow has left less for the next. */
     if (result == -ETIMEDOUT && !has_any_answer(lookup, asked))
         pmcsdk_helper_history_add_hang(file->file_hash);
+    lookup->lacks_zstd = result == -EPIPE && WIFEXITED(run.child.wait_status) &&
+                         WEXITSTATUS(run.child.wait_status) == HELPER_LACKS_ZSTD;
     return result == 0 ? 0 : pmcsdk_explain_helper_failure(result, run.child.wait_status, why);
 }
 

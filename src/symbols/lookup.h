@@ -15,6 +15,7 @@ struct lookup {
     struct table *texts;           /* holds each text once; its arena is where the answers live */
     struct arena scratch;
     bool lacks_split_units; /* so the answers have lines, but not their inlined calls */
+    bool lacks_zstd;        /* libdw is too old for how the file was compressed */
 };
 
 /* Some of a job's queries, in the order of their addresses. */

@@ -12,7 +12,6 @@
 #include "src/symbols/symbol_table.h"
 
 #include <errno.h>
-#include <string.h>
 
 enum loss { LOST_NOTHING, LOST_INLINED_CALLS, LOST_LINES, LOST_NAMES };
 
@@ -25,6 +24,7 @@ struct batch {
     enum loss worst_loss; /* and of the first job that had it: */
     const char *worst_path;
     struct error worst_cause;
+    bool needs_newer_libdw;
 };
 
 /* ---- One job ---- */
@@ -177,6 +177,8 @@ static void run_job(struct batch *batch, struct symbol_job *job)
         batch->worst_loss = loss;
         batch->worst_path = job->module->path;
         batch->worst_cause = cause;
+        batch->needs_newer_libdw =
+            loss == LOST_INLINED_CALLS || (loss == LOST_LINES && lookup.lacks_zstd);
     }
 }
 
@@ -188,14 +190,14 @@ static void describe_shortfall(const struct batch *batch, struct error *shortfal
                                          [LOST_LINES] = "lines and inlined calls",
                                          [LOST_NAMES] = "names and lines"};
     /* The tool has the same libdw, so it could not add what that is too old to read. */
-    const bool is_for_good = strstr(batch->worst_cause.text, "needs libdw") != NULL;
+    const char *remedy =
+        batch->needs_newer_libdw ? "" : "; 'pmcsdk report' on a .pmclog of this run adds them";
 
     shortfall->text[0] = '\0';
     if (batch->worst_loss != LOST_NOTHING)
         pmcsdk_fail(shortfall, 0, "some %s in '%.200s'%s are missing, because %s%s",
                     losses[batch->worst_loss], batch->worst_path,
-                    batch->short_jobs > 1 ? " and elsewhere" : "", batch->worst_cause.text,
-                    is_for_good ? "" : "; 'pmcsdk report' on a .pmclog of this run adds them");
+                    batch->short_jobs > 1 ? " and elsewhere" : "", batch->worst_cause.text, remedy);
 }
 
 static void run_jobs(struct symbol_job *jobs, size_t count, struct arena *arena,
