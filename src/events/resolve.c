@@ -61,8 +61,8 @@ static int refuse_terms(const struct resolving *r)
     if (r->spelling->terms[0] == '\0')
         return 0;
     return pmcsdk_fail(r->error, EINVAL,
-                       "it cannot take '%s'; its terms are period, freq, name, addr, code and "
-                       "data, and only a CPU's own events have more",
+                       "it cannot take '%s'; its terms are period, freq, name, addr, code, "
+                       "data and branch_type, and only a CPU's own events have more",
                        r->spelling->terms);
 }
 
