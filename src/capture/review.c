@@ -26,6 +26,10 @@ enum { THREADS_PER_PASS = 32 };
 /* So long without running, a thread gives up what others could use. */
 #define IDLE_NS NS_PER_S
 
+/* So long after a busy thread has found no timer, idle ones give up theirs. It must outlast a calm
+ * pause, or the threads that a pass visits before that one would never hear of it. */
+#define TIMERS_WANTED_NS (2 * CALM_PAUSE_NS)
+
 /* The registry's lock guards all of it. */
 static struct {
     uint64_t tick_ns, random;
@@ -175,7 +179,7 @@ static void relieve_idle(struct thread_state *thread, uint64_t now_ns)
 static void give_timer(struct thread_state *thread, uint64_t now_ns)
 {
     if (pmcsdk_hold_cpu_signals(thread) && !pmcsdk_open_timer(thread))
-        reviews.timers_wanted_until_ns = now_ns + IDLE_NS;
+        reviews.timers_wanted_until_ns = now_ns + TIMERS_WANTED_NS;
     pmcsdk_release_cpu_signals(thread);
 }
 
