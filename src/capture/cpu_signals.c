@@ -24,11 +24,6 @@ static void ask_for_review(const struct thread_state *self, bool at_once)
         pmcsdk_doorbell_ring();
 }
 
-static uint64_t ns_in(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
 /* Only the thread itself can ask for its switches without opening a file. */
 static void measure_habits(struct thread_state *self, uint64_t weight_ns)
 {
@@ -41,7 +36,7 @@ static void measure_habits(struct thread_state *self, uint64_t weight_ns)
         SYS(getrusage, RUSAGE_THREAD, &usage) != 0)
         return;
 
-    const uint64_t cpu_ns = ns_in(usage.ru_utime) + ns_in(usage.ru_stime);
+    const uint64_t cpu_ns = ns_of_timeval(usage.ru_utime) + ns_of_timeval(usage.ru_stime);
     const uint64_t switches = (uint64_t)usage.ru_nvcsw + (uint64_t)usage.ru_nivcsw;
     const uint64_t faults = (uint64_t)usage.ru_minflt + (uint64_t)usage.ru_majflt;
     const uint64_t used_ns = cpu_ns - meter->cpu_ns;

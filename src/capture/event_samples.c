@@ -16,16 +16,10 @@ static unsigned event_count(void)
     return LOAD(pmcsdk_capture.plan.event_count, RELAXED);
 }
 
-/* A child that skipped the fork handlers has no ring. */
-static bool is_sampling(const struct thread_event *event)
-{
-    return event->sampler.ring != NULL && event->sampler.generation == pmcsdk_fork_generation();
-}
-
 void pmcsdk_event_samples_begin(struct thread_state *self)
 {
     for (struct thread_event *event = self->events; event < self->events + event_count(); event++)
-        if (is_sampling(event))
+        if (sampler_is_open_here(&event->sampler))
             event->host_end = perf_ring_head(event->sampler.ring);
 }
 
@@ -156,10 +150,10 @@ static void discard_own_records(struct thread_event *event, const struct event *
 void pmcsdk_event_samples_take(struct thread_state *self, const ucontext_t *context)
 {
     for (unsigned i = 0; i < event_count(); i++)
-        if (is_sampling(&self->events[i]))
+        if (sampler_is_open_here(&self->events[i].sampler))
             take_records(self, i, context);
     for (unsigned i = 0; i < event_count(); i++)
-        if (is_sampling(&self->events[i]))
+        if (sampler_is_open_here(&self->events[i].sampler))
             discard_own_records(&self->events[i], &pmcsdk_capture.plan.events[i]);
 }
 

@@ -60,15 +60,10 @@ int pmcsdk_sampler_open(struct sampler *sampler, const struct event_code *code, 
     return result;
 }
 
-static bool is_open_here(const struct sampler *sampler)
-{
-    return sampler->ring != NULL && sampler->generation == pmcsdk_fork_generation();
-}
-
 /* Not PERF_EVENT_IOC_REFRESH, for the reason that perf_clock.c gives. */
 int pmcsdk_sampler_start(const struct sampler *sampler)
 {
-    int result = is_open_here(sampler) ? 0 : -EBADF;
+    int result = sampler_is_open_here(sampler) ? 0 : -EBADF;
 
     for (unsigned i = 0; result == 0 && i < MAX_CORE_PMUS && sampler->handles[i].id != 0; i++)
         result = pmcsdk_perf_control(&sampler->handles[i], PERF_EVENT_IOC_ENABLE, 0);
@@ -145,7 +140,7 @@ bool pmcsdk_sampler_next(struct sampler *sampler, struct sampler_record *record,
     struct ring_record next;
     bool found = false;
 
-    while (!found && is_open_here(sampler) && perf_ring_peek(sampler->ring, &next)) {
+    while (!found && sampler_is_open_here(sampler) && perf_ring_peek(sampler->ring, &next)) {
         found = next.type == PERF_RECORD_SAMPLE;
         if (found)
             take_sample(sampler, &next, record, kernel_frames, capacity);
@@ -160,7 +155,7 @@ bool pmcsdk_sampler_next(struct sampler *sampler, struct sampler_record *record,
 int pmcsdk_sampler_total(const struct sampler *sampler, struct timed_count *total)
 {
     total->value = total->enabled_ns = total->running_ns = 0;
-    if (!is_open_here(sampler))
+    if (!sampler_is_open_here(sampler))
         return -EBADF;
     for (unsigned i = 0; i < MAX_CORE_PMUS && sampler->handles[i].id != 0; i++) {
         const struct perf_handle *handle = &sampler->handles[i];

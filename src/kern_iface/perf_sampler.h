@@ -54,3 +54,9 @@ int pmcsdk_sampler_total(const struct sampler *sampler, struct timed_count *tota
 
 /* In a forked child, this abandons the copy and leaves the parent's sampler running. */
 void pmcsdk_sampler_close(struct sampler *sampler);
+
+/* A child that skipped the fork handlers has no ring. */
+static inline bool sampler_is_open_here(const struct sampler *sampler)
+{
+    return sampler->ring != NULL && sampler->generation == pmcsdk_fork_generation();
+}

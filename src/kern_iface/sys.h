@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -93,6 +94,11 @@ static inline clockid_t thread_tick_clock(pid_t tid)
 static inline clockid_t process_tick_clock(void)
 {
     return (clockid_t)(~0U << 3);
+}
+
+static inline uint64_t ns_of_timeval(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
 }
 
 /* 0 if the clock cannot be read, as when its thread has ended. */

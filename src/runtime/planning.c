@@ -266,14 +266,12 @@ static int find_place(const char *name, unsigned *index, struct error *error)
     if (name == NULL || name[0] == '\0' || strlen(name) >= EVENT_NAME_BYTES)
         return pmcsdk_fail(error, EINVAL, "a watch needs a name of 1 to %d bytes",
                            EVENT_NAME_BYTES - 1);
-    for (*index = 0; *index < plan->event_count; ++*index) {
-        if (strcmp(plan->events[*index].name, name) != 0)
-            continue;
+    *index = index_named(plan, name);
+    if (*index < plan->event_count)
         return plan->events[*index].code.attrs[0].type == PERF_TYPE_BREAKPOINT
                    ? 0
                    : pmcsdk_fail(error, EEXIST,
                                  "'%s' is an event already; give the watch another name", name);
-    }
     return strcmp(name, "cpu") == 0 || strcmp(name, "wall") == 0 ||
                    (plan->heap.period != 0 &&
                     (strcmp(name, "heap") == 0 || strcmp(name, "heap-peak") == 0 ||

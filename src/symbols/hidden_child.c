@@ -122,11 +122,6 @@ IN_SHARED_MEMORY static int go_between(void *argument)
 
 /* ---- The host ---- */
 
-static uint64_t ns_in(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
 /* Returns whether the go-between is gone. A host that waits with __WALL may have reaped it. */
 static bool reap(struct hidden_child *child, int flags)
 {
@@ -137,7 +132,7 @@ static bool reap(struct hidden_child *child, int flags)
         result = SYS(wait4, child->go_between, NULL, flags | __WCLONE, &usage);
     if (result <= 0 && result != -ECHILD)
         return false;
-    child->cpu_ns = ns_in(usage.ru_utime) + ns_in(usage.ru_stime);
+    child->cpu_ns = ns_of_timeval(usage.ru_utime) + ns_of_timeval(usage.ru_stime);
     return true;
 }
 

@@ -214,11 +214,6 @@ static void on_poll(void *job)
     switches_poll(&((struct stat_job *)job)->switches);
 }
 
-static uint64_t ns_in(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
 static void take_totals(struct stat_job *job, const struct rusage *usage)
 {
     const struct switches switches = {excess((uint64_t)usage->ru_nvcsw, job->exits.stops),
@@ -229,8 +224,8 @@ static void take_totals(struct stat_job *job, const struct rusage *usage)
     const int result = run->with_exits ? 0 : pmcsdk_set_read(&job->set, false, inherited);
     bool was_shut_out = false;
 
-    run->user_ns = ns_in(usage->ru_utime);
-    run->system_ns = ns_in(usage->ru_stime);
+    run->user_ns = ns_of_timeval(usage->ru_utime);
+    run->system_ns = ns_of_timeval(usage->ru_stime);
     set_switch_counts(&run->totals, &job->list, switches);
     for (unsigned i = 0; i < job->list.count; i++) {
         const struct event *event = &job->list.events[i];
