@@ -98,6 +98,7 @@ c_library(
         "registry_lock.c",
         "registry_lock.h",
         "registry_parts.h",
+        "registry_scan.c",
         "review.c",
         "review.h",
         "scope_api.c",
@@ -123,7 +124,6 @@ c_library(
         "task_list.c",
         "thread_pool.c",
         "waits.c",
-        "watch.c",
     ],
     hdrs = [
         "arming.h",

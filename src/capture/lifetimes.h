@@ -24,7 +24,7 @@ struct __attribute__((aligned(64))) lifetime {
     bool has_whole_stack;
 
     bool is_from_birth; /* it had not waited for a CPU before `from_ns` */
-    bool is_watched;    /* it has been looked at */
+    bool was_observed;  /* the observer has looked at it, for `wall` */
 };
 
 extern struct chunks pmcsdk_lifetimes;

@@ -11,12 +11,12 @@ enum {
     SCOPE_NESTED = PMCSDK_INLINE_NEEDS_BUCKET + 0x10000,
     /* Its counters are read, or it may be slow. This is also the gate while there are counters: the
      * inline paths then leave the work to us. */
-    SCOPE_WATCHED = SCOPE_NESTED + 0x10000,
+    SCOPE_NEEDS_LIBRARY = SCOPE_NESTED + 0x10000,
 };
 
 static inline bool is_open_state(uint64_t state)
 {
-    return state == PMCSDK_INLINE_LAYOUT || state == SCOPE_WATCHED ||
+    return state == PMCSDK_INLINE_LAYOUT || state == SCOPE_NEEDS_LIBRARY ||
            state == PMCSDK_INLINE_NEEDS_BUCKET;
 }
 

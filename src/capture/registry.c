@@ -170,7 +170,7 @@ static void on_thread_exit(void *state)
     stack_t altstack = {0};
 
     pmcsdk_scope_tree_abandon(&self->scopes);
-    if (LOAD(lifetime->is_watched, RELAXED) || has_lasted_with_scopes())
+    if (LOAD(lifetime->was_observed, RELAXED) || has_lasted_with_scopes())
         lifetime->end_queued_ns = pmcsdk_proc_queued_ns(self->tid);
     pmcsdk_lock(&pmcsdk_registry.lock);
     if (samples_wall())

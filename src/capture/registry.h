@@ -2,7 +2,7 @@
  *
  * A thread that our pthread_create() makes attaches itself before its first instruction, and
  * reports its own end. Any other is found in /proc, attaches at its first sample or scope, and is
- * watched for its end. Ended threads wait for the collector, which alone frees them. */
+ * polled for its end. Ended threads wait for the collector, which alone frees them. */
 #pragma once
 
 #include "src/base/error.h"
@@ -31,7 +31,7 @@ uint64_t pmcsdk_threads_tend(bool is_idle);
 unsigned pmcsdk_threads_known(void);
 
 /* The part of it that notices the end of threads which do not report theirs. */
-void pmcsdk_threads_watch(void);
+void pmcsdk_threads_poll(void);
 
 /* An event of perf's has passed its check under the caller's seccomp filter, if there is one. */
 void pmcsdk_threads_trust_filter(void);

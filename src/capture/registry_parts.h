@@ -1,4 +1,4 @@
-/* What registry.c shares with watch.c. */
+/* What registry.c shares with registry_scan.c. */
 #pragma once
 
 #include "src/capture/registry_lock.h"

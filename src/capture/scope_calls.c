@@ -97,7 +97,7 @@ static void open_call(struct scope_tree *tree, struct scope_node *node, struct p
     if (is_counted)
         counts->start_ticks = scope->start_ticks;
     if (is_counted || node->slow_rule_1 != 0)
-        scope->state = SCOPE_WATCHED;
+        scope->state = SCOPE_NEEDS_LIBRARY;
 }
 
 static __attribute__((noinline)) void enter_slowly(struct scope_tree *tree,
@@ -227,7 +227,7 @@ static __attribute__((noinline)) void leave_slowly(struct scope_tree *tree,
 
     scope->state = 0;
     if (state != PMCSDK_INLINE_LAYOUT && state != PMCSDK_INLINE_ENDED && state != SCOPE_NESTED &&
-        state != SCOPE_WATCHED)
+        state != SCOPE_NEEDS_LIBRARY)
         return;
     if (!begin_slow_path(tree)) {
         /* A handler's scope that came in by the inline path is lost. Left open, it would become
@@ -244,7 +244,7 @@ static __attribute__((noinline)) void leave_slowly(struct scope_tree *tree,
         close_nested_call(tree, node, scope);
     } else if (state != SCOPE_NESTED && (open || is_in_tree(tree, node_of(scope->in.node)))) {
         node = open ? node : node_of(scope->in.node);
-        if (state == SCOPE_WATCHED && counts_of(node) != NULL)
+        if (state == SCOPE_NEEDS_LIBRARY && counts_of(node) != NULL)
             pmcsdk_scope_counts_end(tree->counters, counts_of(node), scope->start_ticks);
         close_call(tree, node, scope, open);
         pmcsdk_cost_of_scope(&tree->unshared_cost_ticks, pmcsdk_inline_ticks() - scope->end_ticks,
@@ -285,7 +285,7 @@ static bool try_named_entry(struct scope_tree *tree, struct pmcsdk_scope *scope,
     store_place(&node->place, place);
     pmcsdk_slow_begin(tree, node_of(node), now);
     pmcsdk_inline_open(&tree->shared, node, scope, now);
-    scope->state = SCOPE_WATCHED;
+    scope->state = SCOPE_NEEDS_LIBRARY;
     count_routine_cost(tree, now);
     return true;
 }
@@ -340,10 +340,11 @@ void pmcsdk_scope_tree_leave(struct scope_tree *tree, struct pmcsdk_scope *scope
     const uint64_t state = scope->state;
     const struct pmcsdk_inline_node *current = &current_node(tree)->shared;
 
-    if (state == PMCSDK_INLINE_LAYOUT || state == SCOPE_WATCHED)
+    if (state == PMCSDK_INLINE_LAYOUT || state == SCOPE_NEEDS_LIBRARY)
         scope->end_ticks = pmcsdk_inline_ticks();
     if (state == PMCSDK_INLINE_NEEDS_BUCKET && scope->in.node == current)
         finish_inline_exit(tree, scope);
-    else if (state != SCOPE_WATCHED || scope->in.node != current || !try_named_exit(tree, scope))
+    else if (state != SCOPE_NEEDS_LIBRARY || scope->in.node != current ||
+             !try_named_exit(tree, scope))
         leave_slowly(tree, scope);
 }

@@ -16,7 +16,8 @@ static uint32_t counted_every;
 void pmcsdk_scope_trees_open(uint32_t counters_every)
 {
     STORE(counted_every, counters_every, RELAXED);
-    STORE(pmcsdk_inline_gate, counters_every != 0 ? SCOPE_WATCHED : PMCSDK_INLINE_LAYOUT, RELEASE);
+    STORE(pmcsdk_inline_gate, counters_every != 0 ? SCOPE_NEEDS_LIBRARY : PMCSDK_INLINE_LAYOUT,
+          RELEASE);
 }
 
 void pmcsdk_scope_trees_close(void)

@@ -103,7 +103,7 @@ static bool has_news(const struct view *view)
            (LOAD(view->has_loans, RELAXED) && !lease_holds(view));
 }
 
-bool pmcsdk_orders_need_watching(void)
+bool pmcsdk_orders_need_polling(void)
 {
     return orders.ancestors != 0 || (own_view() != NULL && LOAD(own_view()->has_loans, RELAXED));
 }

@@ -20,7 +20,7 @@ void pmcsdk_orders_renew_loans(void);
 bool pmcsdk_orders_have_come(void);
 
 /* Whether any may come, or a loan must be renewed. Neither rings a bell. */
-bool pmcsdk_orders_need_watching(void);
+bool pmcsdk_orders_need_polling(void);
 
 /* The changes since the last call, and the loans that hold now. */
 void pmcsdk_orders_take(struct changes *changes, struct loans *loans);

@@ -89,7 +89,7 @@ static bool ration_labels(struct profile *profile)
     return ration != NULL;
 }
 
-static bool is_as_in_go(const struct format *format)
+static bool is_go_profile(const struct format *format)
 {
     for (size_t i = 0; i < COUNT_OF(other_formats); i++)
         if (format == &other_formats[i])
@@ -115,7 +115,7 @@ static void render(struct snapshot *snapshot)
         return;
     }
     snapshot->profile.is_served = snapshot->is_on_own_thread;
-    snapshot->arena.failed |= is_as_in_go(job->format) && !ration_labels(&snapshot->profile);
+    snapshot->arena.failed |= is_go_profile(job->format) && !ration_labels(&snapshot->profile);
     if (job->format != NULL)
         job->format->render(&snapshot->profile, &snapshot->arena, job->out);
     else

@@ -60,7 +60,7 @@ static uint64_t check_due_conditions(void)
     return next_ns;
 }
 
-static void keep_watch(void *unused)
+static void run_sentinel(void *unused)
 {
     (void)unused;
     sentinel.vigil.inspector = pmcsdk_inspector_new(true);
@@ -96,7 +96,7 @@ void pmcsdk_sentinel_resume(void)
     if (sentinel.rules->count == 0 || LOAD(sentinel.is_running, ACQUIRE))
         return;
     sentinel.thread = (struct own_thread){.name = "pmcsdk-trigger",
-                                          .body = keep_watch,
+                                          .body = run_sentinel,
                                           .private_descriptors = true,
                                           .has_deep_stack = true};
     STORE(sentinel.must_end, false, RELAXED);

@@ -165,7 +165,7 @@ static void serve_last_dump(void)
 static void close_profile(void *unused)
 {
     (void)unused;
-    pmcsdk_threads_watch();
+    pmcsdk_threads_poll();
     pmcsdk_collector_stop();
     say_warnings();
 }
@@ -179,7 +179,7 @@ static uint64_t keep_in_touch(void)
     pmcsdk_orders_renew_loans();
     return has_asked ? 0
                      : min_u64(pmcsdk_tree_beat(),
-                               pmcsdk_orders_need_watching() ? BRISK_PAUSE_NS : IDLE_PAUSE_NS);
+                               pmcsdk_orders_need_polling() ? BRISK_PAUSE_NS : IDLE_PAUSE_NS);
 }
 
 /* Returns the pause that may follow. */

@@ -63,7 +63,7 @@ static bool adopt(const struct inspector *inspector, struct observed *observed, 
     pmcsdk_ledger_begin(&observed->account->ledger, pmcsdk_capture.plan.period_ns,
                         max_u64(lifetime->from_ns, pmcsdk_observed.from_ns), lifetime->from_cpu_ns,
                         lifetime->is_from_birth ? 0 : queued_ns_of(inspector, observed->tid));
-    STORE(lifetime->is_watched, pmcsdk_capture.plan.wall_event >= 0, RELAXED);
+    STORE(lifetime->was_observed, pmcsdk_capture.plan.wall_event >= 0, RELAXED);
     return true;
 }
 

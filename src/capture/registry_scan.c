@@ -13,19 +13,19 @@
 
 #include <errno.h>
 
-#define WATCH_INTERVAL_NS (500 * NS_PER_MS)
+#define POLL_INTERVAL_NS (500 * NS_PER_MS)
 #define SHORTEST_RETRY_NS (2 * NS_PER_MS)
 #define LASTING_NS (50 * NS_PER_MS)
 #define WARY_NS (600 * NS_PER_S)
 
 /* The service thread's. */
-static uint64_t next_watch_ns, next_count_ns;
+static uint64_t next_poll_ns, next_count_ns;
 static uint64_t surplus_since_ns;
 static uint64_t strangers_until_ns; /* where one has come, more may */
 
 static shared_u64 started_ns;
 
-/* ---- Threads that must be found and watched ---- */
+/* ---- Threads that must be found and polled ---- */
 
 /* A blocked signal would wait, and then cut short the first ppoll() that lets it in. Where our
  * wrappers block it for each wait, they prevent that, and a waiting thread's mask tells nothing. */
@@ -55,7 +55,7 @@ static void look_at(struct thread_state *thread)
     }
 }
 
-static void watch(struct thread_state *thread)
+static void poll_thread(struct thread_state *thread)
 {
     if (!thread->reports_exit || !thread->armed)
         look_at(thread);
@@ -79,17 +79,17 @@ static uint64_t retry_arming(uint64_t now_ns)
     const uint64_t pause_ns =
         max_u64(excess(now_ns, LOAD(started_ns, RELAXED)) / 4, SHORTEST_RETRY_NS);
 
-    if (pause_ns >= WATCH_INTERVAL_NS || !has_unarmed_threads())
+    if (pause_ns >= POLL_INTERVAL_NS || !has_unarmed_threads())
         return IDLE_PAUSE_NS;
     pmcsdk_registry_each(look_at_unarmed);
     return min_u64(pause_ns, BRISK_PAUSE_NS);
 }
 
 /* Taking the lock for each of a thousand threads that need nothing would be most of a round. */
-void pmcsdk_threads_watch(void)
+void pmcsdk_threads_poll(void)
 {
     if (LOAD(pmcsdk_registry.unreported, RELAXED) != 0 || has_unarmed_threads())
-        pmcsdk_registry_each(watch);
+        pmcsdk_registry_each(poll_thread);
 }
 
 static void admit(pid_t tid, void *unused)
@@ -133,7 +133,7 @@ static void find_strangers(uint64_t now_ns)
 }
 
 /* A thread that comes or goes without a word is noticed only by a round. */
-static uint64_t pause_for_watching(uint64_t now_ns)
+static uint64_t pause_for_polling(uint64_t now_ns)
 {
     if (!pmcsdk_libc_is_wrapped() || surplus_since_ns != 0 || now_ns < strangers_until_ns ||
         LOAD(pmcsdk_registry.expected, RELAXED) == 0)
@@ -147,19 +147,19 @@ uint64_t pmcsdk_threads_tend(bool is_idle)
     uint64_t pause_ns = pmcsdk_reviews_tend(is_idle);
 
     if (now_ns >= next_count_ns || pause_ns <= BRISK_PAUSE_NS ||
-        pause_for_watching(now_ns) <= BRISK_PAUSE_NS) {
+        pause_for_polling(now_ns) <= BRISK_PAUSE_NS) {
         find_strangers(now_ns);
         next_count_ns = now_ns + CALM_PAUSE_NS / 2;
     }
-    if (now_ns >= next_watch_ns && (!is_idle || LOAD(pmcsdk_registry.unreported, RELAXED) != 0)) {
-        pmcsdk_threads_watch();
+    if (now_ns >= next_poll_ns && (!is_idle || LOAD(pmcsdk_registry.unreported, RELAXED) != 0)) {
+        pmcsdk_threads_poll();
         pmcsdk_threads_read_totals();
         pmcsdk_waits_follow_privileges();
-        next_watch_ns = now_ns + WATCH_INTERVAL_NS;
+        next_poll_ns = now_ns + POLL_INTERVAL_NS;
     }
     pause_ns = min_u64(pause_ns, retry_arming(now_ns));
     pmcsdk_arming_report();
-    return min_u64(pause_ns, pause_for_watching(now_ns));
+    return min_u64(pause_ns, pause_for_polling(now_ns));
 }
 
 bool pmcsdk_threads_all_ended(void)
