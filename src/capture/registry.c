@@ -33,7 +33,7 @@ static struct {
     struct thread_state *ended;
     unsigned ended_count;
     unsigned pins;
-    struct thread_state *unfreed; /* because of those */
+    struct thread_state *unfreed; /* ended threads that a pin keeps in memory */
     bool has_key;
     pthread_key_t key;
 } exits;

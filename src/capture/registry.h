@@ -27,10 +27,10 @@ void pmcsdk_threads_go_on(void);
  * long the next round may wait. */
 uint64_t pmcsdk_threads_tend(bool is_idle);
 
-/* With our own. */
+/* How many threads we know of, our own included. */
 unsigned pmcsdk_threads_known(void);
 
-/* The part of it that notices the end of threads which do not report theirs. */
+/* The part of a round that notices the end of threads which do not report theirs. */
 void pmcsdk_threads_poll(void);
 
 /* An event of perf's has passed its check under the caller's seccomp filter, if there is one. */

@@ -21,7 +21,7 @@
 /* The service thread's. */
 static uint64_t next_poll_ns, next_count_ns;
 static uint64_t surplus_since_ns;
-static uint64_t strangers_until_ns; /* where one has come, more may */
+static uint64_t strangers_until_ns; /* after one unknown thread, more are likely */
 
 static shared_u64 started_ns;
 

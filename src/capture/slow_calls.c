@@ -186,7 +186,7 @@ static void describe(const struct scope_tree *tree, struct followed_call *call,
     finished->lacks_parts = call == NULL || call->lacks_parts;
 }
 
-/* Each store pairs with a load in pmcsdk_watched_end_call(). */
+/* Each store pairs with a load in pmcsdk_observed_end_call(). */
 static void remember(struct last_slow_call *last, const struct finished_call *finished)
 {
     STORE(last->id, 0, RELAXED);

@@ -17,8 +17,8 @@ static struct thread_state *spare[MAX_SPARE];
 static unsigned spare_count;
 static uint32_t lowest_free_slot;
 
-/* A quarter of it holds a round's worth of typical stacks; past that, the handler rings. A 32-bit
- * host with many threads needs the address space more. */
+/* A quarter of it holds a tenth of a second of typical stacks; past that, the handler wakes the
+ * service thread. A 32-bit host with many threads needs the address space more. */
 static size_t ring_bytes(bool for_bursts)
 {
     const uint64_t hz = NS_PER_S / pmcsdk_capture.plan.period_ns;

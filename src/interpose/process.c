@@ -128,7 +128,8 @@ PMCSDK_API int unshare(int flags)
     return result == 0 && last != 0 ? NEXT(unshare)(last) : result;
 }
 
-/* The same. Only a pidfd can have several types, and a time namespace is entered at once. */
+/* As in unshare(), the children's namespace comes last. Only a pidfd can have several types, and a
+ * time namespace is entered at once. */
 PMCSDK_API int setns(int fd, int type)
 {
     const long types = type != 0 || !is_active() ? type : SYS(ioctl, fd, NS_GET_NSTYPE);

@@ -4,8 +4,8 @@
 
 #include "src/kern_iface/clock_model.h"
 
-/* Holds the counter against the kernel's clock. One thread at a time should call it, about once
- * a second. The first call, and the first after a break, take 200 us. */
+/* Holds the counter against the kernel's clock. One thread at a time should call it, as each
+ * collection does. The first call, and the first after a break, take 200 us. */
 void pmcsdk_clock_check(void);
 
 /* Takes the first reading ahead of the first check, which then need not wait to measure. */

@@ -13,7 +13,8 @@
 void pmcsdk_orders_give_changes(const struct changes *changes);
 void pmcsdk_orders_give_loans(const struct loans *loans);
 
-/* For the service thread, each round; it needs no lock. Loans lapse unless they are renewed. */
+/* For the service thread, between its rounds; it needs no lock. Loans lapse unless they are
+ * renewed. */
 void pmcsdk_orders_renew_loans(void);
 
 /* Whether pmcsdk_orders_take() has anything new. It needs no lock. */

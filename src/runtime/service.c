@@ -79,7 +79,7 @@ static void await_writer(void)
 
 static bool start_writer(enum dump_occasion occasion)
 {
-    pmcsdk_threads_read_totals(); /* which that thread has no descriptors for */
+    pmcsdk_threads_read_totals(); /* the writer lacks the counters' descriptors */
     service.occasion = occasion;
     service.writer = (struct own_thread){.name = "pmcsdk-dump",
                                          .body = write_dump,
@@ -157,7 +157,7 @@ static void serve_last_dump(void)
         finish_due_dumps();
         dump_or_complain(DUMP_FINAL);
     }
-    pmcsdk_tree_say_goodbye(); /* with the cost of that */
+    pmcsdk_tree_say_goodbye(); /* last, so that its letter has the dump's cost */
     STORE(service.last_dump, LAST_DUMP_DONE, RELEASE);
     sys_wake(&service.last_dump, INT_MAX);
 }
@@ -170,7 +170,8 @@ static void close_profile(void *unused)
     say_warnings();
 }
 
-/* With the other processes of a tree, which cannot ring our doorbell. */
+/* The chore between rounds. It serves the other processes of a tree, which cannot ring our
+ * doorbell. */
 static uint64_t keep_in_touch(void)
 {
     static bool has_asked; /* a round may be unable to follow the orders yet */

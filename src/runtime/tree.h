@@ -2,7 +2,8 @@
  * root, and the others are its workers. Each worker sends it a letter every second, and at once
  * when it calls the roll.
  *
- * A thread does that on either side. It starts once there is a worker that has lived a round. */
+ * A thread does that on either side. A worker starts its own only after 50 ms, since most children
+ * soon execute something or end. */
 #pragma once
 
 #include "src/sinks/workers.h"

@@ -21,7 +21,7 @@ static struct {
     struct settings *settings;
     bool (*try_lock)(void);
     void (*unlock)(void);
-    uint32_t start; /* rises at each */
+    uint32_t start; /* rises at each start of the profiler */
 
     struct loans given, followed; /* for this process's endpoint, and for an ancestor's */
     uint32_t returned;            /* of those given; any thread adds to it */

@@ -8,7 +8,8 @@
 
 #include <string.h>
 
-/* Checkpoints are a sixteenth of the profile's age apart, within these bounds. */
+/* Checkpoints are a sixteenth of the profile's age apart, within these bounds. Each waits for a
+ * round of the service thread, so they may be further. */
 enum { LEAST_CHECKPOINT_MS = 100, MOST_CHECKPOINT_MS = 1000 };
 
 /* The next account waits so many times as long as the last took; less if a report wants it. */
