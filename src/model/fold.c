@@ -123,13 +123,21 @@ static uint32_t fold_datum(struct folder *folder, uint32_t datum, bool may_keep_
         folder->copier.to, (struct place){0, pmcsdk_copy_module(&folder->copier, module), true});
 }
 
-/* Time that no sample stands for stays apart, or it would pass for sampled. */
-static uint32_t without_frames(struct copier *copier, uint32_t stack, struct stack_head head)
+static bool ends_in(const struct epoch *epoch, uint32_t stack, enum pseudo_frame frame)
 {
-    const struct place *leaf = KEY_AT(copier->from->locations, struct place,
-                                      locations_of(stack_at(copier->from, stack))[0]);
-    const bool is_unsampled = leaf->module == NO_INDEX && leaf->address == FRAME_UNSAMPLED;
-    const struct place frame = {is_unsampled ? FRAME_UNSAMPLED : FRAME_OTHER, NO_INDEX, false};
+    const struct place *leaf =
+        KEY_AT(epoch->locations, struct place, locations_of(stack_at(epoch, stack))[0]);
+
+    return leaf->module == NO_INDEX && leaf->address == frame;
+}
+
+/* Time that no sample stands for stays apart, or it would pass for sampled. */
+static uint32_t without_frames(struct copier *copier, uint32_t stack, struct stack_head head,
+                               enum pseudo_frame stand_in)
+{
+    const struct place frame = {ends_in(copier->from, stack, FRAME_UNSAMPLED) ? FRAME_UNSAMPLED
+                                                                              : stand_in,
+                                NO_INDEX, false};
     const struct {
         struct stack_head head;
         uint32_t location;
@@ -138,13 +146,13 @@ static uint32_t without_frames(struct copier *copier, uint32_t stack, struct sta
     return pmcsdk_epoch_stack(copier->to, &whole.head, 1);
 }
 
-static uint32_t with_event_only(struct copier *copier, uint32_t stack)
+static uint32_t with_event_only(struct copier *copier, uint32_t stack, enum pseudo_frame stand_in)
 {
     const struct stack_head head = {other_thread(copier, stack_at(copier->from, stack)->thread),
                                     copier->events[stack_at(copier->from, stack)->event], NO_INDEX,
                                     NO_INDEX, NO_INDEX};
 
-    return without_frames(copier, stack, head);
+    return without_frames(copier, stack, head, stand_in);
 }
 
 static uint32_t fold_stack(struct copier *copier, uint32_t stack)
@@ -156,14 +164,14 @@ static uint32_t fold_stack(struct copier *copier, uint32_t stack)
 
     folder->has_folded |= fate != KEEPS_ALL;
     if (fate == KEEPS_EVENT)
-        return with_event_only(copier, stack);
+        return with_event_only(copier, stack, FRAME_OTHER);
     head.thread = thread_as(folder, head.thread, keeps_owner ? AS_THREAD : 0);
     head.event = copier->events[head.event];
     head.scope = fold_scope(folder, head.scope);
     head.datum = fate != KEEPS_OWNER ? fold_datum(folder, head.datum, keeps_owner) : NO_INDEX;
     head.labels = fold_labels(folder, head.labels, keeps_owner ? AS_LABEL_VALUE : 0);
     return fate != KEEPS_OWNER ? pmcsdk_copy_frames(copier, stack, head)
-                               : without_frames(copier, stack, head);
+                               : without_frames(copier, stack, head, FRAME_OTHER);
 }
 
 /* ---- The whole ---- */
@@ -232,10 +240,17 @@ bool pmcsdk_epoch_fold_in_place(struct epoch **epoch, size_t bytes, const char *
     return true;
 }
 
+/* Reports warn of "[other]", so only what a fold has put there stays there. */
+static uint32_t bare_stack(struct copier *copier, uint32_t stack)
+{
+    return with_event_only(copier, stack,
+                           ends_in(copier->from, stack, FRAME_OTHER) ? FRAME_OTHER : FRAME_UNKNOWN);
+}
+
 struct epoch *pmcsdk_epoch_without_stacks(const struct epoch *from)
 {
-    struct stack_totals sums[MAX_PROFILE_EVENTS] = {{0}};
-    uint32_t any_stack[MAX_PROFILE_EVENTS] = {0};
+    struct stack_totals sums[2 * MAX_PROFILE_EVENTS] = {{0}}; /* kept, and folded */
+    uint32_t any_stack[2 * MAX_PROFILE_EVENTS] = {0};
     struct epoch *to = pmcsdk_epoch_like(from);
     struct arena scratch = {0};
     struct thread_sums thread;
@@ -247,14 +262,16 @@ struct epoch *pmcsdk_epoch_without_stacks(const struct epoch *from)
     pmcsdk_merge_processes(&copier);
     for (uint32_t i = 0; i < from->stacks.count; i++) {
         if (totals_at(from, i)->samples != 0) {
-            ADD_SUMS(&sums[stack_at(from, i)->event], totals_at(from, i));
-            any_stack[stack_at(from, i)->event] = i;
+            const uint32_t at = 2 * stack_at(from, i)->event + ends_in(from, i, FRAME_OTHER);
+
+            ADD_SUMS(&sums[at], totals_at(from, i));
+            any_stack[at] = i;
         }
     }
-    for (uint32_t i = 0; i < from->event_count; i++)
+    for (uint32_t i = 0; i < 2 * from->event_count; i++)
         if (sums[i].samples != 0)
-            pmcsdk_epoch_add_to_stack(to, with_event_only(&copier, any_stack[i]), &sums[i]);
-    pmcsdk_merge_levels(&copier, with_event_only);
+            pmcsdk_epoch_add_to_stack(to, bare_stack(&copier, any_stack[i]), &sums[i]);
+    pmcsdk_merge_levels(&copier, bare_stack);
     for (uint32_t i = 0; i < from->scopes.count; i++)
         pmcsdk_merge_scope(&copier, i, pmcsdk_copy_scope(&copier, i));
     for (uint32_t i = 0; i < from->threads.count; i++)

@@ -13,5 +13,6 @@ struct epoch *pmcsdk_epoch_fold(const struct epoch *from, size_t bytes, const ch
 bool pmcsdk_epoch_fold_in_place(struct epoch **epoch, size_t bytes, const char *cause,
                                 const char *remedy);
 
-/* A copy that has one stack for each event, and its slow calls without their stacks; or NULL. */
+/* A copy that has a stack or two for each event, and its slow calls without their stacks; or NULL.
+ */
 struct epoch *pmcsdk_epoch_without_stacks(const struct epoch *from);

@@ -80,6 +80,15 @@ TEST_F(OpenMetrics, LinksABucketToATraceThatIsInIt)
     EXPECT_EQ(Render("metrics").find(" # {"), std::string::npos);
 }
 
+TEST_F(MetricsOfAProfile, DoNotTakeTheFramesThatTheyLeaveOutForLost)
+{
+    ASSERT_NO_FATAL_FAILURE(Start());
+    while (SeriesIn(Render("metrics")).at("pmcsdk_samples_total{event=\"cpu\"}") == 0)
+        for (volatile int left = 3000000; left > 0;)
+            left = left - 1;
+    EXPECT_THAT(Render("threads"), testing::Not(testing::HasSubstr("lost their frames")));
+}
+
 TEST_F(MetricsOfAProfile, HaveFixedBoundsAndCountSlowCalls)
 {
     latency_bucket buckets[] = {{40, 1}, {1000, 2}, {1001, 4}, {20000000, 8}, {101 * NS_PER_S, 16}};
