@@ -10,6 +10,9 @@
 /* Two readings that are further apart than this may have a break between them. */
 #define TRUSTED_NS (250 * NS_PER_MS)
 
+/* While the host works, there is a check at least so often. */
+#define CHECK_INTERVAL_NS NS_PER_S
+
 union model_words {
     struct clock_model model;
     shared_u64 words[sizeof(struct clock_model) / sizeof(uint64_t)];
@@ -143,7 +146,8 @@ bool pmcsdk_clock_is_plain(uint64_t start_raw, uint64_t end_raw)
            end_raw - start_raw < LOAD(digest.trusted_ticks, RELAXED);
 }
 
-/* A thread may run after a break before the next check does. It then makes one on its own copy. */
+/* A thread may run after a break before the next check does. It then makes one on its own copy.
+ * A short span has the right length anyway, so there the check must be overdue. */
 struct tick_span pmcsdk_clock_span(uint64_t start_raw, uint64_t end_raw)
 {
     union model_words current;
@@ -153,7 +157,9 @@ struct tick_span pmcsdk_clock_span(uint64_t start_raw, uint64_t end_raw)
     const uint64_t now_raw = pmcsdk_inline_ticks();
     const double unchecked_ns =
         (double)(now_raw - model->last.raw_ticks) * model->eras[0].scale * steady_tick_ns(model);
-    if (unchecked_ns > (double)TRUSTED_NS)
+    const uint64_t usual_ns = pmcsdk_clock_is_plain(start_raw, end_raw) ? CHECK_INTERVAL_NS : 0;
+
+    if (unchecked_ns > (double)(usual_ns + TRUSTED_NS))
         pmcsdk_clock_model_note(model, read_instant());
     return pmcsdk_clock_model_span(model, start_raw, end_raw, now_raw);
 }

@@ -17,7 +17,7 @@ double pmcsdk_ns_per_tick(void);
 /* Whether raw ticks now have another length than steady ones. */
 bool pmcsdk_clock_is_rescaled(void);
 
-/* Both readings must have been made already. If the last check is not recent, this makes one of
+/* Both readings must have been made already. If the last check is not recent, this may make one of
  * its own, which takes eight system calls. */
 struct tick_span pmcsdk_clock_span(uint64_t start_raw, uint64_t end_raw);
 
