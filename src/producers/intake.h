@@ -39,6 +39,7 @@ struct intake {
     struct table modules, scopes;      /* by their ids, as far as they were needed */
     uint64_t threads_cpu_ns;           /* that this collection has added */
     bool is_urgent;                    /* it has seen something that a log should have at once */
+    bool is_pressed;                   /* the next collection should come soon */
     uint16_t guesses[1 << GUESS_BITS]; /* a location, by a hash of its address */
     struct module_description description; /* too large for a caller's stack */
 };

@@ -193,7 +193,7 @@ static void begin_collection(struct intake *intake, enum collection depth)
 {
     intake->depth = depth;
     intake->threads_cpu_ns = 0;
-    intake->is_urgent = false;
+    intake->is_urgent = intake->is_pressed = false;
     intake->ended = pmcsdk_threads_take_ended();
     intake->slow_calls = pmcsdk_slow_queue_take();
     read_time(intake);

@@ -144,20 +144,21 @@ void pmcsdk_collector_add_event(unsigned index, const struct event *event)
     pthread_mutex_unlock(&lock);
 }
 
-bool pmcsdk_collector_drain(bool is_idle)
+struct round_news pmcsdk_collector_drain(bool is_idle)
 {
     pmcsdk_history_hold();
     collector.has_worked |= !is_idle;
     const struct history_room room = room_now();
     const bool has_collected = collector.is_running && collect(COLLECT_ROUND);
     const bool is_urgent = has_collected && collector.intake.is_urgent;
+    const bool is_pressed = has_collected && collector.intake.is_pressed;
     const bool is_sealed = has_collected && is_due(&collector.intake, room) &&
                            seal(collector.has_worked ? COLLECT_SEAL : COLLECT_IDLE);
 
     collector.has_worked &= !is_sealed;
     pmcsdk_history_fit(room);
     pmcsdk_history_let_go();
-    return is_sealed || is_urgent;
+    return (struct round_news){is_sealed || is_urgent, is_pressed};
 }
 
 bool pmcsdk_collector_seal(enum collection depth)

@@ -16,8 +16,13 @@ void pmcsdk_collector_add_event(unsigned index, const struct event *event);
 
 /* ---- These may unwind, and so need a thread of our own ---- */
 
-/* The service thread's round. Returns whether a log should not wait for its next turn. */
-bool pmcsdk_collector_drain(bool is_idle);
+struct round_news {
+    bool is_log_due; /* it should not wait for its next turn */
+    bool is_pressed; /* the next round should come soon */
+};
+
+/* The service thread's round. */
+struct round_news pmcsdk_collector_drain(bool is_idle);
 
 /* The history then has all up to now. False, losing nothing, if there is no memory for that. */
 bool pmcsdk_collector_seal(enum collection depth);

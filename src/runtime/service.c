@@ -187,7 +187,7 @@ static uint64_t keep_in_touch(void)
 static uint64_t make_round(bool is_idle)
 {
     const bool has_observer = plan_needs_observer(&pmcsdk_capture.plan);
-    const bool is_log_due = pmcsdk_collector_drain(is_idle && !has_observer);
+    const struct round_news news = pmcsdk_collector_drain(is_idle && !has_observer);
     uint64_t pause_ns = pmcsdk_tuning_tend();
 
     if (!is_idle) {
@@ -201,8 +201,8 @@ static uint64_t make_round(bool is_idle)
     serve_last_dump();
     serve_interval();
     pause_ns = min_u64(pause_ns, pmcsdk_tree_tend());
-    serve_log(is_log_due);
-    if (has_observer && !pmcsdk_wall_is_dozing())
+    serve_log(news.is_log_due);
+    if (news.is_pressed || (has_observer && !pmcsdk_wall_is_dozing()))
         pause_ns = min_u64(pause_ns, BRISK_PAUSE_NS);
     if (has_observer || pmcsdk_logging_is_on())
         pause_ns = min_u64(pause_ns, CALM_PAUSE_NS);

@@ -16,6 +16,9 @@ enum { LEAST_CHECKPOINT_MS = 100, MOST_CHECKPOINT_MS = 1000 };
 enum { ACCOUNT_PAUSE = 500, REPORTED_ACCOUNT_PAUSE = 20 };
 #define CHEAP_ACCOUNT_NS (10 * NS_PER_MS)
 
+/* So many come without waiting for calm rounds, so that a short run can show a leak. */
+enum { EARLY_CHECKPOINTS = 30 };
+
 static struct {
     uint32_t events[HEAP_VIEWS]; /* in the open epoch */
     struct heap_reading reading; /* the last */
@@ -233,6 +236,7 @@ static void collect(struct intake *intake)
                                      LEAST_CHECKPOINT_MS),
                              MOST_CHECKPOINT_MS);
     }
+    intake->is_pressed |= heap.sites.checkpoints.count < EARLY_CHECKPOINTS;
     if (is_seal) {
         add_level(intake, HEAP_LIVE, now_ms);
         add_level(intake, HEAP_PEAK, now_ms);
