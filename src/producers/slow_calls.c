@@ -109,8 +109,8 @@ static void add_rules(struct epoch *open)
 
 static void collect(struct intake *intake)
 {
-    /* While the queue is full, it turns the latest calls away. */
-    intake->is_pressed |= intake->slow_calls.slots[SLOW_QUEUE_WORDS / 4] != 0;
+    /* So many in a brisk round would fill the queue in a calm one, which turns the latest away. */
+    intake->is_pressed |= __builtin_popcountll(intake->slow_calls.slots[0]) > 24;
     for (struct finished_call *call; (call = pmcsdk_slow_queue_next(&intake->slow_calls)) != NULL;
          pmcsdk_slow_queue_free(call))
         if (call->end_ticks >= slow.start_ticks)

@@ -80,7 +80,7 @@ TEST_F(OpenMetrics, LinksABucketToATraceThatIsInIt)
     EXPECT_EQ(Render("metrics").find(" # {"), std::string::npos);
 }
 
-TEST_F(MetricsOfAProfile, DoNotTakeTheFramesThatTheyLeaveOutForLost)
+TEST_F(OpenMetrics, DoNotTakeTheFramesThatTheyLeaveOutForLost)
 {
     ASSERT_NO_FATAL_FAILURE(Start());
     while (SeriesIn(Render("metrics")).at("pmcsdk_samples_total{event=\"cpu\"}") == 0)
