@@ -65,7 +65,11 @@ gtest(
 
 gtest(
     name = "base_test",
-    deps = ["//src/export"],
+    deps = [
+        "//src/export",
+        "//src/kern_iface",
+        "//src/modules",
+    ],
 )
 
 gtest(

@@ -1,9 +1,14 @@
-// The tables and the text helpers. The property tests are seeded, and check against a plain model.
+// The tables, the text helpers and two small readers. The property tests are seeded, and check
+// against a plain model.
 #include "tests/support/process.h"
 
 #include <algorithm>
 #include <array>
+#include <csignal>
+#include <numeric>
+#include <optional>
 #include <random>
+#include <thread>
 
 extern "C" {
 #include "src/base/buffer.h"
@@ -11,6 +16,8 @@ extern "C" {
 #include "src/base/table.h"
 #include "src/base/utf8.h"
 #include "src/export/words.h"
+#include "src/kern_iface/proc.h"
+#include "src/modules/module.h"
 }
 
 namespace
@@ -174,6 +181,34 @@ TEST(Words, ShortenACxxNameWhereItMattersLeast)
     EXPECT_EQ(FittedFunction(name, 30), "Map<>::operator<<() const");
     EXPECT_THAT(FittedFunction("漢字漢字漢字漢字漢字", 12),
                 testing::MatchesRegex("漢字\\.\\.\\..*字"));
+}
+
+TEST(Notes, EndAtANameWhoseSizeWouldWrapAround)
+{
+    const ElfW(Nhdr) notes[2] = {{0xfffffff4, 0, NT_GNU_BUILD_ID}, {}};
+    ElfW(Phdr) header = {};
+    size_t bytes = 0;
+
+    header.p_filesz = sizeof notes;
+    EXPECT_EQ(pmcsdk_find_note_in(notes, &header, "GNU", NT_GNU_BUILD_ID, &bytes), nullptr);
+}
+
+// The system call changes only the groups of its thread, unlike libc's function.
+TEST(ThreadStatus, IsReadPastAThousandGroups)
+{
+    std::optional<uint64_t> blocked;
+
+    std::thread([&] {
+        std::array<gid_t, 1000> groups;
+
+        std::iota(groups.begin(), groups.end(), 10000);
+        sys_mask(SIG_SETMASK, signal_bit(SIGUSR1));
+        if (SYS(setgroups, groups.size(), groups.data()) == 0)
+            blocked = pmcsdk_proc_blocked_signals(sys_gettid());
+    }).join();
+    if (!blocked)
+        GTEST_SKIP() << "only root may change its groups";
+    EXPECT_NE(*blocked & signal_bit(SIGUSR1), 0U);
 }
 
 } // namespace
