@@ -31,7 +31,7 @@ def percents(
 ) -> dict[str, Figure]:
     """Of a core, by the threads' names."""
     life = SETTLING_SECONDS + seconds + 10
-    command = [stage.folder / "wall", str(threads), str(wakes_hz), str(life)]
+    command = [str(word) for word in (stage.folder / "wall", threads, wakes_hz, life)]
     with subprocess.Popen(command, cwd=stage.folder, env=stage.environment | settings) as host:
         time.sleep(SETTLING_SECONDS)
         require(host.poll() is None, "the idle process has ended")

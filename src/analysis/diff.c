@@ -368,7 +368,7 @@ bool pmcsdk_diff(struct diff *diff, struct arena *arena)
         follows_speed(diff) ? pmcsdk_variance_of_means(weighing->wholes.counts, MACHINE_SPREAD) : 0;
     diff->least_growth = follows_speed(diff) ? pmcsdk_least_growth(weighing->wholes.counts) : 0;
     diff->whole = judge_weights(weighing, NO_INDEX, TOTAL);
-    for (uint32_t i = 0; i < diff->function_count; i++)
+    for (uint32_t i = 0; i < weighing->names.count; i++)
         diff->functions[i] = (struct function_change){entry_key(weighing->names.entries[i]),
                                                       judge_weights(weighing, i, SELF),
                                                       judge_weights(weighing, i, TOTAL)};

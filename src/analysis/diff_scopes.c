@@ -293,8 +293,7 @@ void pmcsdk_judge_scopes(struct diff *diff, struct arena *arena)
             variance_of_mean(on_side(diff, row, OLD)) + variance_of_mean(on_side(diff, row, NEW))};
         count += peers[count].before > 0 && peers[count].after > 0;
     }
-    judging.has_peers =
-        pmcsdk_find_drift(peers, count, &judging.drift, &judging.drift_variance);
+    judging.has_peers = pmcsdk_find_drift(peers, count, &judging.drift, &judging.drift_variance);
     find_speeds(&judging, OLD);
     find_speeds(&judging, NEW);
     for (uint32_t i = 0; i < diff->scope_count; i++)

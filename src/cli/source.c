@@ -47,7 +47,7 @@ static FILE *find_source(const char *name, const char *build_id, struct paths fo
     char path[PATH_MAX];
     FILE *file = NULL;
 
-    for (const char *end = name; file == NULL && end != NULL; end = strchr(end + 1, '/')) {
+    for (const char *end = name; file == NULL && *end != '\0'; end = strchrnul(end + 1, '/')) {
         for (size_t i = 0; i < folders.count && file == NULL; i++) {
             (void)snprintf(path, sizeof path, "%s/%s", folders.paths[i], end);
             file = open_source(path, status);

@@ -74,11 +74,14 @@ DISTINCT void spin(long rounds)
 DISTINCT double work(double ms)
 {
     const double start = cpu_ms();
+    double used = 0;
 
-    for (double left = ms; left > 0; left = start + ms - cpu_ms())
-        for (const double until = now_ms() + left; now_ms() < until;)
+    while (used < ms) {
+        for (const double until = now_ms() + ms - used; now_ms() < until;)
             spin(50000);
-    return cpu_ms() - start;
+        used = cpu_ms() - start;
+    }
+    return used;
 }
 
 pthread_t launch(void *(*routine)(void *), void *argument)

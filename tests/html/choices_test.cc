@@ -3,7 +3,6 @@
 
 using testing::Contains;
 using testing::ElementsAre;
-using testing::HasSubstr;
 using testing::StartsWith;
 using testing::UnorderedElementsAre;
 
