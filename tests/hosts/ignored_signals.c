@@ -3,7 +3,7 @@
 
 #include <sys/epoll.h>
 
-static bool must_stop, has_stopped;
+static bool may_send, must_stop, has_stopped;
 static int handled, handled_in_a_sample;
 
 static void *send_signals(void *unused)
@@ -11,6 +11,7 @@ static void *send_signals(void *unused)
     static const int sent[] = {SIGCHLD, SIGWINCH, SIGHUP, SIGQUIT};
 
     block_everything();
+    await_flag(&may_send);
     while (!is_set(&must_stop)) {
         for (size_t i = 0; i < LENGTH(sent); i++)
             REQUIRE(kill(getpid(), sent[i]) == 0);
@@ -20,11 +21,13 @@ static void *send_signals(void *unused)
     return unused;
 }
 
-/* The sender ends before the main thread does anything else. */
+/* It sends only while the main thread works, since even libc's pthread_create() blocks every signal
+ * for a moment. */
 static void work_among_signals(void)
 {
     const pthread_t sender = launch(send_signals, NULL);
 
+    set_flag(&may_send);
     work(600);
     set_flag(&must_stop);
     pthread_join(sender, NULL);
