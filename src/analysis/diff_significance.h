@@ -14,7 +14,7 @@
 
 /* A neighbour on the same core may halve the speed of some code for a whole run, and leave the rest
  * alone. So one run on each side shows no smaller change in a time. More runs lower this. */
-#define LEAST_OF_ONE_RUN 0.58
+#define LEAST_OF_ONE_RUN 0.69 /* the logarithm of 2 */
 
 /* For each run of each side; a value of 0 is missing. */
 struct run_values {
