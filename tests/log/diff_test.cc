@@ -115,13 +115,22 @@ TEST_F(Diff, EqualProgramsHardlyEverDifferWhateverTheLengthOfTheirRuns)
     EXPECT_LE(alarms, 2);
 }
 
-TEST_F(Diff, NamesTheFunctionThatDoubledAndNoOther)
+TEST_F(Diff, OneRunIsUnsureOfWhatANeighbourOnTheCoreCouldCause)
+{
+    EXPECT_EQ(Compare(Draw({{"parse", 20000}, {"reply", 20000}}),
+                      Draw({{"parse", 38000}, {"reply", 20000}}))
+                  .name,
+              nullptr);
+    EXPECT_THAT(text_, ContainsRegex("unsure +parse\n.*passed"));
+}
+
+TEST_F(Diff, NamesTheFunctionThatMoreThanDoubledAndNoOther)
 {
     const Worst worst = Compare(Draw({{"parse", 2000}, {"reply", 2000}, {"log", 300}}),
-                                Draw({{"parse", 4000}, {"reply", 2000}, {"log", 300}}));
+                                Draw({{"parse", 4500}, {"reply", 2000}, {"log", 300}}));
 
     EXPECT_STREQ(worst.name, "parse");
-    EXPECT_NEAR(worst.percent, 100, 15);
+    EXPECT_NEAR(worst.percent, 125, 15);
     EXPECT_THAT(text_, ContainsRegex("slower +parse\n.*noise +reply\n.*failed +parse grew"));
 }
 
@@ -147,7 +156,7 @@ TEST_F(Diff, FindsARegressionInARunOfAnotherLength)
 TEST_F(Diff, ScalesByTheCallsOfAScopeThatHasMostOfTheWork)
 {
     EXPECT_EQ(Compare(Draw({{"parse", 3000}, {"reply", 1000}}, 1000),
-                      Draw({{"parse", 2000}, {"reply", 2000}}, 2000))
+                      Draw({{"parse", 1400}, {"reply", 2000}}, 2000))
                   .name,
               nullptr);
     EXPECT_THAT(text_, ContainsRegex("scaled by 2.00.*faster +parse\n.*faster +request\n"));
